@@ -11,7 +11,7 @@ from textwrap import indent
 import pytest
 
 import mapfold
-from mapfold.model.folds import Folding
+from mapfold.folds import Folding
 
 SPLIT = "def mapper(self, _, line):\n    for word in line.split():\n        yield word, 1\n"
 SUM = "def reducer(self, word, ones):\n    yield word, sum(ones)\n"

@@ -5,7 +5,8 @@ import itertools
 import textwrap
 
 from mapfold.compiler.kernels import READERS, JobKernel, NotCompiled
-from mapfold.compiler.runtime import driver, lines
+from mapfold.compiler.runtime.readers import lines
+from mapfold.compiler.runtime.shuffle import driver
 from mapfold.model import counters
 from mapfold.model.settings import MB, Settings
 from mapfold.model.syntax import remember

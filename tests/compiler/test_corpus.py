@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import mapfold
-from mapfold.model.folds import Folding
+from mapfold.folds import Folding
 from mapfold.model.settings import Settings
 from mapfold.planner.plan import plan_job
 

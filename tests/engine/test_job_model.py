@@ -128,7 +128,7 @@ def test_values_that_cannot_fold_get_the_real_reducer(write):
 
 
 @pytest.mark.parametrize("odd", ["nan", "0"])
-def test_thinning_never_changes_the_answer(write, odd):
+def test_pruning_never_changes_the_answer(write, odd):
     def lowest(key, values):
         yield key, sorted(values)[:2]
 

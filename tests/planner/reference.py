@@ -4,8 +4,8 @@ import math
 import random
 from decimal import Decimal
 
-from mapfold.model.folds import Unfold
-from mapfold.model.partials import FoldTable, merge, results
+from mapfold.folds import Unfold
+from mapfold.folds.partials import FoldTable, merge, results
 
 # Floats here add up without rounding, so that an exact sum equals a sequential one.
 AWKWARD = [

@@ -8,7 +8,7 @@ import traceback
 import cloudpickle
 import pytest
 
-from mapfold.model.folds import Fold, Folding, Unfold
+from mapfold.folds import Fold, Folding, Unfold
 from mapfold.model.steps import Reason
 from mapfold.model.syntax import definition
 from mapfold.planner.folds import find_folding

@@ -5,8 +5,8 @@ import random
 
 import pytest
 
-from mapfold.model.folds import Folding
-from mapfold.planner.folds import find_folding, find_thinning
+from mapfold.folds import Folding
+from mapfold.planner.folds import find_folding, find_pruning
 from tests.planner.reference import AWKWARD, check, outcome, stretches
 
 ROUNDS = int(os.environ.get("MAPFOLD_FUZZ_ROUNDS", "150"))
@@ -23,8 +23,8 @@ OTHER_CALLS = [
 class Writer:
     """Writes reducers that mostly fold, with a slip now and then that must prevent it."""
 
-    def __init__(self, rng, pairs, thin):
-        self.rng, self.pairs, self.thin = rng, pairs, thin
+    def __init__(self, rng, pairs, prune):
+        self.rng, self.pairs, self.prune = rng, pairs, prune
 
     def one(self, *options):
         return self.rng.choice(options)
@@ -50,7 +50,7 @@ class Writer:
             f"xs.append({e})",
         ]
         record = f"if {e} {self.one('>', '>=')} hi: hi, who = {e}, {self.operand(names)}"
-        if self.thin:
+        if self.prune:
             return self.one(*best, f"s.add({e})", record)
         best += [self.one(record, f"who = {e}", f"if who is None: who = {e}", "found = 2")]
         sums = [
@@ -99,7 +99,7 @@ class Writer:
         clause = f"for {target} in {source}{self.one('', ' if ' + self.test(names))}"
         items = self.one("[{} {}]", "({} {})").format(self.operand(names), clause)
         items = self.one(items, items, "xs", "values")
-        if self.thin:
+        if self.prune:
             return self.one(f"len(set({items}))", f"sorted({items})[:2]", f"max({items}, key=abs)")
         plain = f"{self.one('sum', 'sum', 'min', 'max', 'len', 'any')}({items})"
         return self.one(*[plain] * 4, *(call.format(items) for call in OTHER_CALLS))
@@ -133,7 +133,7 @@ class Writer:
             "0",
             self.slip("0", "w", "v"),
             self.call(),
-            "sorted(xs)[-1:]" if self.thin else "len(xs)",
+            "sorted(xs)[-1:]" if self.prune else "len(xs)",
         )
         return "\n".join([*lines, f"yield t, u, n, hi, lo, top, found, who, len(s), {rest}"])
 
@@ -147,16 +147,16 @@ class Writer:
         return self.rng.choices(pool, k=count)
 
 
-def writers(seed, thin):
+def writers(seed, prune):
     rng = random.Random(seed)
     for _ in range(ROUNDS):
-        yield Writer(rng, pairs=rng.random() < 0.3, thin=thin)
+        yield Writer(rng, pairs=rng.random() < 0.3, prune=prune)
 
 
 @pytest.mark.parametrize("seed", range(4))
 def test_folding(reducer, seed):
     compared = 0
-    for writer in writers(seed, thin=False):
+    for writer in writers(seed, prune=False):
         body, one_pass = writer.reducer(), writer.rng.random() < 0.2
         function = reducer(body)
         try:
@@ -170,18 +170,18 @@ def test_folding(reducer, seed):
 
 
 @pytest.mark.parametrize("seed", range(2))
-def test_thinning(reducer, seed):
+def test_pruning(reducer, seed):
     dropped = 0
-    for writer in writers(seed, thin=True):
+    for writer in writers(seed, prune=True):
         body = writer.reducer()
         function = reducer(body)
-        thinning = find_thinning(function)
-        for _ in range(20 * bool(thinning)):
+        pruning = find_pruning(function)
+        for _ in range(20 * bool(pruning)):
             values = writer.values() + writer.values()
             parts = stretches(values, writer.rng)
             parts = [values] if len(parts) > 3 else parts
-            kept = [value for part in parts for value in thinning.keep(part)]
-            if thinning.holds is None or thinning.holds(kept):
+            kept = [value for part in parts for value in pruning.keep(part)]
+            if pruning.holds is None or pruning.holds(kept):
                 assert outcome(function, kept) == outcome(function, values), (body, values)
                 dropped += len(kept) < len(values)
     assert dropped > ROUNDS

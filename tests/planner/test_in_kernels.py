@@ -1,4 +1,4 @@
-"""Whole jobs, folded or thinned in kernels and in CPython, against a sequential MapReduce."""
+"""Whole jobs, folded or pruned in kernels and in CPython, against a sequential MapReduce."""
 
 import random
 from pathlib import Path

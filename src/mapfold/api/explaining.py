@@ -9,9 +9,9 @@ from typing import Any
 
 from mapfold.api.running import prepare
 from mapfold.compiler.kernels import JobKernel
-from mapfold.compiler.runtime.layouts import Stream
+from mapfold.compiler.runtime.shuffle.layouts import Stream
 from mapfold.compiler.values import Compound
-from mapfold.model.folds import Folding
+from mapfold.folds import Folding
 from mapfold.model.settings import Settings, show_size
 from mapfold.model.steps import Reason
 from mapfold.planner.fields import used_fields
@@ -21,7 +21,7 @@ from mapfold.sources.pairs import Marshalled
 from mapfold.sources.registry import name_of, open_source
 from mapfold.system.folders import new_scratch, unique_path
 from mapfold.system.memory import Buffer
-from mapfold.tasks.native.choice import SAMPLE_SIZE, choose, guarded
+from mapfold.tasks.native.choice import SAMPLE_SIZE, choose, try_compile
 from mapfold.tasks.native.reducing import reducer_kernel
 from mapfold.tasks.pairs import run_hook, snapshot
 from mapfold.tasks.tiers import NOT_TEXT, first_block, reason_to_interpret
@@ -97,8 +97,8 @@ def _describe(
     if isinstance(plan.folding, Folding):
         skipped = ", which makes the combiner needless" if plan.combiner else ""
         lines.append(_row("reducer", f"folded: {plan.folding.summary}{skipped}"))
-    elif plan.thinning:
-        kept = f"the map side keeps the {plan.thinning.summary} of a key that has many"
+    elif plan.pruning:
+        kept = f"the map side keeps the {plan.pruning.summary} of a key that has many"
         lines.append(_row("reducer", f"folded: {kept}"))
     else:
         lines.append(_row("reducer", f"not folded: {plan.folding}"))
@@ -110,7 +110,7 @@ def _describe(
     list(run_hook(plan.reducer.setup, "the reducer's setup", snapshot))
     if isinstance(plan.folding, Folding):
         plan = plan._replace(sort_values=False)
-    compiled = guarded(reducer_kernel, plan, kernel.layout, ("text",))
+    compiled = try_compile(reducer_kernel, plan, kernel.layout, ("text",))
     kernel = compiled if isinstance(compiled, Reason) else compiled[0]
     lines += [*_tier("", kernel), _row("shuffle", "native")]
     return kernel

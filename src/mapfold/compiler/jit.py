@@ -7,7 +7,7 @@ from functools import cache, partial
 from typing import Any
 
 from mapfold.compiler.linking import Unit
-from mapfold.system import teams
+from mapfold.system import shared_cache
 
 #: The GIL stays held, since kernels may ask CPython for help.
 _ENTRY = ctypes.PYFUNCTYPE(ctypes.c_int64, ctypes.c_void_p)
@@ -49,11 +49,13 @@ class Code:
     """
 
     def __init__(self, unit: Unit) -> None:
-        llvm, team = _llvm(), teams.current
+        llvm, shared = _llvm(), shared_cache.current
         machine = llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(
             llvm.get_host_cpu_name(), _features().flatten(), opt=1, jit=True
         )
-        parts = team.map(partial(_object_code, machine), unit.parts(min(team.size, _MOST_PARTS)))
+        parts = shared.map(
+            partial(_object_code, machine), unit.parts(min(shared.size, _MOST_PARTS))
+        )
         self._kept = unit.objects
         self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine)
         for part in parts:

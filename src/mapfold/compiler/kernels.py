@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 
 from mapfold.compiler import jit
 from mapfold.compiler.linking import Unit
-from mapfold.compiler.runtime import driver, lines, table
-from mapfold.compiler.runtime.layouts import Folded, Grouped, Stream
+from mapfold.compiler.runtime.readers import lines
+from mapfold.compiler.runtime.shuffle import driver, table
+from mapfold.compiler.runtime.shuffle.layouts import Folded, Grouped, Stream
 from mapfold.compiler.values import is_wrapped
-from mapfold.model.folds import Fold
+from mapfold.folds import Fold
 from mapfold.model.steps import Function, Reason
 from mapfold.model.syntax import definition, unwrap
 from mapfold.system.plugins import load
@@ -20,11 +21,11 @@ from mapfold.system.resources import vector_size
 
 #: By the name of a source's Syntax: (syntax, sample, ascii) -> a reader like `lines.Lines`.
 READERS = {
-    "pairs": "mapfold.compiler.runtime.pairs:pairs_reader",
-    "lines": "mapfold.compiler.runtime.lines:lines_reader",
-    "columns": "mapfold.compiler.runtime.columns:columns_reader",
-    "csv": "mapfold.compiler.runtime.csv_rows:csv_reader",
-    "jsonl": "mapfold.compiler.runtime.json_values:jsonl_reader",
+    "pairs": "mapfold.compiler.runtime.readers.pairs:pairs_reader",
+    "lines": "mapfold.compiler.runtime.readers.lines:lines_reader",
+    "columns": "mapfold.compiler.runtime.readers.columns:columns_reader",
+    "csv": "mapfold.compiler.runtime.readers.csv_rows:csv_reader",
+    "jsonl": "mapfold.compiler.runtime.readers.json_values:jsonl_reader",
 }
 
 
@@ -108,14 +109,14 @@ class JobKernel(Kernel):
         #: The places that always bail out.
         self.refusals = lowering.refusals
         self.counters = lowering.counters
-        self.tallies = lowering.tallies
-        self.watch = lowering.watch
+        self.computed_counters = lowering.computed_counters
+        self.guards = lowering.guards
         #: Whether another sample might give a kernel that bails out less.
         self.learns = bool(lowering.examples)
 
     def __getstate__(self) -> dict[str, Any]:
-        """Good if the `unit` is portable, and nothing needs watching. See `with_folds`."""
-        state = vars(self) | {"unit": self.unit, "_lowering": None, "watch": None}
+        """Good if the `unit` is portable, and nothing needs guards. See `with_folds`."""
+        state = vars(self) | {"unit": self.unit, "_lowering": None, "guards": None}
         if isinstance(self.layout, Folded):
             state["layout"] = self.layout._replace(operands=())
         return state
@@ -156,7 +157,7 @@ def map_kernel(
 
 def table_kernel(pairs: Iterable[tuple[Any, Any]], shuffle: Shuffle | None) -> JobKernel:
     """For shuffling pairs like these, which CPython makes."""
-    from mapfold.compiler.runtime.pairs import reader_for
+    from mapfold.compiler.runtime.readers.pairs import reader_for
 
     kernel = JobKernel(driver.Call(reader_for(pairs), driver.pass_on, None), (), shuffle)
     if isinstance(kernel.layout, Stream):
@@ -165,7 +166,7 @@ def table_kernel(pairs: Iterable[tuple[Any, Any]], shuffle: Shuffle | None) -> J
 
 
 def sort_kernel(layout: Folded | Grouped, reducers: int) -> Kernel:
-    from mapfold.compiler.runtime import rows
+    from mapfold.compiler.runtime.shuffle import rows
 
     kernel = Kernel().export(rows.sort_table, layout, reducers)
     return kernel.export(rows.write_frame, layout, reducers)
@@ -173,7 +174,7 @@ def sort_kernel(layout: Folded | Grouped, reducers: int) -> Kernel:
 
 def merge_kernel(layout: Folded | Grouped, within: Kernel) -> Kernel:
     """One module compiles sooner than two, so it may join a reducer's."""
-    from mapfold.compiler.runtime import rows
+    from mapfold.compiler.runtime.shuffle import rows
 
     return within.export(rows.merge, layout)
 
@@ -184,7 +185,7 @@ def reduce_kernel(
     layout: Folded | Grouped,
     encodings: Sequence[str],
 ) -> JobKernel:
-    from mapfold.compiler.runtime import rows
+    from mapfold.compiler.runtime.shuffle import rows
 
     reader = rows.Rows(layout, sort_values or None)
     return JobKernel(driver.Call(reader, reducer, None), encodings)

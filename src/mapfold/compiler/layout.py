@@ -6,9 +6,16 @@ from typing import Any
 from mapfold.compiler.kernels import Shuffle
 from mapfold.compiler.lowering.context import Lowering
 from mapfold.compiler.lowering.walk import is_raised
-from mapfold.compiler.runtime.lanes import Best, Count, FloatSum, IntSum, Ordered, Pick
-from mapfold.compiler.runtime.layouts import Folded, Grouped
-from mapfold.compiler.runtime.table import KEY_WIDTH
+from mapfold.compiler.runtime.shuffle.accumulators import (
+    Best,
+    Count,
+    FloatSum,
+    IntSum,
+    Ordered,
+    Pick,
+)
+from mapfold.compiler.runtime.shuffle.layouts import Folded, Grouped
+from mapfold.compiler.runtime.shuffle.table import KEY_WIDTH
 from mapfold.compiler.values import (
     Compound,
     Const,
@@ -22,7 +29,7 @@ from mapfold.compiler.values import (
     is_wrapped,
     shape_of,
 )
-from mapfold.model.folds import PICKS, SKIP, Fold
+from mapfold.folds import PICKS, SKIP, Fold
 
 _NUMBERS = {int, bool, float}
 #: In bytes: the room in a slot for the beginning of each string that is compared, and for all.
@@ -45,13 +52,17 @@ def table_layout(lowering: Lowering, shuffle: Shuffle) -> Folded | Grouped | Non
         return Grouped(keys, tagged, values)
     if holds_a_set(values):  # Python folds a copy, which may have another order.
         return None
-    lanes = [_lane(lowering, fold) for fold in shuffle.folds]
-    if any(lane is None for lane in lanes):
+    accumulators = [_accumulator(lowering, fold) for fold in shuffle.folds]
+    if any(accumulator is None for accumulator in accumulators):
         return None
-    *offsets, size = accumulate((8 * lane.words for lane in lanes), initial=0)
-    picks = tuple((at, lane) for at, lane in zip(offsets, lanes) if isinstance(lane, Pick))
+    *offsets, size = accumulate((8 * accumulator.words for accumulator in accumulators), initial=0)
+    picks = tuple(
+        (at, accumulator)
+        for at, accumulator in zip(offsets, accumulators)
+        if isinstance(accumulator, Pick)
+    )
     operands = tuple(fold.operand for fold in shuffle.folds)
-    return Folded(keys, tagged, tuple(lanes), KEY_WIDTH + size, operands, picks)
+    return Folded(keys, tagged, tuple(accumulators), KEY_WIDTH + size, operands, picks)
 
 
 def _operand_forms(lowering: Lowering, fold: Fold, tags: bool = False) -> set[Any]:
@@ -83,8 +94,8 @@ def _operand_form(operand: Value) -> Any:
         return object
 
 
-def _lane(lowering: Lowering, fold: Fold) -> Any:
-    """Among tagged values, a form may be there only in theory. A lane bails out if it meets one."""
+def _accumulator(lowering: Lowering, fold: Fold) -> Any:
+    """Tagged values may have forms that never occur. An accumulator bails out if it meets one."""
     forms = _operand_forms(lowering, fold)
     optional, kinds = SKIP in forms, forms - {SKIP}
     if not forms:

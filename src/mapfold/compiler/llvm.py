@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from mapfold.compiler.linking import Unit
-from mapfold.compiler.runtime.machine import Ptr, signed
+from mapfold.compiler.runtime.core.machine import Ptr, signed
 from mapfold.compiler.values import Const, Data, Scalar, Unsupported, Value, type_of
 from mapfold.system.memory import PADDING
 

@@ -8,9 +8,9 @@ from collections.abc import Iterator, Sequence
 from types import NoneType
 from typing import Any, NamedTuple, TypeAlias
 
-from mapfold.compiler.runtime.lists import List, Tuple
-from mapfold.compiler.runtime.machine import Native, Ptr
-from mapfold.compiler.runtime.strings import Str
+from mapfold.compiler.runtime.core.lists import List, Tuple
+from mapfold.compiler.runtime.core.machine import Native, Ptr
+from mapfold.compiler.runtime.text.strings import Str
 
 #: Longer constant sequences are data to be indexed, not parts to be held in registers.
 MAX_PARTS = 32

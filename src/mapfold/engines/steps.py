@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from itertools import accumulate, groupby
 
 from mapfold.engines.base import Engine, Outcome
+from mapfold.folds import Unfold
 from mapfold.model import counters
 from mapfold.model.errors import JobError, UsageError, preview
 from mapfold.model.events import Listener, Notice
-from mapfold.model.folds import Unfold
 from mapfold.model.settings import KB, MB, Settings
 from mapfold.model.steps import Reason
 from mapfold.planner.plan import StepPlan

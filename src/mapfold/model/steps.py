@@ -3,8 +3,6 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
-from mapfold.model.folds import Folding
-
 Function: TypeAlias = Callable[..., Any]
 
 
@@ -20,9 +18,9 @@ class Adapter(Protocol):
     """Runs the tasks of a step that was written for another framework, on our own shuffle."""
 
     #: Decided here, since the planner sees only the wrappers around the job's own code.
-    folding: "Folding | Reason"
-    #: A `Thinning`, or None.
-    thinning: Any
+    folding: Any
+    #: A `Pruning`, or None.
+    pruning: Any
     divisible: bool
     #: Whether each input file must have map tasks of its own.
     files_apart: bool

@@ -4,13 +4,13 @@ import ast
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
+from mapfold.folds import Folding
 from mapfold.model.errors import UsageError
-from mapfold.model.folds import Folding
 from mapfold.model.settings import Settings
 from mapfold.model.steps import Adapter, Function, Reason, Role, Step
 from mapfold.model.syntax import definition, unwrap
 from mapfold.planner.effects import is_stateless
-from mapfold.planner.folds import Thinning, find_folding, find_thinning
+from mapfold.planner.folds import Pruning, find_folding, find_pruning
 from mapfold.planner.properties import Properties
 from mapfold.planner.signatures import is_generator, signature
 
@@ -31,11 +31,11 @@ class StepPlan(NamedTuple):
     reducers: int
     #: With a folding, the combiner has been shown to change nothing, and is not run.
     folding: Folding | Reason
-    thinning: Thinning | None
+    pruning: Pruning | None
     adapter: Adapter | None = None
 
     def unfolded(self, reason: Reason) -> "StepPlan":
-        return self._replace(folding=reason, thinning=None)
+        return self._replace(folding=reason, pruning=None)
 
     def fitted(self, splits: Sequence[Any]) -> "StepPlan":
         """Unfolded, if the beginning of the step's input shows that folding would fail."""
@@ -86,11 +86,11 @@ def _plan_step(
             raise UsageError(f"the {name} must take two parameters: def {name}(key, values)")
     sort_values = step.sort_values
     if step.adapter:
-        folding, thinning = step.adapter.folding, step.adapter.thinning
+        folding, pruning = step.adapter.folding, step.adapter.pruning
     else:
-        folding, thinning = _fold(step, combiner, reducer), None
+        folding, pruning = _fold(step, combiner, reducer), None
         if reducer and not combiner and not sort_values and isinstance(folding, Reason):
-            thinning = find_thinning(reducer.call, prepared=bool(reducer.setup))
+            pruning = find_pruning(reducer.call, prepared=bool(reducer.setup))
     return StepPlan(
         number,
         mapper,
@@ -102,7 +102,7 @@ def _plan_step(
         step.partitioner and properties.bind(step.partitioner),
         settings.reducers,
         folding,
-        thinning,
+        pruning,
         step.adapter,
     )
 

@@ -53,14 +53,14 @@ class _MapTask:
             self._report_tier()
         self._hook(mapper.cleanup if mapper else None, "the mapper's cleanup")
         if native := self._native:
-            native.funnel.flush()
+            native.collector.flush()
         closed = self._output.close()
 
         bad = self._interpreter.bad
         totals = {
             counters.BYTES_READ: self._context.meter.done,
             counters.MAP_INPUT: self._records_in,
-            counters.MAP_OUTPUT: self._pairs_out + (native.funnel.pairs_out if native else 0),
+            counters.MAP_OUTPUT: self._pairs_out + (native.collector.pairs_out if native else 0),
             **({counters.SKIPPED: len(bad)} if bad else {}),
         }
         counters.add(totals, self._context.meter.counters)
@@ -119,7 +119,7 @@ class _MapTask:
         for keys, values in chunks:
             self._context.meter.ticks += 1
             if self._native:
-                self._native.funnel.write(keys, values)
+                self._native.collector.write(keys, values)
             else:
                 self._pairs_out += len(keys)
                 self._output.write(keys, values)

@@ -5,9 +5,9 @@ from itertools import chain
 from operator import length_hint
 from typing import Any, cast
 
-from mapfold.model import counters, partials
+from mapfold.folds import Folding, Unfold, partials
+from mapfold.model import counters
 from mapfold.model.errors import JobError, preview
-from mapfold.model.folds import Folding, Unfold
 from mapfold.model.keys import restore
 from mapfold.planner.plan import StepPlan
 from mapfold.sinks.base import Target
@@ -79,8 +79,8 @@ class _ReduceTask:
         values: Iterable[Any] = frame.columns[0]
         if isinstance(folding, Folding):
             values = partials.results(folding.folds, frame.columns)
-        elif (thinning := self._plan.thinning) and thinning.holds:
-            _confirm(thinning.holds, frame.columns[0])
+        elif (pruning := self._plan.pruning) and pruning.holds:
+            _confirm(pruning.holds, frame.columns[0])
 
         def blame(error: BaseException) -> JobError:
             key = keys[-length_hint(cursor) - 1]
@@ -96,7 +96,7 @@ class _ReduceTask:
 
 
 def _confirm(holds: Callable[[list[Any]], bool], groups: list[Any]) -> None:
-    """Unfold, unless the values that thinning dropped cannot have mattered to any of these keys."""
+    """Unfold, unless the values that pruning dropped cannot have mattered to any of these keys."""
     if set(map(type, groups)) - {list}:  # Too many are left to compare in memory.
         raise Unfold
     # What holds for all the values together holds for each key's.

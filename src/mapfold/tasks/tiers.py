@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from mapfold.model.folds import Folding
+from mapfold.folds import Folding
 from mapfold.model.settings import Settings
 from mapfold.model.steps import Reason
 from mapfold.planner.plan import StepPlan

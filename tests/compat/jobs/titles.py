@@ -3,7 +3,7 @@ from mrjob.step import MRStep
 
 
 class Titles(MRJob):
-    """It folds a last value and a best one, and thins. JSON makes lists of them all."""
+    """It folds a last value and a best one, and prunes. JSON makes lists of them all."""
 
     def steps(self):
         return [MRStep(mapper=self.mapper, reducer=self.reducer), MRStep(reducer=self.best)]

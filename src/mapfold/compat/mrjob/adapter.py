@@ -13,10 +13,10 @@ from mapfold.compat.mrjob.package.step import MRStep
 from mapfold.compat.mrjob.recipe import properties_of
 from mapfold.compat.mrjob.sharing import minds_files
 from mapfold.compat.mrjob.standin import standing_in
+from mapfold.folds import PICKS, Fold, Folding
+from mapfold.folds.pruning import Pruning
 from mapfold.model.events import Phase
-from mapfold.model.folds import PICKS, Fold, Folding
 from mapfold.model.steps import Reason
-from mapfold.model.thinning import Thinning
 from mapfold.planner.effects import is_stateless
 from mapfold.planner.plan import StepPlan
 from mapfold.sinks.base import Target
@@ -37,7 +37,7 @@ _ROUNDS = "adds floats, which mrjob rounds one by one"
 
 class MethodAdapter:
     interpreted: Reason | None = None
-    thinning: Thinning | None = None
+    pruning: Pruning | None = None
 
     def __init__(self, job: MRJob, number: int, step: MRStep, shares: Reason | None) -> None:
         self._job = job
@@ -59,7 +59,7 @@ class MethodAdapter:
             if isinstance(self.folding, Folding):
                 self.folding = self._keeping_digits(self.folding, number)
             elif not shares:
-                self.thinning = analysis.thinning_of(job, step)
+                self.pruning = analysis.pruning_of(job, step)
 
     def _keeping_digits(self, folding: Folding, number: int) -> Folding | Reason:
         step, folds = self._step, list(folding.folds)

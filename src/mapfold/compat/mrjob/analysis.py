@@ -9,12 +9,12 @@ from typing import Any
 from mapfold.compat.mrjob.objects import after_json, all_after_json, is_scalar
 from mapfold.compat.mrjob.package.job import MRJob
 from mapfold.compat.mrjob.package.step import MRStep, pass_values
-from mapfold.model.folds import SKIP, Fold, Folding
+from mapfold.folds import SKIP, Fold, Folding
+from mapfold.folds.pruning import Pruning
 from mapfold.model.steps import Function, Reason
 from mapfold.model.syntax import clone, definition, function_def, generate, unwrap
-from mapfold.model.thinning import Thinning
 from mapfold.planner import known
-from mapfold.planner.folds import find_folding, find_thinning
+from mapfold.planner.folds import find_folding, find_pruning
 from mapfold.planner.folds.subject import Refusal
 from mapfold.planner.scopes import bound_names, parameter_names
 from mapfold.planner.signatures import plain
@@ -64,11 +64,11 @@ def has_read_json(fold: Fold) -> bool:
     return hasattr(fold.operand, "inner")
 
 
-def thinning_of(job: MRJob, step: MRStep) -> Thinning | None:
+def pruning_of(job: MRJob, step: MRStep) -> Pruning | None:
     if job.sort_values() or step.has("combiner"):
         return None
     prepared = bool(step["reducer_init"])
-    return find_thinning(step["reducer"], all_after_json, one_pass=True, prepared=prepared)
+    return find_pruning(step["reducer"], all_after_json, one_pass=True, prepared=prepared)
 
 
 def about(method: Function, problem: str) -> Reason:

@@ -24,7 +24,7 @@ from mapfold.compat.mrjob.package import protocol
 from mapfold.compat.mrjob.package.job import MRJob, Pairs, run_hook
 from mapfold.compat.mrjob.package.step import MRStep, pass_pair
 from mapfold.compat.mrjob.recipe import Recipe
-from mapfold.model.folds import PICKS, Folding, Unfold
+from mapfold.folds import PICKS, Folding, Unfold
 from mapfold.model.steps import Function, Reason, Role, Step
 from mapfold.planner.signatures import is_generator
 

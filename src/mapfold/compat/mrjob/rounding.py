@@ -13,8 +13,8 @@ from math import inf
 from typing import Any, NamedTuple
 
 from mapfold.compat.mrjob.package.job import MRJob
+from mapfold.folds import SKIP, Fold
 from mapfold.model import counters
-from mapfold.model.folds import SKIP, Fold
 from mapfold.model.steps import Function
 from mapfold.sources.base import Split
 from mapfold.tasks.tiers import first_block

@@ -13,12 +13,12 @@ from typing import Any, NamedTuple, TypeAlias
 from mapfold.compat import jobconf
 from mapfold.compat.streaming.fields import Cut, KeyFields, Partitioner, as_text
 from mapfold.compat.streaming.lines import Printed, frame_lines, input_lines, split_lines
+from mapfold.folds import Folding
+from mapfold.folds.pruning import Pruning
 from mapfold.model import counters
 from mapfold.model.errors import JobError
 from mapfold.model.events import Event, Phase, Tier
-from mapfold.model.folds import Folding
 from mapfold.model.steps import Function, Reason, Role, Step
-from mapfold.model.thinning import Thinning
 from mapfold.planner.plan import StepPlan
 from mapfold.sinks.base import BadRecord, Target, Writer
 from mapfold.sources.base import Split
@@ -104,7 +104,7 @@ class LineStep:
     """An adapter."""
 
     folding: Folding | Reason = Reason("the reducer reads lines")
-    thinning: Thinning | None = None
+    pruning: Pruning | None = None
     files_apart = False
     interpreted: Reason | None = Reason("it is another program")
 
@@ -240,12 +240,12 @@ def _frames(plan: StepPlan, runs: Sequence[Run], context: Context) -> Iterator[F
     """Merged by a kernel where one wrote them, so that Python decodes each key only once."""
     if has_native_runs(plan, context.settings, runs, ALL_KEYS):
         from mapfold.compiler.kernels import Kernel, merge_kernel
-        from mapfold.tasks.native.choice import guarded
+        from mapfold.tasks.native.choice import try_compile
         from mapfold.tasks.native.merging import Merger
 
         codec = common_codec(runs)
         kernel = merge_kernel(codec.layout, Kernel())
-        if not isinstance(guarded(lambda: kernel.code), Reason):
+        if not isinstance(try_compile(lambda: kernel.code), Reason):
             merger = Merger(codec, kernel, ALL_KEYS, context)
             return (frame for rows in merger.merged(runs) for frame in merger.decode(rows.data))
     return merge_runs(runs, joins_of(plan), context)

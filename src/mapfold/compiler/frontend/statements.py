@@ -11,7 +11,7 @@ from mapfold.compiler.frontend import scopes
 from mapfold.compiler.frontend.demand import narrow_splits
 from mapfold.compiler.frontend.expressions import OPERATORS, Constants, Expressions, unmangled
 from mapfold.compiler.frontend.graph import Graph, Handler, Label, Loop, Operand
-from mapfold.compiler.runtime.machine import bail
+from mapfold.compiler.runtime.core.machine import bail
 from mapfold.compiler.values import NONE, Const, Unsupported
 from mapfold.model.syntax import parameters as parameter_list
 
@@ -350,8 +350,8 @@ class _Statements(Expressions):
 
     def _finally(self, node: ast.Try) -> None:
         """Only where the block runs to its end. An exception on its way through bails out."""
-        guarded = scopes.walk([*node.body, *node.handlers, *node.orelse])
-        if any(isinstance(each, _LEAVING) for each in guarded):
+        try_compile = scopes.walk([*node.body, *node.handlers, *node.orelse])
+        if any(isinstance(each, _LEAVING) for each in try_compile):
             raise Unsupported
         inner = ast.copy_location(ast.Try(node.body, node.handlers, node.orelse, []), node)
         with self._bailing_on_exceptions():

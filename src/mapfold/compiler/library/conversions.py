@@ -2,16 +2,18 @@
 
 from typing import Any
 
-from mapfold.compiler.runtime import cpython, numerals, printing, unicode
-from mapfold.compiler.runtime.arithmetic import whole
-from mapfold.compiler.runtime.machine import (
+from mapfold.compiler.runtime.core import cpython
+from mapfold.compiler.runtime.core.arithmetic import whole
+from mapfold.compiler.runtime.core.machine import (
     at_compile_time,
     bail,
     float_operation,
     is_constant,
     unsupported,
 )
-from mapfold.compiler.runtime.strings import Str
+from mapfold.compiler.runtime.shuffle import printing
+from mapfold.compiler.runtime.text import numerals, unicode
+from mapfold.compiler.runtime.text.strings import Str
 
 
 def int_(value: Any, /, base: int | None = None) -> Any:
@@ -76,7 +78,7 @@ def _digits(spec: Any) -> int | None:
 
 @at_compile_time
 def _rewriting() -> Any:
-    from mapfold.compiler.runtime import rewriting
+    from mapfold.compiler.runtime.text import rewriting
 
     return rewriting
 

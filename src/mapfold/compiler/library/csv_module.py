@@ -4,11 +4,8 @@ import csv
 from collections.abc import Iterator
 from typing import Any
 
-from mapfold.compiler.runtime.cells import SPARE_CUTS, UNSOUND, cell, cut_row
-from mapfold.compiler.runtime.csv_rows import Header, Row
-from mapfold.compiler.runtime.lines import after_ending
-from mapfold.compiler.runtime.lists import List
-from mapfold.compiler.runtime.machine import (
+from mapfold.compiler.runtime.core.lists import List
+from mapfold.compiler.runtime.core.machine import (
     Ptr,
     at_compile_time,
     bail,
@@ -19,9 +16,12 @@ from mapfold.compiler.runtime.machine import (
     unsupported,
     width_of,
 )
-from mapfold.compiler.runtime.memory import allocate, up_to
-from mapfold.compiler.runtime.records import as_line
-from mapfold.compiler.runtime.strings import Str, only_text
+from mapfold.compiler.runtime.core.memory import allocate, up_to
+from mapfold.compiler.runtime.readers.cells import SPARE_CUTS, UNSOUND, cell, cut_row
+from mapfold.compiler.runtime.readers.csv_rows import Header, Row
+from mapfold.compiler.runtime.readers.lines import after_ending
+from mapfold.compiler.runtime.readers.records import as_line
+from mapfold.compiler.runtime.text.strings import Str, only_text
 
 #: The module's default. A job may raise the limit, or lower it, while it runs.
 _FIELD_LIMIT = 128 << 10

@@ -16,9 +16,9 @@ from mapfold.compiler.library.durations import (
     offset_of,
     refuse,
 )
-from mapfold.compiler.runtime import calendar, cpython, date_text
-from mapfold.compiler.runtime.calendar import DAY, SECOND
-from mapfold.compiler.runtime.machine import (
+from mapfold.compiler.runtime.core import calendar, cpython
+from mapfold.compiler.runtime.core.calendar import DAY, SECOND
+from mapfold.compiler.runtime.core.machine import (
     Native,
     at_compile_time,
     bail,
@@ -26,8 +26,9 @@ from mapfold.compiler.runtime.machine import (
     rare,
     unsupported,
 )
-from mapfold.compiler.runtime.memory import index
-from mapfold.compiler.runtime.strings import Str
+from mapfold.compiler.runtime.core.memory import index
+from mapfold.compiler.runtime.text import date_text
+from mapfold.compiler.runtime.text.strings import Str
 from mapfold.compiler.values import Unsupported
 
 _EPOCH = dt.date(1970, 1, 1).toordinal() * DAY

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from mapfold.compiler.library.sequences import Mapping, changeable
-from mapfold.compiler.runtime.hashing import Keys, no_keys
-from mapfold.compiler.runtime.lists import List, collect, widened
-from mapfold.compiler.runtime.machine import (
+from mapfold.compiler.runtime.core.hashing import Keys, no_keys
+from mapfold.compiler.runtime.core.lists import List, collect, widened
+from mapfold.compiler.runtime.core.machine import (
     Static,
     bail,
     built,

@@ -4,12 +4,12 @@ import json
 from functools import partial
 from typing import Any
 
-from mapfold.compiler.runtime import cpython
-from mapfold.compiler.runtime.compounds import write_json
-from mapfold.compiler.runtime.machine import at_compile_time, unsupported
-from mapfold.compiler.runtime.memory import allocate
-from mapfold.compiler.runtime.printing import room_for
-from mapfold.compiler.runtime.strings import Str
+from mapfold.compiler.runtime.core import cpython
+from mapfold.compiler.runtime.core.machine import at_compile_time, unsupported
+from mapfold.compiler.runtime.core.memory import allocate
+from mapfold.compiler.runtime.shuffle.compounds import write_json
+from mapfold.compiler.runtime.shuffle.printing import room_for
+from mapfold.compiler.runtime.text.strings import Str
 
 #: `\u0000` takes this many bytes for one.
 _WORST_ESCAPE = 6

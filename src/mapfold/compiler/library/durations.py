@@ -4,9 +4,9 @@ import datetime as dt
 from typing import Any, NoReturn
 
 from mapfold.compiler.rules.table import rule
-from mapfold.compiler.runtime import calendar, cpython, date_text
-from mapfold.compiler.runtime.calendar import DAY, SECOND
-from mapfold.compiler.runtime.machine import (
+from mapfold.compiler.runtime.core import calendar, cpython
+from mapfold.compiler.runtime.core.calendar import DAY, SECOND
+from mapfold.compiler.runtime.core.machine import (
     Native,
     at_compile_time,
     bail,
@@ -14,8 +14,9 @@ from mapfold.compiler.runtime.machine import (
     rare,
     unsupported,
 )
-from mapfold.compiler.runtime.memory import index
-from mapfold.compiler.runtime.strings import Str
+from mapfold.compiler.runtime.core.memory import index
+from mapfold.compiler.runtime.text import date_text
+from mapfold.compiler.runtime.text.strings import Str
 from mapfold.compiler.values import Const, Unsupported, Value, type_of
 
 MICROSECOND = dt.timedelta(microseconds=1)

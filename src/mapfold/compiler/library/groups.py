@@ -5,9 +5,9 @@ from typing import Any
 
 from mapfold.compiler.library.sequences import is_same, iterable_again
 from mapfold.compiler.rules.table import rule
-from mapfold.compiler.runtime.lists import List, collect
-from mapfold.compiler.runtime.machine import Native, Ptr, bail
-from mapfold.compiler.runtime.memory import allocate
+from mapfold.compiler.runtime.core.lists import List, collect
+from mapfold.compiler.runtime.core.machine import Native, Ptr, bail
+from mapfold.compiler.runtime.core.memory import allocate
 from mapfold.compiler.values import Unsupported, Value
 
 
@@ -51,12 +51,12 @@ def _key_of(key: Any, item: Any) -> Any:
 
 @rule(_key_of)
 def _unless_it_counts(lowering: Any, key: Value, item: Value) -> Any:
-    before = lowering.counters, lowering.tallies
-    lowering.counters, lowering.tallies = [], None
+    before = lowering.counters, lowering.computed_counters
+    lowering.counters, lowering.computed_counters = [], None
     try:
         result = lowering.call(key, [item])
-        if lowering.counters or lowering.tallies:
+        if lowering.counters or lowering.computed_counters:
             raise Unsupported
         return result
     finally:
-        lowering.counters, lowering.tallies = before
+        lowering.counters, lowering.computed_counters = before

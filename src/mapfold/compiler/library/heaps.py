@@ -5,8 +5,8 @@ Each function gives the changed list and its own result.
 
 from typing import Any
 
-from mapfold.compiler.runtime.lists import List, collect
-from mapfold.compiler.runtime.machine import bail, unsupported
+from mapfold.compiler.runtime.core.lists import List, collect
+from mapfold.compiler.runtime.core.machine import bail, unsupported
 
 
 def _listed(heap: Any) -> List:

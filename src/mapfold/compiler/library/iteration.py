@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from mapfold.compiler.library.sequences import count_through, iterable_again
-from mapfold.compiler.runtime.lists import List, Tuple, collect
-from mapfold.compiler.runtime.machine import Native, Static, bail, is_constant
-from mapfold.compiler.runtime.memory import index
+from mapfold.compiler.runtime.core.lists import List, Tuple, collect
+from mapfold.compiler.runtime.core.machine import Native, Static, bail, is_constant
+from mapfold.compiler.runtime.core.memory import index
 
 
 class Range(Native):

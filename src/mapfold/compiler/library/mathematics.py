@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from mapfold.compiler.runtime.arithmetic import whole
-from mapfold.compiler.runtime.machine import float_operation, unsupported
+from mapfold.compiler.runtime.core.arithmetic import whole
+from mapfold.compiler.runtime.core.machine import float_operation, unsupported
 
 _INFINITY = float("inf")
 

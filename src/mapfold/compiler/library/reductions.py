@@ -5,10 +5,10 @@ from math import isfinite
 from typing import Any
 
 from mapfold.compiler.library.sequences import in_any_order
-from mapfold.compiler.runtime.lists import List, Tuple, collect
-from mapfold.compiler.runtime.machine import bail, unsupported
-from mapfold.compiler.runtime.memory import index
-from mapfold.compiler.runtime.ordering import sort_list
+from mapfold.compiler.runtime.core.lists import List, Tuple, collect
+from mapfold.compiler.runtime.core.machine import bail, unsupported
+from mapfold.compiler.runtime.core.memory import index
+from mapfold.compiler.runtime.core.ordering import sort_list
 
 _COMPENSATED = sys.version_info >= (3, 12)
 

@@ -4,8 +4,8 @@ import operator
 from collections.abc import Iterator
 from typing import Any
 
-from mapfold.compiler.runtime.lists import List, Tuple, collect, position
-from mapfold.compiler.runtime.machine import (
+from mapfold.compiler.runtime.core.lists import List, Tuple, collect, position
+from mapfold.compiler.runtime.core.machine import (
     Native,
     Static,
     at_compile_time,
@@ -163,8 +163,8 @@ def is_named(kind: Any) -> bool:
     return special <= {"__new__", "__repr__", "__getnewargs__", "__replace__", "__annotate_func__"}
 
 
-def census_of(container: Any) -> Any:
-    """The `Census` of one constant. `rules/containers.py` gives this its meaning."""
+def side_data_of(container: Any) -> Any:
+    """The `SideData` of one constant. `rules/containers.py` gives this its meaning."""
     raise NotImplementedError
 
 

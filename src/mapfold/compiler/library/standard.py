@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from mapfold.compiler.library.sequences import environment_variable, iterable_again
-from mapfold.compiler.runtime import cpython
-from mapfold.compiler.runtime.lists import List, collect
-from mapfold.compiler.runtime.machine import (
+from mapfold.compiler.runtime.core import cpython
+from mapfold.compiler.runtime.core.lists import List, collect
+from mapfold.compiler.runtime.core.machine import (
     Native,
     Static,
     at_compile_time,
@@ -16,8 +16,8 @@ from mapfold.compiler.runtime.machine import (
     loaded,
     unsupported,
 )
-from mapfold.compiler.runtime.memory import index
-from mapfold.compiler.runtime.strings import only_text
+from mapfold.compiler.runtime.core.memory import index
+from mapfold.compiler.runtime.text.strings import only_text
 
 
 def nlargest(n: int, iterable: Any, key: Any = None) -> Any:

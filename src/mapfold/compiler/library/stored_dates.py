@@ -1,4 +1,4 @@
-"""Dates, datetimes and timedeltas as keys and values. `runtime/compounds.py` has the like.
+"""Dates, datetimes and timedeltas as keys and values. `runtime/shuffle/compounds.py` has the like.
 
 A date travels as its `str`, which sorts as it does, and is what its partition goes by.
 """
@@ -8,9 +8,10 @@ from typing import Any
 
 from mapfold.compiler.library.dates import Date, DateTime
 from mapfold.compiler.library.durations import Duration, have_zones_names, is_a
-from mapfold.compiler.runtime import date_text, keys, marshalling
-from mapfold.compiler.runtime.machine import Ptr, bail, load, outline, store, unsupported
-from mapfold.compiler.runtime.memory import find_byte
+from mapfold.compiler.runtime.core.machine import Ptr, bail, load, outline, store, unsupported
+from mapfold.compiler.runtime.core.memory import find_byte
+from mapfold.compiler.runtime.shuffle import keys, marshalling
+from mapfold.compiler.runtime.text import date_text
 
 _DATE_SIZE = len("YYYY-MM-DD")
 #: No offset has this many seconds.

@@ -1,4 +1,4 @@
-"""Sets as values. `runtime/compounds.py` has the like.
+"""Sets as values. `runtime/shuffle/compounds.py` has the like.
 
 A set travels as a list of its members, in its order. Each copy that `pickle` makes may have another
 order, and an interpreted mapper's set is copied twice: when it is yielded, and through its run.
@@ -7,9 +7,9 @@ order, and an interpreted mapper's set is copied twice: when it is yielded, and 
 from typing import Any
 
 from mapfold.compiler.library.sets import Set, set_
-from mapfold.compiler.runtime import marshalling
-from mapfold.compiler.runtime.lists import List
-from mapfold.compiler.runtime.machine import Ptr
+from mapfold.compiler.runtime.core.lists import List
+from mapfold.compiler.runtime.core.machine import Ptr
+from mapfold.compiler.runtime.shuffle import marshalling
 
 
 def payload(members: Set) -> List:

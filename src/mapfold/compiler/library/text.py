@@ -2,17 +2,17 @@
 
 from typing import Any
 
-from mapfold.compiler.runtime import cpython
-from mapfold.compiler.runtime.lists import collect
-from mapfold.compiler.runtime.machine import (
+from mapfold.compiler.runtime.core import cpython
+from mapfold.compiler.runtime.core.lists import collect
+from mapfold.compiler.runtime.core.machine import (
     Native,
     at_compile_time,
     bail,
     is_constant,
     unsupported,
 )
-from mapfold.compiler.runtime.rewriting import DROP, has_line_break, translated, zero_filled
-from mapfold.compiler.runtime.strings import Str, concatenated
+from mapfold.compiler.runtime.text.rewriting import DROP, has_line_break, translated, zero_filled
+from mapfold.compiler.runtime.text.strings import Str, concatenated
 
 
 def formatted(fields: Any) -> Any:

@@ -5,9 +5,9 @@ from typing import Any
 
 from mapfold.compiler.library import dates
 from mapfold.compiler.library.dates import StructTime
-from mapfold.compiler.runtime import date_text
-from mapfold.compiler.runtime.machine import bail, unsupported
-from mapfold.compiler.runtime.strings import Str
+from mapfold.compiler.runtime.core.machine import bail, unsupported
+from mapfold.compiler.runtime.text import date_text
+from mapfold.compiler.runtime.text.strings import Str
 
 
 def gmtime(timestamp: Any, /) -> StructTime:

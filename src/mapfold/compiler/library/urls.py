@@ -4,11 +4,11 @@ from typing import Any
 
 from mapfold.compiler.library.dicts import dict_
 from mapfold.compiler.library.sequences import as_named
-from mapfold.compiler.runtime import cpython
-from mapfold.compiler.runtime.lists import collect
-from mapfold.compiler.runtime.machine import load, loaded
-from mapfold.compiler.runtime.memory import up_to
-from mapfold.compiler.runtime.strings import only_text
+from mapfold.compiler.runtime.core import cpython
+from mapfold.compiler.runtime.core.lists import collect
+from mapfold.compiler.runtime.core.machine import load, loaded
+from mapfold.compiler.runtime.core.memory import up_to
+from mapfold.compiler.runtime.text.strings import only_text
 
 _UNUSUAL = tuple(b";[]")
 

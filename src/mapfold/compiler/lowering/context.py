@@ -9,10 +9,10 @@ from typing import Any
 
 from mapfold.compiler.frontend.graph import Instruction, Spelling
 from mapfold.compiler.llvm import Block, Function, Module
+from mapfold.compiler.lowering.guards import Guards
 from mapfold.compiler.lowering.outlining import call_outlined
 from mapfold.compiler.lowering.routines import Routine, Suspended, bind, routine_of, unrolled
 from mapfold.compiler.lowering.walk import FINISHED, Outcomes, Receiver, Result, Walk, suspend
-from mapfold.compiler.lowering.watch import Watch
 from mapfold.compiler.rules import dispatch
 from mapfold.compiler.values import Const, Struct, Unsupported, Value, pack, parts_of
 from mapfold.model.steps import Reason
@@ -51,8 +51,8 @@ class Lowering:
         self.succeeds = False
         self.counters: list[str] = []
         #: Made once a counter's name is computed.
-        self.tallies: Buffer | None = None
-        self.watch = Watch()
+        self.computed_counters: Buffer | None = None
+        self.guards = Guards()
         #: The function whose list parameters nobody else holds: the mapper or reducer.
         self.owner: FunctionType | None = None
         self.outlined: dict[Any, Any] = {}
@@ -120,8 +120,8 @@ class Lowering:
         return self.routine is None or self.routine.trusted
 
     @property
-    def machine(self) -> bool:
-        return self.routine is None or self.routine.machine
+    def ints_wrap(self) -> bool:
+        return self.routine is None or self.routine.ints_wrap
 
     def outer_value(self, name: str) -> Const:
         assert self.routine
@@ -134,17 +134,17 @@ class Lowering:
         return self.constant(lambda: names[name] if name in names else builtins[name], name)
 
     def constant(self, fetch: Callable[[], Any], name: str) -> Const:
-        """What `fetch` gives now. If job code is asking, we watch for that to change."""
+        """What `fetch` gives now. If job code is asking, a guard notices if that changes."""
         try:
             value = fetch()
         except (KeyError, ValueError, AttributeError):
             raise Unsupported(f"uses {name}, which is not defined") from None
         if self.routine and not self.trusted:
             file = self.routine.function.__code__.co_filename
-            # The planner takes its caches for harmless, so nothing would watch them.
+            # The planner takes its caches for harmless, so no guard would check them.
             if isinstance(value, dict | list | set) and file.startswith(_STANDARD_LIBRARY):
                 raise Unsupported
-            self.watch.add(fetch, value)
+            self.guards.add(fetch, value)
         return Const(value)
 
     # Leaving the kernel
@@ -213,7 +213,7 @@ class Lowering:
         if (result := dispatch.apply(self, target, args, named)) is not None:
             return result
         if isinstance(target, partial):
-            self.watch.add(None, (*target.args, *target.keywords.values()))
+            self.guards.add(None, (*target.args, *target.keywords.values()))
             keywords: dict[str, Value] = {name: Const(v) for name, v in target.keywords.items()}
             return self.call(
                 Const(target.func), [*map(Const, target.args), *args], keywords | named
@@ -234,7 +234,7 @@ class Lowering:
                 *(function.__defaults__ or ()),
                 *(function.__kwdefaults__ or {}).values(),
             ):
-                self.watch.add(None, default)
+                self.guards.add(None, default)
         elif hasattr(function, "outlined"):
             return call_outlined(self, routine, variables)
         return self._start(routine, variables)

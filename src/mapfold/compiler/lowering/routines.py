@@ -13,8 +13,7 @@ from mapfold.compiler.frontend.statements import build_graph
 from mapfold.compiler.values import Const, Struct, Unsupported, Value, pack
 from mapfold.model.syntax import definition
 
-_RUNTIME = "mapfold.compiler.runtime."
-_OURS = (_RUNTIME, "mapfold.compiler.library.")
+_OURS = ("mapfold.compiler.runtime.", "mapfold.compiler.library.")
 
 
 class Routine(NamedTuple):
@@ -25,8 +24,8 @@ class Routine(NamedTuple):
     function: Any
     #: Our own code, which may use intrinsics and the fields of Native classes.
     trusted: bool
-    #: Whether its arithmetic is the machine's.
-    machine: bool
+    #: Whether its module sets `INTS_WRAP`, so that its arithmetic is the machine's.
+    ints_wrap: bool
     nested: bool = False
 
     @property
@@ -73,7 +72,9 @@ def routine_of(function: FunctionType, own_parameters: bool = False) -> Routine:
     graph = build_graph(
         tree.args, tree.body, shadowed, constants, own_parameters, known_locals=names
     )
-    return Routine(graph, function, trusted, trusted and function.__module__.startswith(_RUNTIME))
+    return Routine(
+        graph, function, trusted, trusted and function.__globals__.get("INTS_WRAP", False)
+    )
 
 
 def _shadowed(function: FunctionType) -> set[str]:

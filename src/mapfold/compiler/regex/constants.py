@@ -9,7 +9,7 @@ from typing import Any
 from mapfold.compiler.regex import tree
 from mapfold.compiler.regex.classes import Characters
 from mapfold.compiler.regex.matcher import Search
-from mapfold.compiler.runtime.machine import at_compile_time
+from mapfold.compiler.runtime.core.machine import at_compile_time
 from mapfold.compiler.values import MAX_PARTS, Unsupported
 
 #: Lone surrogates, which no string of ours holds, stand for the groups while a template is read.

@@ -15,8 +15,8 @@ from mapfold.compiler.regex import tree
 from mapfold.compiler.regex.classes import EVERY, NARROW, WIDE, Characters, NotNative
 from mapfold.compiler.regex.tree import ACCEPT, AT_END, Ahead, Nodes, ahead
 from mapfold.compiler.rules.table import rule
-from mapfold.compiler.runtime import scanning
-from mapfold.compiler.runtime.machine import Ptr
+from mapfold.compiler.runtime.core.machine import Ptr
+from mapfold.compiler.runtime.text import scanning
 from mapfold.compiler.values import FALSE, NONE, Const, Scalar, Value, type_of
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from mapfold.compiler.frontend import operations as ops
 from mapfold.compiler.rules.table import SPECIAL_METHODS
-from mapfold.compiler.runtime.machine import signed
+from mapfold.compiler.runtime.core.machine import signed
 from mapfold.compiler.values import Const, Raised, Unsupported, Value
 
 if TYPE_CHECKING:
@@ -71,7 +71,9 @@ def fold(
     if not all(map(is_plain, [*held, *keywords.values()])) or _may_be_huge(target, held):
         return None
     result = _evaluate(target, held, keywords)
-    return Const(signed(result.value)) if lowering.machine and type(result.value) is int else result
+    return (
+        Const(signed(result.value)) if lowering.ints_wrap and type(result.value) is int else result
+    )
 
 
 def _may_be_huge(target: Any, held: list[Any]) -> bool:

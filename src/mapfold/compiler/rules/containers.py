@@ -13,8 +13,8 @@ from mapfold.compiler.lowering.routines import Routine, unrolled
 from mapfold.compiler.lowering.walk import Result, is_iterator, is_raised
 from mapfold.compiler.rules.constants import MAX_UNROLLED, is_plain
 from mapfold.compiler.rules.table import rule
-from mapfold.compiler.runtime import lists
-from mapfold.compiler.runtime.machine import built
+from mapfold.compiler.runtime.core import lists
+from mapfold.compiler.runtime.core.machine import built
 from mapfold.compiler.values import (
     MAX_PARTS,
     TRUE,
@@ -55,10 +55,10 @@ def _once(lowering: "Lowering", key: Any, value: Any) -> Any:
     return _made.setdefault(lowering, {}).setdefault(key, value)
 
 
-@rule(sequences.census_of)
-def _census_of(lowering: "Lowering", container: Const, ordered: bool = True) -> Value:
-    census = load("mapfold.compiler.census:Census")([container.value], ordered)
-    return Const(_once(lowering, container, census))
+@rule(sequences.side_data_of)
+def _side_data_of(lowering: "Lowering", container: Const, ordered: bool = True) -> Value:
+    side = load("mapfold.compiler.side_data_types:SideData")([container.value], ordered)
+    return Const(_once(lowering, container, side))
 
 
 def _known(values: Sequence[Value]) -> tuple[Any, ...] | None:
@@ -78,8 +78,8 @@ def _set_display(lowering: "Lowering", items: Value) -> Result | None:
     if not (isinstance(items, Const) and _are_keys(items.value)):
         return lowering.run(load(_SETS + "display"), *parts_of(items) or [])
     constant = Const(_once(lowering, (set, items), set(items.value)))
-    _census_of(lowering, constant, ordered=False)
-    return Struct(load("mapfold.compiler.runtime.sidedata:Set"), (constant,))
+    _side_data_of(lowering, constant, ordered=False)
+    return Struct(load("mapfold.compiler.runtime.core.side_data:Set"), (constant,))
 
 
 @rule(ops.make_dict)
@@ -297,7 +297,7 @@ def _environment_variable(lowering: "Lowering", name: Value) -> Value:
     if not (isinstance(name, Const) and type(name.value) is str):
         raise Unsupported
     fetch = partial(os.environ.get, name.value)
-    lowering.watch.add(fetch, fetch())
+    lowering.guards.add(fetch, fetch())
     return Const(fetch())
 
 
@@ -313,7 +313,9 @@ def _built(lowering: "Lowering", value: Any) -> Result:
     if not _is_lazy(value):
         return cast(Value, value)
     method = getattr(value.kind, "built", None) or getattr(value.kind, "with_built_parts", None)
-    return lowering.run(method or load("mapfold.compiler.runtime.records:built_sequence"), value)
+    return lowering.run(
+        method or load("mapfold.compiler.runtime.readers.records:built_sequence"), value
+    )
 
 
 @rule(next)

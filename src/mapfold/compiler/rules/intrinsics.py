@@ -1,4 +1,4 @@
-"""The LLVM behind each name in `runtime/machine.py`, and counters."""
+"""The LLVM behind each name in `runtime/core/machine.py`, and counters."""
 
 import operator as op
 from typing import TYPE_CHECKING, Any
@@ -8,9 +8,9 @@ from mapfold.compiler.lowering.routines import Suspended
 from mapfold.compiler.lowering.walk import Outcomes, Result, is_iterator, is_raised
 from mapfold.compiler.rules.numbers import as_float, as_int, overflowing
 from mapfold.compiler.rules.table import rule
-from mapfold.compiler.runtime import cpython, machine
-from mapfold.compiler.runtime.machine import Ptr, Variables
-from mapfold.compiler.runtime.state import MAX_COUNTERS, WORDS, local
+from mapfold.compiler.runtime.core import cpython, machine
+from mapfold.compiler.runtime.core.machine import Ptr, Variables
+from mapfold.compiler.runtime.core.state import MAX_COUNTERS, WORDS, local
 from mapfold.compiler.values import (
     FALSE,
     NONE,
@@ -36,7 +36,7 @@ if TYPE_CHECKING:
     from mapfold.compiler.lowering.context import Lowering
 
 _ONE, _DEFAULT = Const(1), Const(0)
-_TALLIES = "mapfold.compiler.runtime.tallies:"
+_COMPUTED = "mapfold.compiler.runtime.core.computed_counters:"
 
 
 # Control
@@ -101,8 +101,8 @@ def _count(lowering: "Lowering", name: Value, n: Value = _ONE) -> Result:
     if type_of(name) is not str or type_of(n) not in (int, bool):
         raise Unsupported
     if not isinstance(name, Const):
-        lowering.tallies = lowering.tallies or load(_TALLIES + "new_tallies")()
-        return lowering.run(load(_TALLIES + "bump"), Const(lowering.tallies), name, n)
+        lowering.computed_counters = lowering.computed_counters or load(_COMPUTED + "new_table")()
+        return lowering.run(load(_COMPUTED + "bump"), Const(lowering.computed_counters), name, n)
     if name.value not in lowering.counters:
         lowering.counters.append(name.value)
     if type(shape_of(n)) is Const or lowering.counters.index(name.value) >= MAX_COUNTERS:
@@ -138,9 +138,9 @@ def _settle_counters(lowering: "Lowering", totals: Value) -> Result:
             code.block = onward
         for slot in slots:
             code.do(f"store i64 0, ptr {slot}")
-    if lowering.tallies:
-        arguments = Const(lowering.tallies), Const(totals != NONE)
-        return lowering.run(load(_TALLIES + "settle"), *arguments)
+    if lowering.computed_counters:
+        arguments = Const(lowering.computed_counters), Const(totals != NONE)
+        return lowering.run(load(_COMPUTED + "settle"), *arguments)
     return NONE
 
 

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 from mapfold.compiler.llvm import TYPES, Function
 from mapfold.compiler.lowering.walk import Result
 from mapfold.compiler.rules.table import rule
-from mapfold.compiler.runtime import arithmetic
-from mapfold.compiler.runtime.machine import Ptr
+from mapfold.compiler.runtime.core import arithmetic
+from mapfold.compiler.runtime.core.machine import Ptr
 from mapfold.compiler.values import Const, Scalar, Value, shape_of, type_of
 
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ def _kinds(lowering: "Lowering", *values: Value) -> set[type] | None:
     kinds = set(map(type_of, values))
     if not kinds <= {int, bool, float}:
         return None
-    too_big = not lowering.machine and any(type(shape_of(each)) is Const for each in values)
+    too_big = not lowering.ints_wrap and any(type(shape_of(each)) is Const for each in values)
     return None if too_big else kinds
 
 
@@ -92,14 +92,14 @@ def _arithmetic(lowering: "Lowering", operator: Any, left: Value, right: Value) 
         return None
     if float in kinds:
         left, right = as_float(code, left), as_float(code, right)
-        if operator in _FLOAT or (lowering.machine and operator is op.truediv):
+        if operator in _FLOAT or (lowering.ints_wrap and operator is op.truediv):
             return _binary(code, _FLOAT.get(operator, "fdiv"), left, right)
         function = _PYTHON.get(operator, (None, None))[1]
         return lowering.run(function, left, right) if function else None
     if kinds == {bool} and operator in _BITWISE:
         return _binary(code, _BITWISE[operator], left, right)
     left, right = as_int(code, left), as_int(code, right)
-    if operator in _BITWISE or lowering.machine:
+    if operator in _BITWISE or lowering.ints_wrap:
         return _binary(code, (_BITWISE | _WRAPPING | _MACHINE)[operator], left, right)
     if operator in _PYTHON:
         return lowering.run(_PYTHON[operator][0], left, right)
@@ -121,7 +121,7 @@ def _compare(lowering: "Lowering", operator: Any, left: Value, right: Value) -> 
         left, right = as_int(code, left), as_int(code, right)
         return _binary(code, f"icmp {'s' * ordering}{name}", left, right, bool)
     # Python compares an int with a float exactly, so the int must survive becoming one.
-    for each in () if lowering.machine else (left, right):
+    for each in () if lowering.ints_wrap else (left, right):
         if type_of(each) is int and not (isinstance(each, Const) and abs(each.value) <= 1 << 53):
             shifted = _binary(code, "add", each, Const(1 << 53))
             lowering.bail_if(_binary(code, "icmp ugt", shifted, Const(1 << 54), bool).ref)

@@ -16,8 +16,8 @@ from mapfold.compiler.frontend.scopes import GRADUAL, KNOWN_BY_NAME
 from mapfold.compiler.library import sequences
 from mapfold.compiler.lowering.walk import Result, is_raised
 from mapfold.compiler.rules.table import REPLACEMENTS, SPECIAL_METHODS, STAND_INS, rule
-from mapfold.compiler.runtime import cpython
-from mapfold.compiler.runtime.strings import METHODS_THROUGH_CPYTHON, Str, concatenated
+from mapfold.compiler.runtime.core import cpython
+from mapfold.compiler.runtime.text.strings import METHODS_THROUGH_CPYTHON, Str, concatenated
 from mapfold.compiler.values import (
     FALSE,
     MAX_PARTS,

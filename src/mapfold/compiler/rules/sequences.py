@@ -11,7 +11,8 @@ from mapfold.compiler.rules.constants import MAX_UNROLLED, is_plain
 from mapfold.compiler.rules.containers import mutate_made
 from mapfold.compiler.rules.objects import stand_in
 from mapfold.compiler.rules.table import rule
-from mapfold.compiler.runtime import fields, lists
+from mapfold.compiler.runtime.core import lists
+from mapfold.compiler.runtime.text import fields
 from mapfold.compiler.values import (
     MAX_PARTS,
     Const,

@@ -13,10 +13,10 @@ from mapfold.engines.cluster.bundle import write_bundle
 from mapfold.engines.cluster.inputs import Shared, Stager, Stashed
 from mapfold.engines.cluster.messages import Briefing, Failure, Order, Report, from_line, to_line
 from mapfold.engines.cluster.outputs import Stash, bring_home, upload
+from mapfold.folds import Unfold
 from mapfold.model import counters
 from mapfold.model.errors import JobError, TransientError, UsageError
 from mapfold.model.events import Notice, Phase, Progress, TaskEnded, TaskId, TaskStarted
-from mapfold.model.folds import Unfold
 from mapfold.model.secrets import redact_property
 from mapfold.model.settings import MB
 from mapfold.model.steps import Reason
@@ -117,7 +117,7 @@ class ClusterEngine(ABC):
     def run_step(self, plan: StepPlan, tasks: Sequence[Sequence[Split]], target: Target) -> Outcome:
         reducers = plan.reducers if plan.reducer else 0
         unfolded = plan.folding if isinstance(plan.folding, Reason) else None
-        common = reducers, unfolded, plan.thinning is not None, target
+        common = reducers, unfolded, plan.pruning is not None, target
         orders = [
             to_line(Order(TaskId(plan.number, "map", number), *common, splits))
             for number, splits in enumerate(self._stager.stage(tasks))

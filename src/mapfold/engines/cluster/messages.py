@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from mapfold.engines.base import Portable
+from mapfold.folds import Unfold
 from mapfold.model.errors import MapfoldError
 from mapfold.model.events import Event, TaskId
-from mapfold.model.folds import Unfold
 from mapfold.model.steps import Reason
 from mapfold.sinks.base import Target
 from mapfold.sources.base import Split
@@ -40,7 +40,7 @@ class Order(NamedTuple):
     reducers: int
     #: Why the step is not folded, if it is not.
     unfolded: Reason | None
-    thinned: bool
+    pruned: bool
     target: Target
     splits: Sequence[Split] = ()
 

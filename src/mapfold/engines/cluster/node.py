@@ -30,10 +30,10 @@ from mapfold.engines.cluster.messages import (
 from mapfold.engines.cluster.outputs import Outbox
 from mapfold.engines.cluster.records import FINAL_STATUS, read_records, write_record
 from mapfold.engines.local.pool import Pool, Task
+from mapfold.folds import Unfold
 from mapfold.model import counters
 from mapfold.model.errors import JobError, MapfoldError, TransientError, UsageError
 from mapfold.model.events import Event, Log, Notice, TaskId, Tier
-from mapfold.model.folds import Unfold
 from mapfold.system import processes
 from mapfold.system.folders import new_scratch, unique_path
 from mapfold.system.pickling import dumps
@@ -164,8 +164,8 @@ class _Node:
         step, phase, number = self._task = order.task
         # When a step runs again, the driver's plan has dropped what the first run tried.
         plan = self._plans[step]
-        thinning = plan.thinning if order.thinned else None
-        plan = plan._replace(folding=order.unfolded or plan.folding, thinning=thinning)
+        pruning = plan.pruning if order.pruned else None
+        plan = plan._replace(folding=order.unfolded or plan.folding, pruning=pruning)
         outbox = Outbox(self._scratch, self._briefing.staging, whole_part=phase == "reduce")
         task: Task = partial(work, target=outbox.localise(order.target))
         pool = Pool(self._site, 1, self._briefing.memory, plan, phase, [task], first=number)

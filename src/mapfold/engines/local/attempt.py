@@ -15,9 +15,9 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import IO, Any, NamedTuple, NoReturn
 
+from mapfold.folds import Unfold
 from mapfold.model.errors import MapfoldError
 from mapfold.model.events import Listener, Log, TaskId
-from mapfold.model.folds import Unfold
 from mapfold.system import processes
 from mapfold.system.pickling import dumps, take_messages, write_message
 from mapfold.tasks.context import Meter, TaskResult

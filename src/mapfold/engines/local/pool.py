@@ -23,7 +23,7 @@ from mapfold.model.events import (
     Tier,
 )
 from mapfold.planner.plan import StepPlan
-from mapfold.system import teams
+from mapfold.system import shared_cache
 from mapfold.system.folders import remove_tree, unique_path
 from mapfold.system.processes import describe_exit, uninterrupted
 from mapfold.tasks.context import Context, Meter, TaskResult
@@ -96,7 +96,7 @@ class Pool:
         """Runs in the attempt's process."""
         os.chdir(self._site.workdir)
         if len(self._tasks) > 1:
-            teams.current = teams.Team(self._site.scratch, self._at_once)
+            shared_cache.current = shared_cache.SharedCache(self._site.scratch, self._at_once)
         time.sleep(0.1 * (self._tries[number] - 1) ** 2)  # Lets a passing fault pass.
         settings = self._site.settings
         if number in self._crashed:

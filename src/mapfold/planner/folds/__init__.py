@@ -4,24 +4,25 @@ subject     the reducer's parameters, and what its names stand for
 flow        follows the values through the reducer, as streams
 streams     per-value code: chaining and slicing it
 loops       takes a loop apart into updates, which `updates` recognises
-seeds       a minimum or maximum that starts from the first value
+initial_values
+            a minimum or maximum that starts from the first value
 operands    compiles per-value code, and shares identical folds
 calls       folds the calls that consume a stream: `sum`, `max`, `next` and others
 finish      folds a loop's updates, and makes what remains of the reducer
 changes     refuses a reducer that could tell a kept value from the real one
 combiners   proves that a combiner can be skipped
-thinning    for reducers that need only the distinct or the best values
+pruning     for reducers that need only the distinct or the best values
 limits      how often a loop that counts its rounds can run
 """
 
-from mapfold.model.folds import Folding
+from mapfold.folds import Folding
+from mapfold.folds.pruning import Pruning, Received
 from mapfold.model.steps import Function, Reason
-from mapfold.model.thinning import Received, Thinning
-from mapfold.planner.folds.finish import Folder
+from mapfold.planner.folds.finish import FoldRewriter
+from mapfold.planner.folds.pruning import Pruner
 from mapfold.planner.folds.subject import NeedsLast, Refusal, Setting, Subject
-from mapfold.planner.folds.thinning import Thinner
 
-__all__ = ["Thinning", "find_folding", "find_thinning"]
+__all__ = ["Pruning", "find_folding", "find_pruning"]
 
 
 def find_folding(
@@ -33,33 +34,33 @@ def find_folding(
     """
     culprit = reducer
     try:
-        folder = _folder(reducer, Setting(**setting))
+        rewriter = _rewriter(reducer, Setting(**setting))
         if combiner is not None:
             from mapfold.planner.folds.combiners import skip_combiner
 
             culprit = combiner
-            skip_combiner(folder, _folder(combiner, Setting(**setting)))
-        return folder.folding()
+            skip_combiner(rewriter, _rewriter(combiner, Setting(**setting)))
+        return rewriter.folding()
     except Refusal as refusal:
         return refusal.reason(culprit)
     except RecursionError:
         return Refusal("is nested too deeply to fold").reason(culprit)
 
 
-def _folder(function: Function, setting: Setting) -> Folder:
+def _rewriter(function: Function, setting: Setting) -> FoldRewriter:
     lasting: set[tuple[str, int]] = set()
     while True:
         try:
-            return Folder(Subject(function, setting), lasting)
+            return FoldRewriter(Subject(function, setting), lasting)
         except NeedsLast as need:
             if need.variable in lasting:
                 raise
             lasting.add(need.variable)
 
 
-def find_thinning(reducer: Function, received: Received = list, **setting: bool) -> Thinning | None:
+def find_pruning(reducer: Function, received: Received = list, **setting: bool) -> Pruning | None:
     """How to drop values early, if the reducer needs only the distinct or the best ones."""
     try:
-        return Thinner(Subject(reducer, Setting(**setting))).thinning(received)
+        return Pruner(Subject(reducer, Setting(**setting))).pruning(received)
     except (Refusal, RecursionError):
         return None

@@ -5,8 +5,7 @@ from collections.abc import Set
 from math import isfinite
 from typing import Any
 
-from mapfold.model import exact
-from mapfold.model.folds import Kind
+from mapfold.folds import Kind, exact
 from mapfold.planner.folds.flow import Flow
 from mapfold.planner.folds.streams import Stream, chain, mark, never_skips
 from mapfold.planner.folds.subject import Refusal, Subject

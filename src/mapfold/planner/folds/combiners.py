@@ -3,8 +3,8 @@
 import ast
 from typing import TypeAlias
 
-from mapfold.model.folds import PICKS, Fold
-from mapfold.planner.folds.finish import Folder
+from mapfold.folds import PICKS, Fold
+from mapfold.planner.folds.finish import FoldRewriter
 from mapfold.planner.folds.operands import Entry
 from mapfold.planner.folds.subject import Refusal
 from mapfold.planner.folds.trees import replace, signature
@@ -16,7 +16,7 @@ _Part: TypeAlias = tuple[int | None, int | None]
 _BRANCHING = (ast.If, ast.IfExp, ast.BoolOp, ast.Try, ast.For, ast.While, ast.Return)
 
 
-def skip_combiner(reducer: Folder, combiner: Folder) -> None:
+def skip_combiner(reducer: FoldRewriter, combiner: FoldRewriter) -> None:
     """Refuse unless each of the reducer's folds only merges what one of the combiner's gives.
 
     The reducer then gets the combiner's folds, as it would if that ran once on every value.
@@ -43,7 +43,9 @@ def skip_combiner(reducer: Folder, combiner: Folder) -> None:
             reducer.body[:0] = reducer.reading(places[index], reducer.subject.tree)
 
 
-def _source(entry: Entry, output: ast.expr, reducer: Folder, combiner: Folder) -> int | None:
+def _source(
+    entry: Entry, output: ast.expr, reducer: FoldRewriter, combiner: FoldRewriter
+) -> int | None:
     """Which of the combiner's folds gives the operands of this fold of the reducer's."""
     if entry.fold.kind in PICKS:
         index = _picked(output, combiner)
@@ -60,16 +62,18 @@ def _source(entry: Entry, output: ast.expr, reducer: Folder, combiner: Folder) -
     return None
 
 
-def _picked(node: ast.expr, folder: Folder) -> int | None:
+def _picked(node: ast.expr, rewriter: FoldRewriter) -> int | None:
     match node:
-        case ast.Subscript(found, ast.Constant(0)) if (index := folder.index_of(found)) is not None:
-            return index if folder.operands.entries[index].fold.kind in PICKS else None
+        case ast.Subscript(found, ast.Constant(0)) if (
+            index := rewriter.index_of(found)
+        ) is not None:
+            return index if rewriter.operands.entries[index].fold.kind in PICKS else None
     return None
 
 
-def _ranking(entry: Entry, folder: Folder) -> object:
+def _ranking(entry: Entry, rewriter: FoldRewriter) -> object:
     """Equal for picks of whole values by the same rank. None if it needs anything from outside."""
-    value = folder.operands.value
+    value = rewriter.operands.value
     match entry.body:
         case [ast.Return(ast.Tuple([rank, ast.Name(item)]))] if item == value:
             return signature(rank, [value]) if read_names([rank]) <= {value} else None
@@ -93,7 +97,7 @@ def _one(value: object) -> int:
     return 1
 
 
-def _output(combiner: Folder) -> ast.expr:
+def _output(combiner: FoldRewriter) -> ast.expr:
     """The value of the one pair that the combiner gives, in terms of its results."""
     variables: dict[str, ast.expr] = {}
 
@@ -131,7 +135,7 @@ def _output(combiner: Folder) -> ast.expr:
     raise Refusal("is a combiner that does not give one pair under the same key", last)
 
 
-def _is_plain(node: ast.expr, combiner: Folder) -> bool:
+def _is_plain(node: ast.expr, combiner: FoldRewriter) -> bool:
     if isinstance(node, ast.Tuple | ast.List):
         return all(_is_plain(part, combiner) for part in node.elts)
     if isinstance(node, ast.Name):
@@ -140,10 +144,10 @@ def _is_plain(node: ast.expr, combiner: Folder) -> bool:
     return isinstance(node, ast.Constant) or found != (None, None)
 
 
-def _part(entry: Entry, folder: Folder) -> _Part | None:
+def _part(entry: Entry, rewriter: FoldRewriter) -> _Part | None:
     if entry.fold.kind == "count":
         return None
-    value = folder.operands.value
+    value = rewriter.operands.value
     match entry.body:
         case [ast.Return(ast.Name(name))] if name == value:
             return None, None

@@ -5,7 +5,7 @@ from collections.abc import Set
 from types import MethodType
 from typing import Any
 
-from mapfold.model.folds import PICKS, Folding, Kind, Unfold
+from mapfold.folds import PICKS, Folding, Kind, Unfold
 from mapfold.model.syntax import function_def, generate, parameters
 from mapfold.planner.folds import loops
 from mapfold.planner.folds.calls import Calls, is_start
@@ -43,7 +43,7 @@ if it is not None:
 """
 
 
-class Folder(Calls):
+class FoldRewriter(Calls):
     def __init__(self, subject: Subject, lasting: Set[tuple[str, int]]) -> None:
         super().__init__(subject, lasting)
         self.body = self.run()

@@ -9,7 +9,7 @@ from collections.abc import Set
 from typing import Any, NamedTuple
 
 from mapfold.planner.folds import loops
-from mapfold.planner.folds.seeds import unseeded
+from mapfold.planner.folds.initial_values import starting_from_none
 from mapfold.planner.folds.streams import Body, Stream, chain, mark, never_skips, risks
 from mapfold.planner.folds.subject import NeedsLast, Refusal, Subject
 from mapfold.planner.folds.trees import altered, assign, load, replace, store, template
@@ -83,7 +83,7 @@ class Flow(Variables):
         result: Body = []
         rest = body
         while rest:
-            node, *rest = unseeded(rest, self.state, self.subject.builtin)
+            node, *rest = starting_from_none(rest, self.state, self.subject.builtin)
             result += self.statement(node)
         return result or [ast.copy_location(ast.Pass(), node) for node in body[:1]]
 

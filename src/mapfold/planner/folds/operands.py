@@ -5,7 +5,7 @@ from collections.abc import Set
 from types import FunctionType
 from typing import Any, NamedTuple
 
-from mapfold.model.folds import SKIP, Fold, Kind
+from mapfold.folds import SKIP, Fold, Kind
 from mapfold.model.syntax import clone, function_def, generate, parameters
 from mapfold.planner.effects import is_pure
 from mapfold.planner.folds.streams import Body, counted, never_skips, prune, risks, statements

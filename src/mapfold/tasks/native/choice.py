@@ -4,12 +4,12 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 from mapfold.compiler.kernels import JobKernel, NotCompiled, Shuffle, map_kernel, table_kernel
-from mapfold.model.folds import Folding
+from mapfold.folds import Folding
 from mapfold.model.steps import Reason
 from mapfold.planner.plan import StepPlan
 from mapfold.sources.base import Syntax
 from mapfold.tasks.failures import summary
-from mapfold.tasks.native.running import needs_watching
+from mapfold.tasks.native.running import needs_guards
 
 T = TypeVar("T")
 SAMPLE_SIZE = 1 << 15
@@ -18,7 +18,7 @@ SAMPLE_SIZE = 1 << 15
 class Choice(NamedTuple):
     kernel: JobKernel
     ascii: bool
-    watched: bool
+    guarded: bool
     sample: bytes
 
 
@@ -37,7 +37,7 @@ def choose(
 ) -> Choice | Reason:
     """A kernel for any text also serves where one for `ascii` is asked."""
     choice = lowered(plan, syntax, sample, ascii, encodings)
-    finished = choice if isinstance(choice, Reason) else guarded(_finish, choice)
+    finished = choice if isinstance(choice, Reason) else try_compile(_finish, choice)
     if finished is not choice:
         _known.append(_Known(plan, syntax, encodings, finished))
     return finished
@@ -54,7 +54,7 @@ def lowered(
         too_narrow = isinstance(choice, Choice) and choice.ascii and not ascii
         if (its_syntax, its_encodings) == (syntax, encodings) and not too_narrow:
             return choice
-    choice = guarded(_lower, plan, syntax, sample, ascii, encodings)
+    choice = try_compile(_lower, plan, syntax, sample, ascii, encodings)
     _known.append(_Known(plan, syntax, encodings, choice))
     return choice
 
@@ -67,10 +67,10 @@ def choose_again(
     plan: StepPlan, syntax: Syntax, old: Choice, more: bytes, encodings: Sequence[str]
 ) -> Choice | None:
     """A kernel that has also seen `more` of the input, if that makes a difference."""
-    choice = guarded(_lower, plan, syntax, old.sample + more, old.ascii, encodings)
+    choice = try_compile(_lower, plan, syntax, old.sample + more, old.ascii, encodings)
     if isinstance(choice, Reason) or choice.kernel.unit[:2] == old.kernel.unit[:2]:
         return None
-    if isinstance(guarded(_finish, choice), Reason):
+    if isinstance(try_compile(_finish, choice), Reason):
         return None
     _known.append(_Known(plan, syntax, encodings, choice))
     return choice
@@ -78,8 +78,8 @@ def choose_again(
 
 def lower_for_export(plan: StepPlan, syntax: Syntax, data: bytes) -> Choice | Reason | None:
     """A choice for `adopt` in another process, if it can travel. `data` is the first block."""
-    choice = guarded(_lower, plan, syntax, data[:SAMPLE_SIZE], data.isascii(), ())
-    stays = isinstance(choice, Choice) and (choice.watched or not choice.kernel.unit.is_portable)
+    choice = try_compile(_lower, plan, syntax, data[:SAMPLE_SIZE], data.isascii(), ())
+    stays = isinstance(choice, Choice) and (choice.guarded or not choice.kernel.unit.is_portable)
     return None if stays else choice
 
 
@@ -89,7 +89,7 @@ def adopt(plan: StepPlan, syntax: Syntax, choice: Choice | Reason) -> None:
     _known[:] = [_Known(plan, syntax, (), choice)]
 
 
-def guarded(compile: Callable[..., T], *arguments: Any) -> T | Reason:
+def try_compile(compile: Callable[..., T], *arguments: Any) -> T | Reason:
     """What `compile` gives, or a Reason. A fault in the compiler costs speed, never the job."""
     try:
         return compile(*arguments)
@@ -121,7 +121,7 @@ def _lower(
 ) -> Choice:
     mapper = plan.mapper.call if plan.mapper else None
     kernel = map_kernel(mapper, plan.source, syntax, sample, ascii, encodings, shuffle_of(plan))
-    return Choice(kernel, ascii, mapper is not None and needs_watching(kernel, mapper), sample)
+    return Choice(kernel, ascii, mapper is not None and needs_guards(kernel, mapper), sample)
 
 
 def _finish(choice: Choice) -> Choice:

@@ -6,10 +6,10 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from mapfold.compiler.runtime import keys as tags
-from mapfold.compiler.runtime.lanes import Best, FloatSum, Ordered, Pick
-from mapfold.compiler.runtime.layouts import Folded, Grouped
-from mapfold.compiler.runtime.table import KEY_WIDTH
+from mapfold.compiler.runtime.shuffle import keys as tags
+from mapfold.compiler.runtime.shuffle.accumulators import Best, FloatSum, Ordered, Pick
+from mapfold.compiler.runtime.shuffle.layouts import Folded, Grouped
+from mapfold.compiler.runtime.shuffle.table import KEY_WIDTH
 from mapfold.compiler.values import are_distinct, is_wrapped
 from mapfold.tasks.shuffle.runs import Frame
 
@@ -137,20 +137,20 @@ def with_items(layout: Folded, words: bytes, log: memoryview) -> bytes:
     return bytes(payload)
 
 
-def _picked(lane: Pick, row: bytes, at: int, wrapped: bool) -> Any:
+def _picked(accumulator: Pick, row: bytes, at: int, wrapped: bool) -> Any:
     size, offset = _PLACE.unpack_from(row, at)
     if not size:
         return None
-    long = _PLACE.unpack_from(row, at + 8 * (lane.words - 1))[0] if lane.text else 0
-    rank = _read_key(row, offset + size - long if long else at + 8)[0] if lane.rank else 0
-    if lane.forms is None:
+    long = _PLACE.unpack_from(row, at + 8 * (accumulator.words - 1))[0] if accumulator.text else 0
+    rank = _read_key(row, offset + size - long if long else at + 8)[0] if accumulator.rank else 0
+    if accumulator.forms is None:
         return rank
     item = marshal.loads(row[offset : offset + size])
     return rank, unwrap(item) if wrapped else item
 
 
 def _partials(layout: Folded, rows: list[bytes]) -> Iterator[list[Any]]:
-    """A column for each lane, as `model.folds` defines them."""
+    """A column for each accumulator, as `mapfold.folds` defines them."""
     size = layout.width - KEY_WIDTH
     payloads = b"".join([row[:size] for row in rows] if layout.picks else rows)
     stride = size // 8
@@ -161,22 +161,24 @@ def _partials(layout: Folded, rows: list[bytes]) -> Iterator[list[Any]]:
         values: list[Any] = words[word + offset :: stride].tolist()
         return list(map(bool, values)) if kind is bool else values
 
-    for lane in layout.lanes:
-        if isinstance(lane, FloatSum):
+    for accumulator in layout.accumulators:
+        if isinstance(accumulator, FloatSum):
             sums = zip(column(0, float), column(1, float))
-            if lane.mixed:
+            if accumulator.mixed:
                 both = zip(sums, column(2), column(3))
                 yield [[whole, *floats] if some else whole for floats, whole, some in both]
             else:
                 yield list(map(list, sums))
-        elif isinstance(lane, Ordered):
+        elif isinstance(accumulator, Ordered):
             starts = range(8 * word, len(payloads), size)
             yield [_read_key(payloads, at)[0] if payloads[at] else None for at in starts]
-        elif isinstance(lane, Pick):
-            wrapped = is_wrapped(lane.forms or ())
-            yield [_picked(lane, row, 8 * word, wrapped) for row in rows]
-        elif isinstance(lane, Best) and lane.optional:
-            yield [best if some else None for best, some in zip(column(0, lane.kind), column(1))]
+        elif isinstance(accumulator, Pick):
+            wrapped = is_wrapped(accumulator.forms or ())
+            yield [_picked(accumulator, row, 8 * word, wrapped) for row in rows]
+        elif isinstance(accumulator, Best) and accumulator.optional:
+            yield [
+                best if some else None for best, some in zip(column(0, accumulator.kind), column(1))
+            ]
         else:
-            yield list(column(0, lane.kind if isinstance(lane, Best) else int))
-        word += lane.words
+            yield list(column(0, accumulator.kind if isinstance(accumulator, Best) else int))
+        word += accumulator.words

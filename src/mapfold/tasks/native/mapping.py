@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import chain, islice, repeat
 from typing import Any
 
-from mapfold.compiler.runtime.driver import HOLD
+from mapfold.compiler.runtime.shuffle.driver import HOLD
 from mapfold.compiler.values import SETS_ATTRIBUTE
 from mapfold.model.steps import Reason
 from mapfold.planner.plan import StepPlan
@@ -15,7 +15,7 @@ from mapfold.tasks.context import Context
 from mapfold.tasks.failures import JOB_EXCEPTIONS
 from mapfold.tasks.interpreter import Interpreter
 from mapfold.tasks.native.choice import SAMPLE_SIZE, Choice, choose, choose_again, forget_choices
-from mapfold.tasks.native.funnel import MARK, Funnel
+from mapfold.tasks.native.collector import MARK, Collector
 from mapfold.tasks.native.learning import Misses
 from mapfold.tasks.native.running import MOST_HELD, empty_stage
 from mapfold.tasks.native.stream import encodings_of
@@ -32,7 +32,7 @@ _CHANGED = Reason("the mapper changed data that the kernel reads")
 
 
 class NativeMapper:
-    """Every pair of the task must go through its `funnel`."""
+    """Every pair of the task must go through its `collector`."""
 
     def __init__(
         self, plan: StepPlan, context: Context, interpreter: Interpreter, writer: Writer
@@ -41,8 +41,8 @@ class NativeMapper:
         self._context = context
         self._interpreter = interpreter
         self._encodings = encodings_of(writer)
-        self.funnel = Funnel(plan, context, writer)
-        self._space = self.funnel.space
+        self.collector = Collector(plan, context, writer)
+        self._space = self.collector.space
         self._syntax: Any = None
         self._source: str | None = None
         self._choice: Choice | None = None
@@ -74,7 +74,7 @@ class NativeMapper:
         done = 0
         self._learn()
         self._try_again()
-        if self.funnel.overwhelmed and self._choice:
+        if self.collector.overwhelmed and self._choice:
             self._give_up(Reason("bail-outs keep yielding types that the kernel does not"))
         if self._resting:
             self._resting -= 1
@@ -111,7 +111,7 @@ class NativeMapper:
         return -1
 
     def _still_holds(self) -> bool:
-        if self._choice and self._choice.watched and not self._choice.kernel.watch.unchanged():
+        if self._choice and self._choice.guarded and not self._choice.kernel.guards.unchanged():
             self._give_up(_CHANGED)
         return not self._given_up
 
@@ -128,7 +128,7 @@ class NativeMapper:
             self._use(choice)
 
     def _learn(self) -> None:
-        if self._choice and (more := self._misses.lesson(urgent=self.funnel.overwhelmed)):
+        if self._choice and (more := self._misses.lesson(urgent=self.collector.overwhelmed)):
             choice = choose_again(self._plan, self._syntax, self._choice, more, self._encodings)
             if choice:
                 self._use(choice)
@@ -145,8 +145,8 @@ class NativeMapper:
             self._tried_again, self._given_up, self._resting = True, False, 0
 
     def _use(self, choice: Choice) -> None:
-        self._choice, self._batching = choice, not choice.watched
-        self.funnel.use(choice.kernel)
+        self._choice, self._batching = choice, not choice.guarded
+        self.collector.use(choice.kernel)
         if choice.kernel.reads_text:
             self._survey_lines = self._space.entry(choice.kernel, "survey")
 
@@ -164,18 +164,18 @@ class NativeMapper:
 
     def _run(self, block: Block, lines: int) -> int:
         """Returns how many bytes of the block are done."""
-        space, runner, start = self._space, self.funnel.runner, block.buffer.address
+        space, runner, start = self._space, self.collector.runner, block.buffer.address
         self._line_mark = 0, self._interpreter.line
         cost = 0.0
         while space.at < space.end and cost <= lines / 2 + _SINGLE_COST and not self._given_up:
-            self.funnel.run(MOST_HELD if self._batching else 1)
+            self.collector.run(MOST_HELD if self._batching else 1)
             held = space.held
             if held and runner.kernel.learns:
                 spans = self._holds(block, min(held, _FEWEST_IN_A_BATCH))
                 self._misses.add(block.buffer.view[first:last] for first, last, _ in spans)
             if (
                 held >= _FEWEST_IN_A_BATCH
-                and self.funnel.can_ingest
+                and self.collector.can_ingest
                 and self._replay_together(block)
             ):
                 cost += held * _BATCHED_COST
@@ -183,7 +183,7 @@ class NativeMapper:
                 cost += held * _SINGLE_COST
                 self._replay_each(block)
             else:
-                self.funnel.drain()
+                self.collector.drain()
             empty_stage(space)
         runner.collect_counters()
         self._misses.cost += cost
@@ -211,20 +211,20 @@ class NativeMapper:
         top = space.stage_top
         for start, end, place in self._holds(block, space.held):
             space.stage_top = place
-            self.funnel.drain()
+            self.collector.drain()
             space.stage_top = top
             offset, line = self._line_mark
             line += count_breaks(bytes(block.buffer.view[offset:start]))
             self._line_mark, self._interpreter.line = (start, line), line
             self._interpret(block, start, end)
-        self.funnel.drain()
+        self.collector.drain()
         self._still_holds()
 
     def _replay_together(self, block: Block) -> bool:
         """Interpret every held record in one go. False, with nothing done, if one is unusual."""
         space, interpreter, counters = self._space, self._interpreter, self._context.meter.counters
         space.at_least("work", block.size + MOST_HELD)
-        size = space.entry(self.funnel.runner.kernel.ingester, "gather_held")()
+        size = space.entry(self.collector.runner.kernel.ingester, "gather_held")()
         batch, *others = block.syntax.parse(space.view("work", space.work, space.work + size))
         if others or not isinstance(batch, Records) or len(batch.records) != space.held:
             return False
@@ -240,7 +240,7 @@ class NativeMapper:
         last = space.holds + HOLD * space.held
         space.view("holds", last, last + HOLD).cast("q")[2] = space.stage_top
         whole = len(keys) <= _MOST_PAIRS_IN_A_BATCH and keys.count(MARK) == space.held + 1
-        if whole and self.funnel.ingest(keys, values, space.held + 1):
+        if whole and self.collector.ingest(keys, values, space.held + 1):
             interpreter.records_in += space.held
             return True
         counters.clear()
@@ -253,4 +253,4 @@ class NativeMapper:
         for batch in block.syntax.parse(block.buffer.view[start:end]):
             for chunk in self._interpreter.map(batch):
                 self._context.meter.ticks += 1
-                self.funnel.write(*chunk)
+                self.collector.write(*chunk)

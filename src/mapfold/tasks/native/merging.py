@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from mapfold.compiler.kernels import Kernel
-from mapfold.compiler.runtime.rows import CURSOR, KEY_GOES_ON
+from mapfold.compiler.runtime.shuffle.rows import CURSOR, KEY_GOES_ON
 from mapfold.model.keys import position
 from mapfold.system.memory import Buffer
 from mapfold.system.pickling import read_messages, write_message

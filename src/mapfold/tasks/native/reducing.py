@@ -5,29 +5,29 @@ from itertools import chain, groupby
 from typing import Any
 
 from mapfold.compiler.kernels import JobKernel, Kernel, merge_kernel, reduce_kernel
-from mapfold.compiler.runtime.layouts import Stream
-from mapfold.model.folds import Folding
+from mapfold.compiler.runtime.shuffle.layouts import Stream
+from mapfold.folds import Folding
 from mapfold.model.steps import Reason
 from mapfold.planner.plan import StepPlan
 from mapfold.sinks.base import Writer
 from mapfold.tasks.context import Context
-from mapfold.tasks.native.choice import guarded
+from mapfold.tasks.native.choice import try_compile
 from mapfold.tasks.native.decoding import RowCodec
 from mapfold.tasks.native.merging import Merger, Rows
-from mapfold.tasks.native.running import Runner, empty_stage, needs_watching, new_workspace
+from mapfold.tasks.native.running import Runner, empty_stage, needs_guards, new_workspace
 from mapfold.tasks.native.stream import StreamOutput, encodings_of
 from mapfold.tasks.shuffle.runs import Frame, KeyRange, Run
 
 
 def reducer_kernel(plan: StepPlan, layout: Any, encodings: Sequence[str]) -> tuple[JobKernel, bool]:
-    """The kernel, and whether it needs watching. Raises NotCompiled."""
+    """The kernel, and whether it needs guards. Raises NotCompiled."""
     assert plan.reducer
     function = plan.folding.finish if isinstance(plan.folding, Folding) else plan.reducer.call
     kernel = reduce_kernel(function, plan.sort_values, layout, encodings)
-    watched = needs_watching(kernel, plan.reducer.call)
+    guarded = needs_guards(kernel, plan.reducer.call)
     if callable(plan.sort_values):
-        watched |= needs_watching(kernel, plan.sort_values)
-    return kernel, watched
+        guarded |= needs_guards(kernel, plan.sort_values)
+    return kernel, guarded
 
 
 class NativeReducer:
@@ -36,21 +36,21 @@ class NativeReducer:
         self._codec = codec
         self._space = space = new_workspace(context)
         self._runner: Runner | None = None
-        compiled = guarded(self._compile, plan, encodings_of(writer))
+        compiled = try_compile(self._compile, plan, encodings_of(writer))
         self._merge_kernel: Kernel | Reason = (
-            guarded(_ready, codec.layout) if isinstance(compiled, Reason) else compiled[0]
+            try_compile(_ready, codec.layout) if isinstance(compiled, Reason) else compiled[0]
         )
         if not isinstance(compiled, Reason):
-            kernel, self._watched = compiled
+            kernel, self._guarded = compiled
             assert isinstance(kernel.layout, Stream)
             self._output = StreamOutput(kernel.layout, space, writer, admit_keys=False)
             self._runner = Runner(kernel, space, self._output, context)
             space.most_held = 1
 
     def _compile(self, plan: StepPlan, encodings: Sequence[str]) -> tuple[JobKernel, bool]:
-        kernel, watched = reducer_kernel(plan, self._codec.layout, encodings)
+        kernel, guarded = reducer_kernel(plan, self._codec.layout, encodings)
         _ = merge_kernel(self._codec.layout, kernel).code
-        return kernel, watched
+        return kernel, guarded
 
     @property
     def usable(self) -> bool:
@@ -79,7 +79,7 @@ class NativeReducer:
     def _run(self, rows: Rows) -> int:
         """Returns how many bytes are done: up to the first key that bails out."""
         runner, space = self._runner, self._space
-        if runner is None or (self._watched and not runner.kernel.watch.unchanged()):
+        if runner is None or (self._guarded and not runner.kernel.guards.unchanged()):
             return 0
         space.at, space.end = rows.address, rows.address + len(rows.data)
         while space.at < space.end:

@@ -3,8 +3,8 @@
 from typing import Protocol
 
 from mapfold.compiler.kernels import JobKernel, NotCompiled
-from mapfold.compiler.runtime.driver import HOLD
-from mapfold.compiler.runtime.state import MAX_COUNTERS
+from mapfold.compiler.runtime.core.state import MAX_COUNTERS
+from mapfold.compiler.runtime.shuffle.driver import HOLD
 from mapfold.model import counters
 from mapfold.model.settings import KB, MB
 from mapfold.model.steps import Function, Reason
@@ -17,7 +17,7 @@ MOST_HELD = 2048
 #: For one record's strings and lists. Only what is touched counts.
 _ARENA = 256 * MB
 #: More data than this would take too long to compare after every bail-out.
-_MOST_WATCHED = 30_000
+_MOST_GUARDED = 30_000
 
 
 class Output(Protocol):
@@ -44,11 +44,11 @@ def empty_stage(space: Workspace) -> None:
     space.held = 0
 
 
-def needs_watching(kernel: JobKernel, function: Function) -> bool:
+def needs_guards(kernel: JobKernel, function: Function) -> bool:
     """Whether records that CPython runs might change what the kernel takes for constant."""
     if is_stateless(function):
         return False
-    if not kernel.watch.remember(_MOST_WATCHED):
+    if not kernel.guards.remember(_MOST_GUARDED):
         place = kernel.refusals[0][1:] if kernel.refusals else ()
         raise NotCompiled(Reason("may change data that the kernel reads", *place))
     return True
@@ -73,10 +73,10 @@ class Runner:
 
     def collect_counters(self) -> None:
         space, names = self._space, self.kernel.counters[:MAX_COUNTERS]
-        if self.kernel.tallies:
-            from mapfold.compiler.runtime.tallies import collected
+        if self.kernel.computed_counters:
+            from mapfold.compiler.runtime.core.computed_counters import collected
 
-            counters.add(self._counters, dict(collected(self.kernel.tallies)))
+            counters.add(self._counters, dict(collected(self.kernel.computed_counters)))
         if names:
             words = space.view("counters", space.counters, space.counters + 16 * len(names)).cast(
                 "q"

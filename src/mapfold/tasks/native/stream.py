@@ -4,8 +4,8 @@ import marshal
 import struct
 from typing import Any
 
-from mapfold.compiler.runtime.layouts import Stream
-from mapfold.compiler.runtime.marshalling import LIST
+from mapfold.compiler.runtime.shuffle.layouts import Stream
+from mapfold.compiler.runtime.shuffle.marshalling import LIST
 from mapfold.model.keys import admit
 from mapfold.sinks.base import Writer
 from mapfold.system.memory import Buffer

@@ -10,9 +10,9 @@ from operator import itemgetter
 from typing import Any
 
 from mapfold.compiler.kernels import JobKernel, Kernel, sort_kernel
-from mapfold.compiler.runtime.layouts import Folded, Grouped
-from mapfold.compiler.runtime.radix import ITEM, room_to_sort
-from mapfold.compiler.runtime.table import KEY_WIDTH, LONGEST_KEY
+from mapfold.compiler.runtime.core.radix import ITEM, room_to_sort
+from mapfold.compiler.runtime.shuffle.layouts import Folded, Grouped
+from mapfold.compiler.runtime.shuffle.table import KEY_WIDTH, LONGEST_KEY
 from mapfold.model import counters
 from mapfold.model.keys import partition
 from mapfold.system.folders import unique_path
@@ -21,7 +21,7 @@ from mapfold.tasks.context import Context
 from mapfold.tasks.native.decoding import ROW, RowCodec, with_items
 from mapfold.tasks.native.workspace import Workspace
 from mapfold.tasks.shuffle.budget import Budget
-from mapfold.tasks.shuffle.runs import Run, thin_marks
+from mapfold.tasks.shuffle.runs import Run, sample_marks
 from mapfold.tasks.shuffle.spill import Spiller
 
 _FIRST_SLOTS = 1 << 15
@@ -39,7 +39,7 @@ EXPANSION = 12
 _COST_OF_A_KEY = 48
 _LONG_KEY = struct.Struct("qq")
 #: For each key. With fewer, Python would take longer to drop values than kernels take to keep them.
-_VALUES_WORTH_THINNING = 256
+_VALUES_WORTH_PRUNING = 256
 
 #: A frame and its partition.
 _Frame = tuple[bytes | memoryview, int]
@@ -148,9 +148,9 @@ class Table:
         in_python = few and not self._grouped and space.closed_top == space.closed
         frames = self._sorted_by_python() if in_python else self._sorted_by_kernel(rows)
         pairs, self._counted = space.pairs - self._counted, space.pairs
-        if self._grouped and self._spiller.thinning and pairs >= _VALUES_WORTH_THINNING * rows:
+        if self._grouped and self._spiller.pruning and pairs >= _VALUES_WORTH_PRUNING * rows:
             frames = iter(held := list(frames))
-            if self._spiller.spill_thinned([data for data, _ in held], self._codec, pairs):
+            if self._spiller.spill_pruned([data for data, _ in held], self._codec, pairs):
                 return
         if self._spiller.place:
             frames = self._dealt(frames, self._spiller.place)
@@ -161,7 +161,7 @@ class Table:
                     marks.append((self._codec.key_at(memoryview(frame)), file.tell() - start))
                     write_message(file, frame)
                     self._context.meter.ticks += 1
-                run = Run(file.name, start, file.tell(), number, thin_marks(marks), self._codec)
+                run = Run(file.name, start, file.tell(), number, sample_marks(marks), self._codec)
                 self._spiller.runs.append(run)
         spilled = {counters.SPILLED: pairs if self._grouped else rows, counters.REDUCE_INPUT: pairs}
         counters.add(self._spiller.counters, spilled)

@@ -5,12 +5,12 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from mapfold.compiler.kernels import Kernel
-from mapfold.compiler.runtime.state import WORDS
+from mapfold.compiler.runtime.core.state import WORDS
 from mapfold.system.memory import Buffer
 
 
 class Workspace:
-    """Has each variable of `runtime.state.Shared` as an int attribute."""
+    """Has each variable of `runtime.core.state.Shared` as an int attribute."""
 
     __slots__ = ("_areas", "_state", "_words")
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
+from mapfold.folds import Folding
 from mapfold.model.errors import preview
-from mapfold.model.folds import Folding
 from mapfold.model.steps import Function
 from mapfold.planner.plan import StepPlan
 from mapfold.tasks.context import Context

@@ -11,8 +11,7 @@ from itertools import chain, compress, count, islice
 from operator import eq, iadd
 from typing import Any, TypeAlias
 
-from mapfold.model import partials
-from mapfold.model.folds import Folding
+from mapfold.folds import Folding, partials
 from mapfold.model.keys import argsort, order, position
 from mapfold.planner.plan import StepPlan
 from mapfold.system.folders import unique_path

@@ -58,10 +58,10 @@ def write_run(
         for first_key, data in _pickled(frame, frame_size, folded):
             marks.append((first_key, file.tell() - start))
             write_message(file, data)
-    return Run(file.name, start, file.tell(), partition, thin_marks(marks))
+    return Run(file.name, start, file.tell(), partition, sample_marks(marks))
 
 
-def thin_marks(marks: list[tuple[Any, int]]) -> tuple[tuple[Any, int], ...]:
+def sample_marks(marks: list[tuple[Any, int]]) -> tuple[tuple[Any, int], ...]:
     return tuple(marks[:: len(marks) // _MARKS + 1])
 
 

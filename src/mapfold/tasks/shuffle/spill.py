@@ -7,11 +7,11 @@ from itertools import accumulate, chain, islice, repeat
 from operator import index
 from typing import Any
 
+from mapfold.folds import Folding
+from mapfold.folds.partials import FoldTable
 from mapfold.model import counters
 from mapfold.model.errors import JobError, preview
-from mapfold.model.folds import Folding
 from mapfold.model.keys import argsort, partition, restore
-from mapfold.model.partials import FoldTable
 from mapfold.planner.plan import StepPlan
 from mapfold.system.folders import unique_path
 from mapfold.tasks.context import Context
@@ -68,7 +68,7 @@ class Spiller:
         self._pairs = 0
         #: From a key to its partition, if the job has a partitioner that matters.
         self.place = self._ask_partitioner if plan.partitioner and plan.reducers > 1 else None
-        self.thinning = plan.thinning
+        self.pruning = plan.pruning
         self.runs: list[Run] = []
         self.counters: counters.Counters = {}
 
@@ -109,10 +109,10 @@ class Spiller:
                 marks = tuple(mark for mark in run.marks if weigh([mark[0]]) < _HEAVIEST_MARK)
                 self.runs.append(run._replace(marks=marks))
 
-    def spill_thinned(self, rows: Sequence[Any], codec: Any, pairs: int) -> bool:
+    def spill_pruned(self, rows: Sequence[Any], codec: Any, pairs: int) -> bool:
         """Take over a kernel's frames of `rows`, unless a few of them show that most would stay."""
-        assert self.thinning
-        keep = self.thinning.keep
+        assert self.pruning
+        keep = self.pruning.keep
         tried = rows[len(rows) // 6 :: len(rows) // 3 + 1]
         groups = [group for data in tried for group in codec.decode(bytes(data)).columns[0]]
         if _WORTHY_SHRINKING * sum(len(keep(each)) for each in groups) > sum(map(len, groups)):
@@ -139,8 +139,8 @@ class Spiller:
             done = {counters.COMBINE_INPUT: pairs, counters.COMBINE_OUTPUT: left}
             counters.add(self.counters, done)
             return frame, left
-        if self._plan.thinning:
-            keep = self._plan.thinning.keep
+        if self._plan.pruning:
+            keep = self._plan.pruning.keep
             frame.columns[0] = [keep(each) if len(each) > 1 else each for each in frame.columns[0]]
         return frame, pairs
 

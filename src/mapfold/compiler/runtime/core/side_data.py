@@ -1,0 +1,313 @@
+"""Dicts, sets, lists and tuples from outside the job's function, read where CPython keeps them.
+
+Each class has one field, `source`: the constant itself, or a `Member` of another container.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+from mapfold.compiler.library import sequences
+from mapfold.compiler.runtime.core import cpython
+from mapfold.compiler.runtime.core.lists import List, collect, position
+from mapfold.compiler.runtime.core.machine import (
+    Native,
+    Ptr,
+    Static,
+    address_of,
+    at_compile_time,
+    bail,
+    c_call,
+    get,
+    is_constant,
+    load,
+    shape,
+    shift_right,
+    unsupported,
+)
+from mapfold.compiler.runtime.core.memory import allocate, greatest, index, low_bits, up_to
+from mapfold.compiler.runtime.text.strings import Str
+from mapfold.compiler.side_data_types import INT_KEY, LONGEST_INDEXED, PEPPER, SALT, SLOT, SideData
+
+INTS_WRAP = True
+#: So few objects of any other class, such as patterns or functions, each get their own path.
+_MOST_TOLD_APART = 8
+
+
+class Member(Native):
+    """A borrowed reference to one of the objects of `side`."""
+
+    boxed: Ptr
+    side: Static[SideData]
+
+
+@at_compile_time
+def _ask(side: SideData, name: str, *arguments: Any) -> Any:
+    answer = getattr(side, name)
+    return answer(*arguments) if arguments else answer
+
+
+def _side_data(source: Any) -> Any:
+    return sequences.side_data_of(source) if is_constant(source) else source.side
+
+
+def _boxed(source: Any) -> Any:
+    return address_of(source) if is_constant(source) else source.boxed
+
+
+@at_compile_time
+def _type(side: SideData) -> type:
+    return type(side.objects[0])
+
+
+@at_compile_time
+def _size(side: SideData) -> int:
+    return len(side.objects)
+
+
+@at_compile_time
+def _few(side: SideData) -> tuple[Any, ...]:
+    return tuple(side.objects) if len(side.objects) <= _MOST_TOLD_APART else ()
+
+
+def _unboxed(boxed: Ptr, side: SideData) -> Any:
+    groups = _ask(side, "by_type")
+    for kind, own in groups:
+        if len(groups) == 1 or cpython.type_address(boxed) == address_of(kind):
+            return _of_one_type(boxed, kind, own)
+    bail()
+
+
+def _of_one_type(boxed: Ptr, kind: type, side: SideData) -> Any:
+    if kind is type(None):
+        return None
+    if kind is str:
+        text = cpython.contents(boxed, str)
+        return Str(text.at, text.size, _ask(side, "ascii"))
+    if kind is int or kind is float or kind is bool:
+        return cpython.contents(boxed, kind)
+    if (kind is tuple or sequences.is_named(kind)) and _ask(side, "columns") is not None:
+        parts: Any = ()
+        for column in _ask(side, "columns"):
+            parts += (_unboxed(c_call(Ptr, "PyTuple_GetItem", boxed, len(parts)), column),)
+        return parts if kind is tuple else kind(*parts)
+    reader = _reader(kind)
+    if reader is not None:
+        return reader(Member(boxed, side))
+    for each in _few(side):
+        if boxed == address_of(each):
+            return each
+    unsupported()
+
+
+def _length(source: Any) -> int:
+    if is_constant(source):
+        return int(_size(_ask(_side_data(source), "members")))
+    return c_call(int, "PyObject_Size", source.boxed)
+
+
+def _each(source: Any, name: str) -> Any:
+    """A container's "members" or "values"."""
+    side = _ask(_side_data(source), name)
+    if _size(side) == 0:
+        return ()
+    if not is_constant(source):
+        return _unboxing(_references(source, name), _length(source), side)
+    if _ask(side, "packed") is None:
+        return _each_listed(address_of(side.objects), _size(side), side)
+    like: Any = Str(address_of(None), 0, _ask(side, "ascii")) if _type(side) is str else None
+    element = shape(like if like is not None else 0 if _type(side) is int else 0.0)
+    return List(address_of(_ask(side, "packed")), _size(side), 0, element)
+
+
+def _references(source: Member, name: str) -> Ptr:
+    """The container keeps them alive. Its iterator could not be released after a bail-out."""
+    count = _length(source)
+    references = allocate(8 * count)
+    listed = c_call(Ptr, "PyDict_Values" if name == "values" else "PySequence_List", source.boxed)
+    for at in up_to(count):
+        references[at] = c_call(Ptr, "PyList_GetItem", listed, at)
+    c_call(None, "Py_DecRef", listed)
+    return references
+
+
+def _unboxing(references: Ptr, count: int, side: SideData) -> Iterator[Any]:
+    for at in up_to(count):
+        yield _unboxed(get(references + 8 * at, Ptr), side)
+
+
+def _each_listed(listed: Ptr, count: int, side: SideData) -> Iterator[Any]:
+    for at in up_to(count):
+        yield _unboxed(c_call(Ptr, "PyList_GetItem", listed, at), side)
+
+
+def _find(source: Any, key: Any, is_dict: bool) -> Any:
+    """A dict's value. For the others, only whether it is None matters."""
+    side = _side_data(source)
+    if not _ask(_ask(side, "members"), "are_keys") or not sequences.is_hashable(key):
+        unsupported()
+    kind = str if isinstance(key, Str) else int if isinstance(key, int) else None
+    if is_constant(source) and kind is not None:
+        table = _ask(side, "index", kind)
+        if table is not None:
+            if isinstance(key, int):
+                return _probe(table, index(key), INT_KEY)
+            if key.size <= LONGEST_INDEXED:
+                rest = load(key.at + 8, 8) & low_bits(8 * greatest(key.size - 8, 0))
+                first = load(key.at, 8) & low_bits(8 * key.size)
+                return _probe(table, first, rest | (key.size + 1) << 56)
+            if table.whole:
+                return None
+    boxed = cpython.checked_box(key)
+    if is_dict:
+        found = c_call(Ptr, "PyDict_GetItem", _boxed(source), boxed)
+        c_call(None, "Py_DecRef", boxed)
+        return found if found else None
+    among = _ask(_ask(side, "members"), "distinct") if is_constant(source) else source
+    present = c_call(int, "PySet_Contains", _boxed(among), boxed) & 1
+    c_call(None, "Py_DecRef", boxed)
+    return boxed if present else None
+
+
+def _probe(table: Any, first: int, second: int) -> Any:
+    hashed = first * SALT
+    hashed = (hashed ^ shift_right(hashed, 32) ^ second) * PEPPER
+    slot = address_of(table.slots) + SLOT * shift_right(hashed, table.shift)
+    while slot[1]:
+        if (slot[0] ^ first) | (slot[1] ^ second) == 0:
+            return get(slot + 16, Ptr)
+        slot += SLOT
+    return None
+
+
+class Dict(sequences.Mapping):
+    stands_for = dict
+    source: Static[Any]
+
+    def __len__(self) -> int:
+        return _length(self.source)
+
+    def __contains__(self, key: Any) -> bool:
+        return _find(self.source, key, True) is not None
+
+    def __iter__(self) -> Any:
+        return iter(_each(self.source, "members"))
+
+    def _value(self, boxed: Ptr, key: Any) -> Any:
+        side = _side_data(self.source)
+        return _unboxed(boxed, _ask(side, "at", key) if is_constant(key) else _ask(side, "values"))
+
+    def __getitem__(self, key: Any) -> Any:
+        found = _find(self.source, key, True)
+        if found is not None:
+            return self._value(found, key)
+        if _type(_side_data(self.source)) is Counter:
+            return 0
+        if _type(_side_data(self.source)) is defaultdict:
+            bail()
+        raise KeyError
+
+    def get(self, key: Any, default: Any = None, /) -> Any:
+        found = _find(self.source, key, True)
+        return default if found is None else self._value(found, key)
+
+    def each_value(self) -> Any:
+        return iter(_each(self.source, "values"))
+
+    def each_item(self) -> Iterator[tuple[Any, Any]]:
+        values = _ask(_side_data(self.source), "values")
+        for key in self:
+            found = _find(self.source, key, True)
+            if found is None:
+                bail()
+            yield key, _unboxed(found, values)
+
+
+class Set(Native):
+    stands_for = set
+    source: Static[Any]
+
+    def __len__(self) -> int:
+        return _length(self.source)
+
+    def __contains__(self, key: Any) -> bool:
+        return _find(self.source, key, False) is not None
+
+    def __iter__(self) -> Any:
+        if not _side_data(self.source).ordered:
+            unsupported()
+        return iter(self.unordered())
+
+    def unordered(self) -> Any:
+        return _each(self.source, "members")
+
+    def __and__(self, other: Any) -> Any:
+        if not isinstance(other, set | frozenset):
+            unsupported()
+        return self.intersection(other)
+
+    def intersection(self, other: Any, /) -> Any:
+        if _type(_side_data(self.source)) is not set:
+            unsupported()
+        if isinstance(other, set | frozenset):
+            return set(other).intersection(self)
+        return {key for key in sequences.iterable_again(other) if key in self}
+
+    def __le__(self, other: Any) -> bool:
+        if not isinstance(other, set | frozenset):
+            unsupported()
+        return self.issubset(other)
+
+    def issubset(self, other: Any, /) -> bool:
+        whole = isinstance(other, set | frozenset | dict)
+        others = set(other if whole else sequences.iterable_again(other))
+        return all(each in others for each in self.unordered())
+
+    def isdisjoint(self, other: Any, /) -> bool:
+        return not any(each in self for each in other)
+
+    def issuperset(self, other: Any, /) -> bool:
+        return all(each in self for each in other)
+
+
+class FrozenSet(Set):
+    stands_for = frozenset  # type: ignore[assignment]
+
+
+class Sequence(Native):
+    stands_for = list
+    source: Static[Any]
+
+    def __len__(self) -> int:
+        return _length(self.source)
+
+    def __iter__(self) -> Any:
+        return iter(_each(self.source, "members"))
+
+    def __contains__(self, item: Any) -> bool:
+        keys = _ask(_ask(_side_data(self.source), "members"), "are_keys")
+        if is_constant(self.source) and keys and sequences.is_hashable(item):
+            return _find(self.source, item, False) is not None
+        return sequences.contains(self, item)
+
+    def __getitem__(self, at: int) -> Any:
+        side, place = _side_data(self.source), position(at, len(self))
+        if is_constant(self.source) and _ask(_ask(side, "members"), "packed") is not None:
+            return _each(self.source, "members").item(place)
+        getter = "PyList_GetItem" if _type(side) is list else "PyTuple_GetItem"
+        items = _ask(side, "at", at) if is_constant(at) else _ask(side, "members")
+        return _unboxed(c_call(Ptr, getter, _boxed(self.source), place), items)
+
+    def sliced(self, start: int | None, stop: int | None, step: int | None) -> Any:
+        part = collect(_each(self.source, "members")).sliced(start, stop, step)
+        return part if isinstance(self, list) else tuple(part)
+
+
+class TupleSequence(Sequence):
+    stands_for = tuple  # type: ignore[assignment]
+
+
+@at_compile_time
+def _reader(kind: Any) -> Any:
+    readers = {dict: Dict, set: Set, frozenset: FrozenSet, list: Sequence, tuple: TupleSequence}
+    return readers.get(kind)

@@ -1,0 +1,1 @@
+"""Readers, which cut a block into records and make the arguments of the job's function."""

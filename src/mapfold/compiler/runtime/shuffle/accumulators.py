@@ -1,0 +1,309 @@
+"""Accumulators: each keeps the running state of one fold in a few words of a slot.
+
+A staged entry has the same words as a slot, holding the fold of its one value. So the same
+`joined` adds a pair to the table and merges two runs. Where it cannot be exact, it gives None,
+and the two partials stay apart for Python to join. An accumulator that holds encoded bytes has
+`is_beaten` instead.
+
+A picked item may have any size, so it lies elsewhere, and its accumulator has its *place*: its
+offset and size in one word, or 0. Offsets count from `side` in an entry, from `log` in a slot, and
+from the start of the payload in a row.
+"""
+
+from typing import Any, NamedTuple
+
+from mapfold.compiler.runtime.core.arithmetic import is_exact, two_sum
+from mapfold.compiler.runtime.core.machine import (
+    Ptr,
+    add_overflows,
+    at_compile_time,
+    bail,
+    choose,
+    form,
+    get,
+    move,
+    rare,
+    to_float,
+)
+from mapfold.compiler.runtime.core.memory import compare, copy, copy_exactly, least, reserve_side
+from mapfold.compiler.runtime.core.state import local, shared
+from mapfold.compiler.runtime.shuffle.keys import read_key, write_key
+from mapfold.compiler.runtime.shuffle.marshalling import read_one_of, read_value, write_value
+from mapfold.compiler.runtime.shuffle.printing import room_for
+from mapfold.folds import SKIP
+
+INTS_WRAP = True
+LOW_HALF = 0xFFFFFFFF
+
+
+class Count(NamedTuple):
+    """One word."""
+
+    @property
+    def words(self) -> int:
+        return 1
+
+    def fill(self, at: Ptr, operand: Any) -> None:
+        at[0] = operand is not SKIP
+
+    def joined(self, one: Ptr, other: Ptr) -> Any:
+        return (one[0] + other[0],)
+
+    def result(self, at: Ptr) -> Any:
+        return at[0]
+
+
+class IntSum(NamedTuple):
+    start: Any
+
+    @property
+    def words(self) -> int:
+        return 1
+
+    def fill(self, at: Ptr, operand: Any) -> None:
+        if not (operand is SKIP or isinstance(operand, int | float)):
+            bail()
+        at[0] = 0 if operand is SKIP else operand
+
+    def joined(self, one: Ptr, other: Ptr) -> Any:
+        old, new = one[0], other[0]
+        return None if rare(add_overflows(old, new)) else (old + new,)
+
+    def result(self, at: Ptr) -> Any:
+        return _total(at[0], self.start)
+
+
+class FloatSum(NamedTuple):
+    """Two floats whose exact sum is the total. If `mixed`, then the ints, and a count of floats."""
+
+    start: Any
+    mixed: bool
+    #: If not, the reducer needs the addends, and only Python has a form for them.
+    rounds: bool
+
+    @property
+    def words(self) -> int:
+        return 4 if self.mixed else 2
+
+    def fill(self, at: Ptr, operand: Any) -> None:
+        if not (operand is SKIP or isinstance(operand, int | float)):
+            bail()
+        at[0], at[1] = operand if isinstance(operand, float) else 0.0, 0.0
+        if self.mixed:
+            at[2], at[3] = operand if isinstance(operand, int) else 0, isinstance(operand, float)
+
+    def joined(self, one: Ptr, other: Ptr) -> Any:
+        high, low, lost = _add(get(one, float), get(one + 8, float), get(other, float))
+        if other[1] and lost == 0.0:
+            high, low, lost = _add(high, low, get(other + 8, float))
+        if rare(lost != 0.0):
+            return None
+        if not self.mixed:
+            return high, low
+        return (
+            None
+            if add_overflows(one[2], other[2])
+            else (high, low, one[2] + other[2], one[3] | other[3])
+        )
+
+    def result(self, at: Ptr) -> Any:
+        if self.mixed and not at[3]:
+            return _total(at[2], self.start)
+        if not self.rounds:
+            bail()
+        high, low = get(at, float), get(at + 8, float)
+        for addend in (self.start, at[2] if self.mixed else 0):
+            if isinstance(addend, int) and not is_exact(addend):
+                bail()
+            if addend:
+                high, low, lost = _add(high, low, to_float(addend))
+                if lost != 0.0:
+                    bail()
+        return high + low + 0.0
+
+
+class Best(NamedTuple):
+    """A minimum or maximum. If `optional`, a second word says whether there is one yet."""
+
+    largest: bool
+    kind: type
+    optional: bool
+
+    @property
+    def words(self) -> int:
+        return 1 + self.optional
+
+    def fill(self, at: Ptr, operand: Any) -> None:
+        _expect(operand, self.kind)
+        if isinstance(operand, float) and operand != operand:
+            bail()
+        at[0] = 0 if operand is SKIP else operand
+        if self.optional:
+            at[1] = operand is not SKIP
+
+    def joined(self, one: Ptr, other: Ptr) -> Any:
+        old, new = get(one, self.kind), get(other, self.kind)
+        better = new > old if self.largest else new < old
+        if not self.optional:
+            return (choose(better, new, old),)
+        return choose((other[1] != 0) & (better | (one[1] == 0)), new, old), one[1] | other[1]
+
+    def result(self, at: Ptr) -> Any:
+        return None if self.optional and not at[1] else get(at, self.kind)
+
+
+class Ordered(NamedTuple):
+    """A minimum or maximum of dates or tuples, encoded as a key is. Zeros before the first."""
+
+    largest: bool
+    form: Any
+    words: int
+
+    def fill(self, at: Ptr, operand: Any) -> None:
+        for word in range(self.words):
+            at[word] = 0
+        _expect(operand, self.form)
+        if operand is not SKIP:
+            encoded = reserve_side(room_for(operand))
+            copy_exactly(at, encoded, write_key(encoded, operand) - encoded)
+
+    def is_beaten(self, one: Ptr, other: Ptr) -> Any:
+        order = compare(other, 8 * self.words, one, 8 * self.words)
+        return order > 0 if self.largest else (other[0] != 0) & ((order < 0) | (one[0] == 0))
+
+    def result(self, at: Ptr) -> Any:
+        found = read_key(at, self.form)
+        return None if found is None else found[0]
+
+
+class Pick(NamedTuple):
+    """The item with the best rank: the place of the item, marshalled, then the rank's words.
+
+    A rank with `text` may be too long for those. Then they have its beginning, all of it follows
+    the item, and the last word is its size.
+    """
+
+    #: None for the first or the last item.
+    rank: Ordered | None
+    text: bool
+    latest: bool
+    #: The forms of the items. None for a minimum or maximum, whose operand is only a rank.
+    forms: tuple[Any, ...] | None
+    words: int
+
+    def fill(self, at: Ptr, operand: Any) -> None:
+        for word in range(self.words):
+            at[word] = 0
+        if operand is SKIP:
+            return
+        rank, value = (operand, None) if self.forms is None else operand
+        item = reserve_side(room_for((rank, value)))
+        end = write_value(item, value)
+        if self.rank is not None:
+            _expect(rank, self.rank.form)
+            size = write_key(end, rank) - end
+            copy_exactly(at + 8, end, least(size, 8 * self.rank.words))
+            if self.text and size > 8 * self.rank.words:
+                at[self.words - 1] = size
+                end += size
+        local.side = end
+        at[0] = (item - shared.side) << 32 | (end - item)
+
+    def is_beaten(self, one: Ptr, other: Ptr, base: Ptr, source: Ptr) -> Any:
+        if not other[0]:
+            return False
+        if self.rank is None:
+            return self.latest or not one[0]
+        order = compare(other + 8, 8 * self.rank.words, one + 8, 8 * self.rank.words)
+        if self.text and order == 0:
+            new, old = self._long_rank(other, source), self._long_rank(one, base)
+            order = compare(new[0], new[1], old[0], old[1])
+        better = order > 0 if self.rank.largest else order < 0
+        return better or not one[0] or (self.latest and order == 0)
+
+    def _long_rank(self, at: Ptr, base: Ptr) -> tuple[Ptr, int]:
+        size = at[self.words - 1]
+        return base + ((at[0] >> 32) + (at[0] & LOW_HALF) - size), size
+
+    def item(self, at: Ptr, payload: Ptr) -> Any:
+        if not at[0]:
+            return None
+        if self.forms is None and self.rank is not None:
+            long, size = self._long_rank(at, payload)
+            return read_one_of(choose(size != 0, long, at + 8), (self.rank.form,), read_key)[0]
+        return (read_one_of(payload + (at[0] >> 32), self.forms, read_value)[0],)
+
+
+def _expect(operand: Any, wanted: Any) -> None:
+    if operand is not SKIP and _differ(form(operand), wanted):
+        bail()
+
+
+@at_compile_time
+def _differ(one: Any, other: Any) -> bool:
+    return bool(one != other)
+
+
+def _add(high: float, low: float, addend: float) -> tuple[float, float, float]:
+    high, carried = two_sum(high, addend)
+    low, lost = two_sum(low, carried)
+    return high, low, lost
+
+
+def _total(whole: int, start: Any) -> Any:
+    if isinstance(start, float):
+        if not is_exact(whole):
+            bail()
+        return to_float(whole) + start
+    if not is_exact(start) or add_overflows(whole, start):
+        bail()
+    return whole + start
+
+
+def join_all(accumulators: Any, into: Ptr, other: Ptr) -> bool:
+    """Every accumulator or none. Picks are left for `join_picks`."""
+    joined: Any = ()
+    at = 0
+    for accumulator in accumulators:
+        words = (
+            ()
+            if isinstance(accumulator, (Ordered, Pick))
+            else accumulator.joined(into + at, other + at)
+        )
+        if words is None:
+            return False
+        joined += (words,)
+        at += 8 * accumulator.words
+    at = 0
+    for accumulator, words in zip(accumulators, joined):
+        for place, word in enumerate(words):
+            (into + at)[place] = word
+        if isinstance(accumulator, Ordered) and accumulator.is_beaten(into + at, other + at):
+            copy_exactly(into + at, other + at, 8 * accumulator.words)
+        at += 8 * accumulator.words
+    return True
+
+
+def join_picks(picks: Any, into: Ptr, other: Ptr, base: Ptr, source: Ptr, top: Ptr) -> Ptr:
+    """A winner goes where the loser was, or else to `top`. Returns the new top."""
+    for at, accumulator in picks:
+        if accumulator.is_beaten(into + at, other + at, base, source):
+            old, new = (into + at)[0], (other + at)[0]
+            size = new & LOW_HALF
+            fits = size <= old & LOW_HALF
+            to = choose(fits, base + (old >> 32), top)
+            copy_exactly(to, source + (new >> 32), size)
+            move(into + at, other + at, 8 * accumulator.words)
+            (into + at)[0] = (to - base) << 32 | size
+            top += choose(fits, 0, size)
+    return top
+
+
+def move_items(picks: Any, words: Ptr, base: Ptr, source: Ptr, top: Ptr) -> Ptr:
+    """Copy to `top` the items whose offsets count from `source`. Returns the new top."""
+    for at, _ in picks:
+        place = (words + at)[0]
+        if place:
+            (words + at)[0] = (top - base) << 32 | place & LOW_HALF
+            top = copy(top, source + (place >> 32), place & LOW_HALF)
+    return top

@@ -1,0 +1,265 @@
+"""Where a kernel's pairs go. Each layout has:
+
+    width                  of an entry in the stage, and of a slot
+    stage(entry, k, v)     fill an entry; may bail out
+    add(entry)             make it count; False, with nothing changed, if there is no room
+
+The two that shuffle also turn slots into *rows*, which is how runs store a key: its size and its
+payload's in 4 bytes each, then the key, then the payload.
+"""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from mapfold.compiler.runtime.core.lists import List, position
+from mapfold.compiler.runtime.core.machine import (
+    Native,
+    Ptr,
+    Static,
+    bail,
+    get,
+    item_shape,
+    load,
+    move,
+    prefetch,
+    put,
+    shift_right,
+    store,
+    width_of,
+)
+from mapfold.compiler.runtime.core.memory import allocate, copy, copy_exactly, reserve_side
+from mapfold.compiler.runtime.core.state import local, shared
+from mapfold.compiler.runtime.shuffle import table
+from mapfold.compiler.runtime.shuffle.accumulators import (
+    LOW_HALF,
+    Pick,
+    join_all,
+    join_picks,
+    move_items,
+)
+from mapfold.compiler.runtime.shuffle.marshalling import (
+    LIST,
+    LIST_HEADER,
+    read_one_of,
+    read_value,
+    write_header,
+    write_value,
+)
+from mapfold.compiler.runtime.shuffle.printing import room_for, write_line
+from mapfold.compiler.runtime.shuffle.table import KEY_WIDTH
+
+INTS_WRAP = True
+_AHEAD = 16
+
+
+class Stream(NamedTuple):
+    """Pairs in the order they came: as text in `out`, and marshalled after `second_top`."""
+
+    text: bool
+    marshalled: bool
+    #: Whether Python must unwrap some of them.
+    wrapped: bool
+    width: int = 24
+
+    def stage(self, entry: Ptr, key: Any, value: Any) -> None:
+        entry[0] = to = reserve_side(2 * (room_for(key) + room_for(value)))
+        entry[1] = to = write_line(to, key, value) if self.text else to
+        entry[2] = local.side = write_value(write_value(to, key), value) if self.marshalled else to
+
+    def add(self, entry: Ptr) -> bool:
+        if shared.count >= shared.frame_size:
+            return False
+        shared.count += entry[2] - entry[0]
+        if self.text:
+            shared.out_top = copy(shared.out_top, get(entry, Ptr), entry[1] - entry[0])
+        if self.marshalled:
+            shared.second_top = copy(shared.second_top, get(entry + 8, Ptr), entry[2] - entry[1])
+        return True
+
+
+class Folded(NamedTuple):
+    """A slot's words after its key, and a row's payload, are those of the accumulators."""
+
+    #: The forms of the keys.
+    keys: tuple[Any, ...]
+    tagged: bool
+    accumulators: tuple[Any, ...]
+    width: int
+    #: For each accumulator, its fold's operand function or None. Only the map side has them.
+    operands: tuple[Any, ...] = ()
+    #: Each `Pick`, after its offset. Their items lie in the log, and at the end of a row.
+    picks: tuple[tuple[int, Pick], ...] = ()
+
+    def stage(self, entry: Ptr, key: Any, value: Any) -> None:
+        table.stage_key(entry, key, self.tagged, self.width)
+        at = KEY_WIDTH
+        for accumulator, operand in zip(self.accumulators, self.operands):
+            accumulator.fill(entry + at, value if operand is None else operand(value))
+            at += 8 * accumulator.words
+
+    def add(self, entry: Ptr) -> bool:
+        if self.picks and shared.log_top >= shared.log_end:
+            return False
+        return table.add_entry(self, entry)
+
+    def start(self, slot: Ptr, entry: Ptr) -> None:
+        words = slot + KEY_WIDTH
+        move(words, entry + KEY_WIDTH, self.width - KEY_WIDTH)
+        if self.picks:
+            shared.log_top = move_items(self.picks, words, shared.log, shared.side, shared.log_top)
+
+    def absorb(self, slot: Ptr, entry: Ptr) -> bool:
+        into, other = slot + KEY_WIDTH, entry + KEY_WIDTH
+        joined = join_all(self.accumulators, into, other)
+        if self.picks and joined:
+            top = shared.log_top
+            shared.log_top = join_picks(self.picks, into, other, shared.log, shared.side, top)
+        return joined
+
+    def write_payload(self, to: Ptr, slot: Ptr) -> Ptr:
+        move(to, slot + KEY_WIDTH, self.width - KEY_WIDTH)
+        end = to + (self.width - KEY_WIDTH)
+        return move_items(self.picks, to, to, shared.log, end) if self.picks else end
+
+    def finish_rows(self) -> None:
+        pass
+
+    def join_payloads(self, into: Ptr, other: Ptr, size: int) -> int:
+        """By how many bytes the first has grown; negative if they must stay apart."""
+        if not self.picks:
+            return 0 if join_all(self.accumulators, into, other) else -1
+        top = shared.out_top
+        if top + size > shared.out_end or not join_all(self.accumulators, into, other):
+            return -1
+        return join_picks(self.picks, into, other, into, other, top) - top
+
+    def values(self, payload: Ptr) -> "Results":
+        return Results(payload, self.accumulators)
+
+
+class Results(Native):
+    """What a folded reducer has in place of its values."""
+
+    payload: Ptr
+    accumulators: Static[Any]
+
+    def __getitem__(self, fold: int) -> Any:
+        at = 0
+        for accumulator in self.accumulators[:fold]:
+            at += 8 * accumulator.words
+        if isinstance(self.accumulators[fold], Pick):
+            return self.accumulators[fold].item(self.payload + at, self.payload)
+        return self.accumulators[fold].result(self.payload + at)
+
+
+class Grouped(NamedTuple):
+    """A row's payload is a marshalled list of values.
+
+    Values go to a log, each after its group's number and its size. A slot has that number, then
+    its count and total size. Once the keys are sorted, every value's place in the run is known.
+    """
+
+    keys: tuple[Any, ...]
+    tagged: bool
+    #: The forms of the values.
+    forms: tuple[Any, ...]
+    width: int = KEY_WIDTH + 16
+
+    def stage(self, entry: Ptr, key: Any, value: Any) -> None:
+        table.stage_key(entry, key, self.tagged, self.width)
+        entry[2] = at = reserve_side(room_for(value))
+        local.side = write_value(at, value)
+        entry[3] = local.side - at
+
+    def add(self, entry: Ptr) -> bool:
+        return shared.log_top < shared.log_end and table.add_entry(self, entry)
+
+    def start(self, slot: Ptr, entry: Ptr) -> None:
+        slot[2], slot[3] = shared.count, 0
+        shared.count += 1
+        self._log(slot, entry)
+
+    def absorb(self, slot: Ptr, entry: Ptr) -> bool:
+        if slot[3] & LOW_HALF >= shared.frame_size:
+            return False
+        self._log(slot, entry)
+        return True
+
+    def _log(self, slot: Ptr, entry: Ptr) -> None:
+        size, top = entry[3], shared.log_top
+        slot[3] += 1 << 32 | size
+        top[0] = slot[2] << 32 | size
+        shared.log_top = copy(top + 8, get(entry + 16, Ptr), size)
+
+    def write_payload(self, to: Ptr, slot: Ptr) -> Ptr:
+        """Leaves room for the values, and notes it in `shared.other`."""
+        to = write_header(to, LIST, shift_right(slot[3], 32))
+        shared.other[slot[2]] = to
+        return to + (slot[3] & LOW_HALF)
+
+    def finish_rows(self) -> None:
+        scatter_log()
+
+    def join_payloads(self, into: Ptr, other: Ptr, size: int) -> int:
+        if shared.out_top + size > shared.out_end:
+            return -1
+        store(into + 1, load(into + 1, 4) + load(other + 1, 4), 4)
+        copy(shared.out_top, other + LIST_HEADER, size - LIST_HEADER)
+        return size - LIST_HEADER
+
+    def values(self, payload: Ptr) -> Any:
+        values = Values(payload + LIST_HEADER, load(payload + 1, 4), self.forms)
+        if len(self.forms) > 1:
+            return values
+        element = item_shape(iter(values))
+        items = to = allocate(values.length * width_of(element))
+        for value in values:
+            put(to, element, value)
+            to += width_of(element)
+        return List(items, values.length, 0, element)
+
+
+class Values(Native):
+    """A key's values where they have several forms, and so cannot be a List."""
+
+    stands_for = list
+    first: Ptr
+    length: int
+    forms: Static[Any]
+
+    def __len__(self) -> int:
+        return self.length
+
+    def __iter__(self) -> Iterator[Any]:
+        at, left = self.first, self.length
+        while left:
+            value, at = read_one_of(at, self.forms, read_value)
+            left -= 1
+            yield value
+
+    def __getitem__(self, at: int) -> Any:
+        wanted = position(at, self.length)
+        for each, value in enumerate(self):
+            if each == wanted:
+                return value
+        bail()
+
+
+def scatter_log() -> None:
+    """Move each value to its row. Rows are far apart, so the place of a later one is fetched."""
+    places, end = shared.other, shared.log_top
+    at = near = far = shared.log
+    lead = 0
+    while at < end:
+        if far < end:
+            prefetch(places + 8 * shift_right(far[0], 32))
+            far += 8 + (far[0] & LOW_HALF)
+        if lead >= _AHEAD and near < end:
+            prefetch(get(places + 8 * shift_right(near[0], 32), Ptr))
+            near += 8 + (near[0] & LOW_HALF)
+        lead += 1
+        if lead > 2 * _AHEAD:
+            place, size = places + 8 * shift_right(at[0], 32), at[0] & LOW_HALF
+            copy_exactly(get(place, Ptr), at + 8, size)
+            place[0] += size
+            at += 8 + size

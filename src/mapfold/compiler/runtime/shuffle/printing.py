@@ -1,0 +1,85 @@
+"""Pairs as lines of Hadoop's text output. `sinks/text.py` is the reference."""
+
+from typing import Any
+
+from mapfold.compiler.runtime.core.machine import (
+    Ptr,
+    bail,
+    lanes,
+    mask_between,
+    mask_equal,
+    move,
+    store,
+)
+from mapfold.compiler.runtime.core.memory import copy, in_lanes, reserve
+from mapfold.compiler.runtime.core.state import local
+from mapfold.compiler.runtime.shuffle.marshalling import for_compound
+from mapfold.compiler.runtime.text.numerals import NUMERAL_ROOM, write_float, write_int
+from mapfold.compiler.runtime.text.strings import Str
+
+INTS_WRAP = True
+_TAB, _LF, _CR = b"\t\n\r"
+
+
+def numeral(number: Any) -> Str:
+    at = reserve(NUMERAL_ROOM)
+    local.arena = _write_cell(at, number)
+    return Str(at, local.arena - at, True)
+
+
+def room_for(value: Any) -> int:
+    """Enough bytes for a key or value, in any of our encodings."""
+    room = NUMERAL_ROOM
+    if isinstance(value, Str):
+        return room + value.size
+    if isinstance(value, tuple | list | dict):
+        for part in value.items() if isinstance(value, dict) else value:
+            room += room_for(part)
+        return room
+    if type(value) is set:
+        return room + room_for(value.unordered())  # type: ignore[attr-defined]
+    return room if value is None or isinstance(value, int | float) else 2 * room
+
+
+def write_line(start: Ptr, key: Any, value: Any) -> Ptr:
+    to = start if key is None else _write_cells(start, key)
+    to = to if value is None else _write_cells(to, value)
+    if to > start:
+        store(to - 1, _LF)
+    return to
+
+
+def _write_cells(to: Ptr, item: Any) -> Ptr:
+    if isinstance(item, tuple):
+        for part in item:
+            to = _write_cells(to, part)
+        return to
+    if isinstance(item, list | dict | set):
+        to = for_compound(list, "write_json")(to, item)
+    else:
+        to = _write_cell(to, item)
+    store(to, _TAB)
+    return to + 1
+
+
+def _write_cell(to: Ptr, cell: Any) -> Ptr:
+    if cell is None:
+        return to
+    if isinstance(cell, bool):
+        word: Any = "True" if cell else "False"
+        return copy(to, word.at, word.size)
+    if isinstance(cell, int):
+        return write_int(to, cell)
+    if isinstance(cell, float):
+        return write_float(to, cell)
+    if not isinstance(cell, Str):
+        cell = str(cell)
+    done = 0
+    while True:
+        at = cell.at + done
+        if (mask_between(at, _TAB, _LF) | mask_equal(at, _CR)) & in_lanes(cell.size - done):
+            bail()  # It needs quoting.
+        move(to + done, at, lanes())
+        done += lanes()
+        if done >= cell.size:
+            return to + int(cell.size)

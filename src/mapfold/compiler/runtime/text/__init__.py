@@ -1,0 +1,1 @@
+"""Strings, and the numbers, dates and patterns that are read from them."""

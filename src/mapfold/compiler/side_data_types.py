@@ -1,0 +1,157 @@
+"""What side data holds. It is read while compiling, so that a lookup has few possible types."""
+
+from array import array
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import cached_property
+from itertools import accumulate, chain
+from typing import Any, NamedTuple
+
+from mapfold.system.memory import Buffer
+
+#: A slot of an Index: two words of key, then the address of its value. The second is 0 if empty.
+SLOT = 24
+SALT, PEPPER = 0x9E3779B97F4A7C15, 0xD1B54A32D192ED03
+#: The second word of an int key. That of a string has its size plus one in the last byte.
+INT_KEY = 1
+LONGEST_INDEXED = 15
+
+_SCALARS = frozenset({str, int, bool, float, type(None), bytes})
+#: With more keys, building an index takes long, and a lookup waits for memory either way.
+_MOST_INDEXED = 1 << 17
+_WIDEST_TUPLE = 12
+_WORD = (1 << 64) - 1
+
+
+class _Referring(Buffer):
+    """It holds addresses, and keeps alive what is there."""
+
+    kept: Any = None
+
+
+class Index(NamedTuple):
+    """An open-addressing table of a container's ints, or of its short strings."""
+
+    slots: Buffer
+    shift: int
+    #: Whether no string key is too long to be in it.
+    whole: bool
+
+
+class SideData:
+    """All the objects that one reference may turn out to be. It keeps them alive."""
+
+    def __init__(self, objects: Iterable[Any], ordered: bool = True) -> None:
+        self.objects = list(objects)
+        #: False for a set that may not iterate as the job's own would.
+        self.ordered = ordered
+        self._at: dict[Any, SideData] = {}
+        self._indexes: dict[type, Index | None] = {}
+
+    @cached_property
+    def types(self) -> frozenset[type]:
+        return frozenset(map(type, self.objects))
+
+    @cached_property
+    def by_type(self) -> tuple[tuple[type, "SideData"], ...]:
+        if len(self.types) == 1:
+            return ((type(self.objects[0]), self),)
+        kinds = sorted(self.types, key=repr)
+        return tuple((kind, SideData(x for x in self.objects if type(x) is kind)) for kind in kinds)
+
+    @cached_property
+    def members(self) -> "SideData":
+        """What iterating over them gives."""
+        return SideData(chain.from_iterable(self.objects))
+
+    @cached_property
+    def values(self) -> "SideData":
+        return SideData(chain.from_iterable(each.values() for each in self.objects))
+
+    def at(self, key: Any) -> "SideData":
+        """What `[key]` gives, where it gives anything."""
+        if key not in self._at:
+            if isinstance(self.objects[0], dict):
+                self._at[key] = SideData(each[key] for each in self.objects if key in each)
+            else:
+                self._at[key] = SideData(x[key] for x in self.objects if -len(x) <= key < len(x))
+        return self._at[key]
+
+    @cached_property
+    def columns(self) -> "tuple[SideData, ...] | None":
+        """Of tuples, if they are short and of one length."""
+        width, *others = set(map(len, self.objects))
+        return None if others or width > _WIDEST_TUPLE else tuple(map(self.at, range(width)))
+
+    @cached_property
+    def ascii(self) -> bool:
+        return all(map(str.isascii, self.objects))
+
+    @cached_property
+    def are_keys(self) -> bool:
+        """Whether they hash and compare by value alone, without the user's code."""
+        return all(
+            side.members.are_keys
+            if kind is tuple
+            else kind in _SCALARS and (kind is not float or all(x == x for x in side.objects))
+            for kind, side in self.by_type
+        )
+
+    @cached_property
+    def distinct(self) -> frozenset[Any]:
+        return frozenset(self.objects)
+
+    @cached_property
+    def packed(self) -> Buffer | None:
+        """Ints, floats or strings as the items of a kernel's list."""
+        with suppress(OverflowError, UnicodeEncodeError):
+            if self.types == {int} or self.types == {float}:
+                return _buffer(array("q" if int in self.types else "d", self.objects).tobytes())
+            if self.types == {str}:
+                encoded = list(map(str.encode, self.objects))
+                text, sizes = _buffer(b"".join(encoded)), list(map(len, encoded))
+                starts = accumulate(sizes, initial=text.address)
+                return _buffer(array("q", chain.from_iterable(zip(starts, sizes))).tobytes(), text)
+        return None
+
+    def index(self, kind: type) -> Index | None:
+        """Of the one container, for looking up a `str` or an `int`."""
+        if kind not in self._indexes:
+            keys = self.members
+            # A float may equal an int.
+            fits = len(keys.objects) <= _MOST_INDEXED and not (kind is int and float in keys.types)
+            self._indexes[kind] = self._build_index(kind) if fits else None
+        return self._indexes[kind]
+
+    def _build_index(self, kind: type) -> Index:
+        keys = self.members.objects
+        values = self.values.objects if isinstance(self.objects[0], dict) else keys
+        bits = max(len(keys).bit_length() + (1 if len(keys) > 4096 else 3), 4)
+        # Probing never wraps around, so there are spare slots at the end.
+        slots = _Referring(SLOT * ((1 << bits) + len(keys) + 1))
+        slots.kept = values
+        words, whole = slots.view.cast("Q"), True
+        for key, value in zip(keys, values):
+            if kind is str and type(key) is str:
+                data = key.encode(errors="surrogatepass")
+                if len(data) > LONGEST_INDEXED:
+                    whole = False
+                    continue
+                both = int.from_bytes(data, "little")
+                first, second = both & _WORD, both >> 64 | (len(data) + 1) << 56
+            elif kind is int and isinstance(key, int) and -(1 << 63) <= key < 1 << 63:
+                first, second = key & _WORD, INT_KEY
+            else:
+                continue
+            hashed = first * SALT & _WORD
+            at = 3 * (((hashed ^ hashed >> 32 ^ second) * PEPPER & _WORD) >> 64 - bits)
+            while words[at + 1]:
+                at += 3
+            words[at], words[at + 1], words[at + 2] = first, second, id(value)
+        return Index(slots, 64 - bits, whole)
+
+
+def _buffer(data: bytes, kept: Any = None) -> Buffer:
+    buffer = _Referring(len(data))
+    buffer.view[:], buffer.kept = data, kept
+    return buffer

@@ -1,0 +1,151 @@
+"""Where a map task's pairs meet, in input order, whether a kernel or CPython made them."""
+
+import marshal
+from typing import Any
+
+from mapfold.compiler.kernels import JobKernel
+from mapfold.compiler.runtime.shuffle.layouts import Stream
+from mapfold.folds import Folding
+from mapfold.model.steps import Reason
+from mapfold.planner.plan import StepPlan
+from mapfold.sinks.base import Writer
+from mapfold.tasks.context import Context
+from mapfold.tasks.native.choice import shuffle_kernel, shuffle_of, try_compile
+from mapfold.tasks.native.decoding import wrap
+from mapfold.tasks.native.running import Output, Runner, new_workspace
+from mapfold.tasks.native.stream import StreamOutput
+from mapfold.tasks.native.table import Table
+from mapfold.tasks.pairs import Chunk
+from mapfold.tasks.shuffle.spill import Spiller
+
+#: Stands before the pairs of each held record. No kernel has bytes for a key.
+MARK = b""
+
+#: Each chunk that a table cannot take costs a spill.
+_MOST_FOREIGN = 8
+#: An interpreted mapper's pairs get a native shuffle in tasks this many times `--compile-above`.
+_WORTH_A_SHUFFLE = 4
+_SAMPLE_PAIRS, _SAMPLE_CHUNKS = 1024, 12
+
+
+class Collector:
+    def __init__(self, plan: StepPlan, context: Context, writer: Writer) -> None:
+        self._plan = plan
+        self._context = context
+        self._writer = writer
+        self.space = new_workspace(context)
+        self.runner: Runner
+        self._output: Output | None = None
+        #: Whether the writer has had pairs from Python since the table last had any.
+        self._writer_is_ahead = True
+        self._written = self._foreign = 0
+        self._ingests: bool | None = None
+        large = context.meter.total >= _WORTH_A_SHUFFLE * context.settings.compile_above
+        #: The first pairs, kept until it is clear whether they deserve a table.
+        self._sample: list[Chunk] | None = (
+            [] if large and shuffle_of(plan) and not plan.pruning else None
+        )
+
+    @property
+    def pairs_out(self) -> int:
+        return self.space.pairs + self._written
+
+    @property
+    def overwhelmed(self) -> bool:
+        """Whether Python keeps making pairs of types that the table does not hold."""
+        return self._foreign > _MOST_FOREIGN
+
+    @property
+    def can_ingest(self) -> bool:
+        """The kernel for it is compiled on first use, which may fail."""
+        if self._ingests is None:
+            self._ingests = not isinstance(
+                try_compile(lambda: self.runner.kernel.ingester.code), Reason
+            )
+        return self._ingests
+
+    def use(self, kernel: JobKernel) -> None:
+        layout, space, plan = kernel.layout, self.space, self._plan
+        if self._output is None or layout != self.runner.kernel.layout:
+            if self._output:
+                self._output.flush()
+            if isinstance(layout, Stream):
+                admit = plan.reducer is not None and "float" in repr(kernel.keys)
+                self._output = StreamOutput(layout, space, self._writer, admit)
+                self._writer_is_ahead = True
+            else:
+                assert isinstance(self._writer, Spiller)
+                self._output = Table(kernel, space, self._writer, plan.reducers, self._context)
+        self.runner = Runner(kernel, space, self._output, self._context)
+        self._foreign, self._ingests = 0, None
+        self._release_sample()
+
+    def write(self, keys: list[Any], values: list[Any]) -> None:
+        """Pairs from CPython, which come after all that has been drained."""
+        if self._sample is not None:
+            self._sample.append((keys, values))
+            if len(keys) >= _SAMPLE_PAIRS or len(self._sample) >= _SAMPLE_CHUNKS:
+                self._consider_a_table(keys, values)
+            return
+        if isinstance(self._output, Table) and not self.overwhelmed:
+            if self.ingest(keys, values, marks=0):
+                return
+            self._foreign += 1
+        self.flush()
+        self._writer_is_ahead = True
+        self._written += len(keys)
+        self._writer.write(keys, values)
+
+    def flush(self) -> None:
+        self._release_sample()
+        if self._output:
+            self._output.flush()
+
+    def run(self, most_held: int) -> None:
+        self._catch_up()
+        self.space.most_held = most_held
+        self.runner.run()
+
+    def drain(self) -> None:
+        if self.space.drained < self.space.stage_top:
+            self._catch_up()
+            self.runner.drain()
+
+    def ingest(self, keys: list[Any], values: list[Any], marks: int) -> bool:
+        """Stage and drain pairs, leaving what else is staged as it was. False if one is foreign."""
+        space = self.space
+        if not self.can_ingest:
+            return False
+        try:
+            if self.runner.kernel.wraps:
+                keys, values = wrap(keys), wrap(values)
+            space.fill("work", marshal.dumps(keys, 2))
+            space.fill("other", marshal.dumps(values, 2))
+        except ValueError:
+            return False
+        before, space.most_held = (space.drained, space.stage_top), marks
+        if not space.entry(self.runner.kernel.ingester, "ingest")():
+            return False
+        self.drain()
+        space.drained, space.stage_top = before
+        return True
+
+    def _catch_up(self) -> None:
+        """Runs must be in input order, so the writer spills before the table takes more."""
+        if self._writer_is_ahead and isinstance(self._output, Table):
+            assert isinstance(self._writer, Spiller)
+            self._writer.spill()
+            self._writer_is_ahead = False
+
+    def _consider_a_table(self, keys: list[Any], values: list[Any]) -> None:
+        """A dict folds a few keys as quickly as they could be handed to a kernel."""
+        if not isinstance(self._plan.folding, Folding) or 2 * len(set(keys)) > len(keys):
+            kernel = try_compile(shuffle_kernel, self._plan, keys, values)
+            if not isinstance(kernel, Reason):
+                self.use(kernel)
+        self._release_sample()
+
+    def _release_sample(self) -> None:
+        chunks, self._sample = self._sample or [], None
+        for chunk in chunks:
+            self.write(*chunk)
