@@ -41,7 +41,7 @@ def main() -> None:
     divided = time.perf_counter()
     target = PieceFiles("/tmp/scratch", TextEncoder())
     orders = [
-        to_line(Order(TaskId(0, "map", number), 100, None, False, target, splits))
+        to_line(Order(TaskId(0, "map", number), 100, True, target, splits))
         for number, splits in enumerate(Stager(lambda _: sample, "").stage(tasks))
     ]
     ordered, count = time.perf_counter(), len(tasks)

@@ -30,5 +30,5 @@ def test_three_quarters_compile_and_all_give_the_interpreters_answer(write):
 
 def test_four_fifths_of_the_reducers_fold():
     plans = [plan_job(mapfold.load(file).steps, {}, Settings(), False)[0] for file in JOBS]
-    folds = [isinstance(plan.folding, Folding) for plan in plans if plan.reducer]
+    folds = [isinstance(plan.shuffle, Folding) for plan in plans if plan.reducer]
     assert sum(folds) >= len(folds) * 4 / 5

@@ -94,22 +94,20 @@ def _describe(
         lines += _tier("mapper", kernel)
     if plan.reducer is None:
         return kernel
-    if isinstance(plan.folding, Folding):
+    if isinstance(plan.shuffle, Folding):
         skipped = ", which makes the combiner needless" if plan.combiner else ""
-        lines.append(_row("reducer", f"folded: {plan.folding.summary}{skipped}"))
-    elif plan.pruning:
-        kept = f"the map side keeps the {plan.pruning.summary} of a key that has many"
+        lines.append(_row("reducer", f"folded: {plan.shuffle.summary}{skipped}"))
+    elif plan.shuffle.pruning:
+        kept = f"the map side keeps the {plan.shuffle.pruning.summary} of a key that has many"
         lines.append(_row("reducer", f"folded: {kept}"))
     else:
-        lines.append(_row("reducer", f"not folded: {plan.folding}"))
+        lines.append(_row("reducer", f"not folded: {plan.shuffle.reason}"))
     if isinstance(kernel, Reason):
         return kernel
     if isinstance(kernel.layout, Stream):
         lines.append(_row("shuffle", "in Python"))
         return _UNKNOWN
     list(run_hook(plan.reducer.setup, "the reducer's setup", snapshot))
-    if isinstance(plan.folding, Folding):
-        plan = plan._replace(sort_values=False)
     compiled = try_compile(reducer_kernel, plan, kernel.layout, ("text",))
     kernel = compiled if isinstance(compiled, Reason) else compiled[0]
     lines += [*_tier("", kernel), _row("shuffle", "native")]

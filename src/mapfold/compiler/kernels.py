@@ -5,7 +5,7 @@ The lowering is imported only then, since a kernel may arrive ready-made from an
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 from mapfold.compiler import jit
 from mapfold.compiler.linking import Unit
@@ -13,7 +13,7 @@ from mapfold.compiler.runtime.readers import lines
 from mapfold.compiler.runtime.shuffle import driver, table
 from mapfold.compiler.runtime.shuffle.layouts import Folded, Grouped, Stream
 from mapfold.compiler.values import is_wrapped
-from mapfold.folds import Fold
+from mapfold.folds import Shuffle
 from mapfold.model.steps import Function, Reason
 from mapfold.model.syntax import definition, unwrap
 from mapfold.system.plugins import load
@@ -32,14 +32,6 @@ READERS = {
 class NotCompiled(Exception):
     def __init__(self, reason: Reason) -> None:
         self.reason = reason
-
-
-class Shuffle(NamedTuple):
-    """A shuffle that runs none of the job's code, and so may be native."""
-
-    #: None if it does not fold.
-    folds: Sequence[Fold] | None
-    reducers: int
 
 
 class Kernel:
@@ -102,7 +94,7 @@ class JobKernel(Kernel):
         self.keys, self.values = forms_of(lowering)
         self.wraps = is_wrapped((self.keys, self.values))
         stream = Stream("text" in encodings, "pairs" in encodings or not encodings, self.wraps)
-        self.layout = (shuffle and table_layout(lowering, shuffle)) or stream
+        self.layout = (shuffle and table_layout(lowering, shuffle.folds)) or stream
         self.export(driver.run, call, self.layout).export(driver.drain_rest, self.layout)
         if not isinstance(self.layout, Stream):
             self.export(table.rehash, self.layout)
@@ -123,7 +115,7 @@ class JobKernel(Kernel):
 
     def with_folds(self, shuffle: Shuffle | None) -> "JobKernel":
         """After unpickling: the job's own code does not travel."""
-        if isinstance(self.layout, Folded) and shuffle and shuffle.folds:
+        if isinstance(self.layout, Folded) and shuffle:
             self.layout = self.layout._replace(operands=tuple(f.operand for f in shuffle.folds))
         return self
 

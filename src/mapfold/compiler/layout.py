@@ -1,9 +1,9 @@
 """Choosing where a kernel's pairs go, from the types that its job yields."""
 
+from collections.abc import Sequence
 from itertools import accumulate, repeat
 from typing import Any
 
-from mapfold.compiler.kernels import Shuffle
 from mapfold.compiler.lowering.context import Lowering
 from mapfold.compiler.lowering.walk import is_raised
 from mapfold.compiler.runtime.shuffle.accumulators import (
@@ -42,17 +42,17 @@ def forms_of(lowering: Lowering) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
     return tuple(keys), tuple(values)
 
 
-def table_layout(lowering: Lowering, shuffle: Shuffle) -> Folded | Grouped | None:
+def table_layout(lowering: Lowering, folds: Sequence[Fold]) -> Folded | Grouped | None:
     """None if Python must group these pairs."""
     keys, values = forms_of(lowering)
     tagged = keys != (str,)
     if not are_distinct(keys):
         return None
-    if shuffle.folds is None:
+    if not folds:
         return Grouped(keys, tagged, values)
     if holds_a_set(values):  # Python folds a copy, which may have another order.
         return None
-    accumulators = [_accumulator(lowering, fold) for fold in shuffle.folds]
+    accumulators = [_accumulator(lowering, fold) for fold in folds]
     if any(accumulator is None for accumulator in accumulators):
         return None
     *offsets, size = accumulate((8 * accumulator.words for accumulator in accumulators), initial=0)
@@ -61,7 +61,7 @@ def table_layout(lowering: Lowering, shuffle: Shuffle) -> Folded | Grouped | Non
         for at, accumulator in zip(offsets, accumulators)
         if isinstance(accumulator, Pick)
     )
-    operands = tuple(fold.operand for fold in shuffle.folds)
+    operands = tuple(fold.operand for fold in folds)
     return Folded(keys, tagged, tuple(accumulators), KEY_WIDTH + size, operands, picks)
 
 

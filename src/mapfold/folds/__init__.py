@@ -14,6 +14,8 @@ A *partial* is a fold's state for one key, as plain data that any tier can write
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Final, Literal, NamedTuple, TypeAlias
 
+from mapfold.model.steps import Reason
+
 Kind: TypeAlias = Literal["count", "sum", "min", "max", "argmin", "argmax"]
 PICKS: Final = ("argmin", "argmax")
 
@@ -36,12 +38,42 @@ class Fold(NamedTuple):
     ranked: bool = True
 
 
+class Pruning(NamedTuple):
+    """Dropping values early, for a reducer that needs only the distinct or the best ones."""
+
+    #: From a stretch of one key's values, those that the reducer may need, in order.
+    keep: Callable[[list[Any]], list[Any]]
+    #: For people: "top 10".
+    summary: str
+    #: Given all that is left of a key's values: whether pruning was sound. Stretches can each be
+    #: in order and yet not compare with one another, or with a NaN, and then a sort depends on
+    #: every value. If it says no and any of the key's values were dropped, run again unpruned.
+    holds: Callable[[list[Any]], bool] | None = None
+
+
 class Folding(NamedTuple):
+    """A shuffle that carries each key's partials. The combiner and `sort_values` are not run."""
+
+    #: At least one.
     folds: tuple[Fold, ...]
     #: The reducer, taking `(key, results)` and reading `results[i]` where it ran `folds[i]`.
     finish: Callable[[Any, Sequence[Any]], Iterable[Any] | None]
     #: For people: "sum(counts), len(counts)".
     summary: str
+    pruning: None = None
+
+
+class Grouping(NamedTuple):
+    """A shuffle that carries each key's values, for the real reducer."""
+
+    #: Why the step does not fold.
+    reason: Reason
+    pruning: Pruning | None = None
+    folds: tuple[()] = ()
+    finish: None = None
+
+
+Shuffle: TypeAlias = Folding | Grouping
 
 
 class Unfold(BaseException):

@@ -1,7 +1,7 @@
 """Folds on CPython: add values to partials, merge partials, and turn them into results.
 
 The work is done a column at a time, so that types are checked once per chunk and the loops that
-remain are as tight as hand-written ones. `folds.py` says what a partial is.
+remain are as tight as hand-written ones. The package's docstring says what a partial is.
 """
 
 from collections import _count_elements, defaultdict, deque  # type: ignore[attr-defined]

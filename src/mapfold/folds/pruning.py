@@ -16,17 +16,6 @@ _HASHED_BY_VALUE = frozenset({str, int, bool, float, bytes, tuple, type(None)})
 _HEAP_PAYS = 16
 
 
-class Pruning(NamedTuple):
-    #: From a stretch of one key's values, those that the reducer may need, in order.
-    keep: Callable[[list[Any]], list[Any]]
-    #: For people: "top 10".
-    summary: str
-    #: Given all that is left of a key's values: whether pruning was sound. Stretches can each be
-    #: in order and yet not compare with one another, or with a NaN, and then a sort depends on
-    #: every value. If it says no and any of the key's values were dropped, run again unpruned.
-    holds: Callable[[list[Any]], bool] | None = None
-
-
 class Distinct(NamedTuple):
     """The first value for each distinct operand."""
 

@@ -4,13 +4,13 @@ import ast
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
-from mapfold.folds import Folding
+from mapfold.folds import Folding, Grouping, Shuffle
 from mapfold.model.errors import UsageError
 from mapfold.model.settings import Settings
 from mapfold.model.steps import Adapter, Function, Reason, Role, Step
 from mapfold.model.syntax import definition, unwrap
 from mapfold.planner.effects import is_stateless
-from mapfold.planner.folds import Pruning, find_folding, find_pruning
+from mapfold.planner.folds import find_folding, find_pruning
 from mapfold.planner.properties import Properties
 from mapfold.planner.signatures import is_generator, signature
 
@@ -29,13 +29,11 @@ class StepPlan(NamedTuple):
     sort_values: bool | Function
     partitioner: Function | None
     reducers: int
-    #: With a folding, the combiner has been shown to change nothing, and is not run.
-    folding: Folding | Reason
-    pruning: Pruning | None
+    shuffle: Shuffle
     adapter: Adapter | None = None
 
     def unfolded(self, reason: Reason) -> "StepPlan":
-        return self._replace(folding=reason, pruning=None)
+        return self._replace(shuffle=Grouping(reason))
 
     def fitted(self, splits: Sequence[Any]) -> "StepPlan":
         """Unfolded, if the beginning of the step's input shows that folding would fail."""
@@ -101,8 +99,7 @@ def _plan_step(
         properties.bind(sort_values) if callable(sort_values) else sort_values,
         step.partitioner and properties.bind(step.partitioner),
         settings.reducers,
-        folding,
-        pruning,
+        Grouping(folding, pruning) if isinstance(folding, Reason) else folding,
         step.adapter,
     )
 

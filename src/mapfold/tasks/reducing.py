@@ -5,7 +5,7 @@ from itertools import chain
 from operator import length_hint
 from typing import Any, cast
 
-from mapfold.folds import Folding, Unfold, partials
+from mapfold.folds import Unfold, partials
 from mapfold.model import counters
 from mapfold.model.errors import JobError, preview
 from mapfold.model.keys import restore
@@ -41,8 +41,7 @@ class _ReduceTask:
         self._plan = plan
         self._reducer = plan.reducer
         self._context = context
-        folding = plan.folding
-        self._call = yielding(folding.finish if isinstance(folding, Folding) else plan.reducer.call)
+        self._call = yielding(plan.shuffle.finish or plan.reducer.call)
         self._writer = target.open()
         self._groups = self._pairs_out = 0
 
@@ -75,12 +74,12 @@ class _ReduceTask:
         keys = restore(frame.keys)
         self._context.meter.cursor = cursor = iter(keys)
         self._groups += len(keys)
-        folding = self._plan.folding
+        shuffle = self._plan.shuffle
         values: Iterable[Any] = frame.columns[0]
-        if isinstance(folding, Folding):
-            values = partials.results(folding.folds, frame.columns)
-        elif (pruning := self._plan.pruning) and pruning.holds:
-            _confirm(pruning.holds, frame.columns[0])
+        if shuffle.folds:
+            values = partials.results(shuffle.folds, frame.columns)
+        elif shuffle.pruning and shuffle.pruning.holds:
+            _confirm(shuffle.pruning.holds, frame.columns[0])
 
         def blame(error: BaseException) -> JobError:
             key = keys[-length_hint(cursor) - 1]

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from mapfold.folds import Folding
 from mapfold.model.settings import Settings
 from mapfold.model.steps import Reason
 from mapfold.planner.plan import StepPlan
@@ -31,7 +30,7 @@ def has_native_runs(
 ) -> bool:
     if not (settings.compile and common_codec(runs)):
         return False
-    factor = _WORTH_A_KERNEL["folded" if isinstance(plan.folding, Folding) else "grouped"]
+    factor = _WORTH_A_KERNEL["folded" if plan.shuffle.folds else "grouped"]
     return size_within(runs, keys) >= factor * settings.compile_above
 
 

@@ -13,8 +13,7 @@ from mapfold.compat.mrjob.package.step import MRStep
 from mapfold.compat.mrjob.recipe import properties_of
 from mapfold.compat.mrjob.sharing import minds_files
 from mapfold.compat.mrjob.standin import standing_in
-from mapfold.folds import PICKS, Fold, Folding
-from mapfold.folds.pruning import Pruning
+from mapfold.folds import PICKS, Fold, Folding, Pruning
 from mapfold.model.events import Phase
 from mapfold.model.steps import Reason
 from mapfold.planner.effects import is_stateless
@@ -113,8 +112,6 @@ class MethodAdapter:
     def run_reduce(
         self, plan: StepPlan, context: Context, runs: Sequence[Run], target: Target, keys: KeyRange
     ) -> TaskResult:
-        if isinstance(plan.folding, Folding):
-            plan = plan._replace(sort_values=False)
         with self._running(plan, "reduce", context, {}):
             return run_reduce(plan, context, runs, target, keys)
 

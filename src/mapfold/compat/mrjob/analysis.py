@@ -9,8 +9,7 @@ from typing import Any
 from mapfold.compat.mrjob.objects import after_json, all_after_json, is_scalar
 from mapfold.compat.mrjob.package.job import MRJob
 from mapfold.compat.mrjob.package.step import MRStep, pass_values
-from mapfold.folds import SKIP, Fold, Folding
-from mapfold.folds.pruning import Pruning
+from mapfold.folds import SKIP, Fold, Folding, Pruning
 from mapfold.model.steps import Function, Reason
 from mapfold.model.syntax import clone, definition, function_def, generate, unwrap
 from mapfold.planner import known

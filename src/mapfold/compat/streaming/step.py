@@ -13,8 +13,7 @@ from typing import Any, NamedTuple, TypeAlias
 from mapfold.compat import jobconf
 from mapfold.compat.streaming.fields import Cut, KeyFields, Partitioner, as_text
 from mapfold.compat.streaming.lines import Printed, frame_lines, input_lines, split_lines
-from mapfold.folds import Folding
-from mapfold.folds.pruning import Pruning
+from mapfold.folds import Folding, Pruning
 from mapfold.model import counters
 from mapfold.model.errors import JobError
 from mapfold.model.events import Event, Phase, Tier

@@ -19,7 +19,6 @@ from mapfold.model.errors import JobError, TransientError, UsageError
 from mapfold.model.events import Notice, Phase, Progress, TaskEnded, TaskId, TaskStarted
 from mapfold.model.secrets import redact_property
 from mapfold.model.settings import MB
-from mapfold.model.steps import Reason
 from mapfold.planner.plan import StepPlan
 from mapfold.sinks.base import Piece, Target, part_name
 from mapfold.sinks.encoders import PieceFiles
@@ -116,8 +115,7 @@ class ClusterEngine(ABC):
 
     def run_step(self, plan: StepPlan, tasks: Sequence[Sequence[Split]], target: Target) -> Outcome:
         reducers = plan.reducers if plan.reducer else 0
-        unfolded = plan.folding if isinstance(plan.folding, Reason) else None
-        common = reducers, unfolded, plan.pruning is not None, target
+        common = reducers, bool(plan.shuffle.folds or plan.shuffle.pruning), target
         orders = [
             to_line(Order(TaskId(plan.number, "map", number), *common, splits))
             for number, splits in enumerate(self._stager.stage(tasks))

@@ -9,7 +9,6 @@ from mapfold.engines.base import Portable
 from mapfold.folds import Unfold
 from mapfold.model.errors import MapfoldError
 from mapfold.model.events import Event, TaskId
-from mapfold.model.steps import Reason
 from mapfold.sinks.base import Target
 from mapfold.sources.base import Split
 from mapfold.storage.paths import RemotePath
@@ -38,9 +37,8 @@ class Order(NamedTuple):
     task: TaskId
     #: 0 in a map-only step.
     reducers: int
-    #: Why the step is not folded, if it is not.
-    unfolded: Reason | None
-    pruned: bool
+    #: Whether the step still folds or prunes. It does neither when it runs again.
+    folds: bool
     target: Target
     splits: Sequence[Split] = ()
 

@@ -34,6 +34,7 @@ from mapfold.folds import Unfold
 from mapfold.model import counters
 from mapfold.model.errors import JobError, MapfoldError, TransientError, UsageError
 from mapfold.model.events import Event, Log, Notice, TaskId, Tier
+from mapfold.model.steps import Reason
 from mapfold.system import processes
 from mapfold.system.folders import new_scratch, unique_path
 from mapfold.system.pickling import dumps
@@ -162,10 +163,8 @@ class _Node:
 
     def _run(self, order: Order, work: "partial[TaskResult]") -> TaskResult:
         step, phase, number = self._task = order.task
-        # When a step runs again, the driver's plan has dropped what the first run tried.
         plan = self._plans[step]
-        pruning = plan.pruning if order.pruned else None
-        plan = plan._replace(folding=order.unfolded or plan.folding, pruning=pruning)
+        plan = plan if order.folds else plan.unfolded(Reason("the driver does not fold it"))
         outbox = Outbox(self._scratch, self._briefing.staging, whole_part=phase == "reduce")
         task: Task = partial(work, target=outbox.localise(order.target))
         pool = Pool(self._site, 1, self._briefing.memory, plan, phase, [task], first=number)

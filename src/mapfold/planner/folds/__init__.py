@@ -15,14 +15,12 @@ pruning     for reducers that need only the distinct or the best values
 limits      how often a loop that counts its rounds can run
 """
 
-from mapfold.folds import Folding
-from mapfold.folds.pruning import Pruning, Received
+from mapfold.folds import Folding, Pruning
+from mapfold.folds.pruning import Received
 from mapfold.model.steps import Function, Reason
 from mapfold.planner.folds.finish import FoldRewriter
 from mapfold.planner.folds.pruning import Pruner
 from mapfold.planner.folds.subject import NeedsLast, Refusal, Setting, Subject
-
-__all__ = ["Pruning", "find_folding", "find_pruning"]
 
 
 def find_folding(

@@ -4,7 +4,8 @@ import ast
 from functools import partial
 from typing import Any, NamedTuple
 
-from mapfold.folds.pruning import Distinct, Pruning, Ranks, Received, Selection
+from mapfold.folds import Pruning
+from mapfold.folds.pruning import Distinct, Ranks, Received, Selection
 from mapfold.planner.folds.flow import Flow, Loop
 from mapfold.planner.folds.limits import breaking, rounds_until_break
 from mapfold.planner.folds.streams import Body, Stream, counted

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
-from mapfold.compiler.kernels import JobKernel, NotCompiled, Shuffle, map_kernel, table_kernel
-from mapfold.folds import Folding
+from mapfold.compiler.kernels import JobKernel, NotCompiled, map_kernel, table_kernel
+from mapfold.folds import Shuffle
 from mapfold.model.steps import Reason
 from mapfold.planner.plan import StepPlan
 from mapfold.sources.base import Syntax
@@ -100,14 +100,8 @@ def try_compile(compile: Callable[..., T], *arguments: Any) -> T | Reason:
 
 
 def shuffle_of(plan: StepPlan) -> Shuffle | None:
-    if isinstance(plan.folding, Folding):
-        folds = plan.folding.folds
-    elif plan.reducer and not plan.combiner:
-        folds = None
-    else:
-        return None
-    # A job's own partitioner is asked in Python, once for each key of a spill.
-    return Shuffle(folds, 1 if plan.partitioner else plan.reducers)
+    """The step's shuffle, if it runs none of the job's code and so may be native."""
+    return plan.shuffle if plan.shuffle.folds or (plan.reducer and not plan.combiner) else None
 
 
 def shuffle_kernel(plan: StepPlan, keys: list[Any], values: list[Any]) -> JobKernel:

@@ -5,7 +5,6 @@ from typing import Any
 
 from mapfold.compiler.kernels import JobKernel
 from mapfold.compiler.runtime.shuffle.layouts import Stream
-from mapfold.folds import Folding
 from mapfold.model.steps import Reason
 from mapfold.planner.plan import StepPlan
 from mapfold.sinks.base import Writer
@@ -43,7 +42,7 @@ class Collector:
         large = context.meter.total >= _WORTH_A_SHUFFLE * context.settings.compile_above
         #: The first pairs, kept until it is clear whether they deserve a table.
         self._sample: list[Chunk] | None = (
-            [] if large and shuffle_of(plan) and not plan.pruning else None
+            [] if large and shuffle_of(plan) and not plan.shuffle.pruning else None
         )
 
     @property
@@ -139,7 +138,7 @@ class Collector:
 
     def _consider_a_table(self, keys: list[Any], values: list[Any]) -> None:
         """A dict folds a few keys as quickly as they could be handed to a kernel."""
-        if not isinstance(self._plan.folding, Folding) or 2 * len(set(keys)) > len(keys):
+        if not self._plan.shuffle.folds or 2 * len(set(keys)) > len(keys):
             kernel = try_compile(shuffle_kernel, self._plan, keys, values)
             if not isinstance(kernel, Reason):
                 self.use(kernel)

@@ -6,7 +6,6 @@ from typing import Any
 
 from mapfold.compiler.kernels import JobKernel, Kernel, merge_kernel, reduce_kernel
 from mapfold.compiler.runtime.shuffle.layouts import Stream
-from mapfold.folds import Folding
 from mapfold.model.steps import Reason
 from mapfold.planner.plan import StepPlan
 from mapfold.sinks.base import Writer
@@ -22,11 +21,11 @@ from mapfold.tasks.shuffle.runs import Frame, KeyRange, Run
 def reducer_kernel(plan: StepPlan, layout: Any, encodings: Sequence[str]) -> tuple[JobKernel, bool]:
     """The kernel, and whether it needs guards. Raises NotCompiled."""
     assert plan.reducer
-    function = plan.folding.finish if isinstance(plan.folding, Folding) else plan.reducer.call
-    kernel = reduce_kernel(function, plan.sort_values, layout, encodings)
+    sort_values = not plan.shuffle.folds and plan.sort_values
+    kernel = reduce_kernel(plan.shuffle.finish or plan.reducer.call, sort_values, layout, encodings)
     guarded = needs_guards(kernel, plan.reducer.call)
-    if callable(plan.sort_values):
-        guarded |= needs_guards(kernel, plan.sort_values)
+    if callable(sort_values):
+        guarded |= needs_guards(kernel, sort_values)
     return kernel, guarded
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from typing import Any
 
-from mapfold.folds import Folding
 from mapfold.model.errors import preview
 from mapfold.model.steps import Function
 from mapfold.planner.plan import StepPlan
@@ -18,9 +17,9 @@ from mapfold.tasks.shuffle.weights import weigh
 
 def whole_groups(frames: Iterator[Frame], plan: StepPlan, context: Context) -> Iterator[Frame]:
     """Frames in which no key goes on into the next."""
-    joins = joins_of(plan) if isinstance(plan.folding, Folding) else [_Gatherer(context).join]
+    joins = joins_of(plan) if plan.shuffle.folds else [_Gatherer(context).join]
     for frame in _close_groups(frames, joins):
-        if plan.sort_values:
+        if plan.sort_values and not plan.shuffle.folds:
             _sort(frame, plan.sort_values if callable(plan.sort_values) else None, context)
         yield frame
 

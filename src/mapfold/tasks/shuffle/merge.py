@@ -11,7 +11,7 @@ from itertools import chain, compress, count, islice
 from operator import eq, iadd
 from typing import Any, TypeAlias
 
-from mapfold.folds import Folding, partials
+from mapfold.folds import partials
 from mapfold.model.keys import argsort, order, position
 from mapfold.planner.plan import StepPlan
 from mapfold.system.folders import unique_path
@@ -32,9 +32,8 @@ Joins: TypeAlias = Sequence[Callable[[Any, Any], Any]]
 
 
 def joins_of(plan: StepPlan) -> Joins:
-    if isinstance(plan.folding, Folding):
-        return [partial(partials.merge, fold) for fold in plan.folding.folds]
-    return [iadd]
+    folds = plan.shuffle.folds
+    return [partial(partials.merge, fold) for fold in folds] if folds else [iadd]
 
 
 def merge_runs(

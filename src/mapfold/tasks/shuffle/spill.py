@@ -7,7 +7,6 @@ from itertools import accumulate, chain, islice, repeat
 from operator import index
 from typing import Any
 
-from mapfold.folds import Folding
 from mapfold.folds.partials import FoldTable
 from mapfold.model import counters
 from mapfold.model.errors import JobError, preview
@@ -61,14 +60,13 @@ class Spiller:
         self._plan = plan
         self._context = context
         self._budget = Budget(context.memory)
-        folding = plan.folding
-        self._folded = isinstance(folding, Folding)
-        self._table = FoldTable(folding.folds) if isinstance(folding, Folding) else GroupTable()
+        self._folded = bool(plan.shuffle.folds)
+        self._table = FoldTable(plan.shuffle.folds) if self._folded else GroupTable()
         self._keys_weight = 0.0
         self._pairs = 0
         #: From a key to its partition, if the job has a partitioner that matters.
         self.place = self._ask_partitioner if plan.partitioner and plan.reducers > 1 else None
-        self.pruning = plan.pruning
+        self.pruning = plan.shuffle.pruning
         self.runs: list[Run] = []
         self.counters: counters.Counters = {}
 
@@ -139,8 +137,8 @@ class Spiller:
             done = {counters.COMBINE_INPUT: pairs, counters.COMBINE_OUTPUT: left}
             counters.add(self.counters, done)
             return frame, left
-        if self._plan.pruning:
-            keep = self._plan.pruning.keep
+        if self.pruning:
+            keep = self.pruning.keep
             frame.columns[0] = [keep(each) if len(each) > 1 else each for each in frame.columns[0]]
         return frame, pairs
 
