@@ -4,13 +4,13 @@ from collections.abc import Iterable, Iterator
 from typing import Any, TypeAlias
 
 from mapfold.sources.base import Block, Records, RecordTooLong, Syntax, Unreadable
+from mapfold.sources.marks import drop_marks
 from mapfold.sources.streams import Stream
 from mapfold.system.memory import Buffer
 
 #: Small enough to stay in the processor's cache between the read and the scan.
 BLOCK_SIZE = 256 << 10
 
-_BOM = b"\xef\xbb\xbf"
 #: Room for a record's terminator, and to see whether LF follows a CR.
 _SLACK = 2
 _spare: list[Buffer] = []
@@ -19,20 +19,30 @@ _spare: list[Buffer] = []
 Parsed: TypeAlias = tuple[list[Any], int] | Unreadable
 
 
-def read_blocks(stream: Stream, syntax: Syntax, limit: int, at_start: bool) -> Iterator[Block]:
-    """`limit` is the longest record allowed. `at_start` of a file, a byte-order mark is dropped."""
+def read_blocks(
+    stream: Stream, syntax: Syntax, limit: int, *, verbatim: bool = False
+) -> Iterator[Block]:
+    """`stream` begins a line, and `limit` is the longest record allowed.
+
+    Unless `verbatim`, the blocks lack the marks that editors put around a file (see `marks`).
+    """
     most = limit + _SLACK
     buffer = _spare.pop() if _spare else Buffer(BLOCK_SIZE)
-    room = min(BLOCK_SIZE, most)
-    size = _fill(stream, buffer, 0, len(_BOM)) if at_start else 0
-    if buffer.view[:size] == _BOM:
-        size = 0
-    while (size := _fill(stream, buffer, size, room)) >= room:
+    room, size, begins_line = min(BLOCK_SIZE, most), 0, True
+    while True:
+        filled = size = _fill(stream, buffer, size, room)
+        if not verbatim:
+            size = drop_marks(buffer, size, begins_line, at_end=filled < room)
+        if filled < room:
+            break
         if end := syntax.cut(buffer, size):
+            begins_line = buffer.view[end - 1] in b"\r\n"
             yield Block(buffer, end, syntax)
             size -= end
             buffer.map.move(buffer.start, buffer.start + end, size)
             room = min(room, BLOCK_SIZE + (size if size >= BLOCK_SIZE else 0))
+        elif size < room:  # Marks were dropped, which made room.
+            continue
         elif room == most:
             raise RecordTooLong
         else:

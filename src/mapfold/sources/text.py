@@ -29,9 +29,7 @@ class TextSplit(FileSplit):
             start, end = self._whole_lines(stored)
             with Contents(self.file, stored, start, end) as contents:
                 text = contents.text(self.encoding)
-                yield from contents.metered(
-                    read_blocks(text, self.syntax, self.max_record_size, start == 0)
-                )
+                yield from contents.metered(read_blocks(text, self.syntax, self.max_record_size))
 
     def first_line(self) -> int:
         with self.file.open() as stored:

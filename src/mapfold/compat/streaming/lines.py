@@ -36,7 +36,8 @@ def _too_long(what: str, context: Context, source: str | None = None) -> JobErro
 
 def _blocks(chunks: Iterable[bytes], context: Context) -> Iterator[Block]:
     try:
-        yield from read_blocks(_Stream(chunks), _LINES, context.settings.max_record_size, False)
+        limit = context.settings.max_record_size
+        yield from read_blocks(_Stream(chunks), _LINES, limit, verbatim=True)
     except RecordTooLong:
         raise _too_long("a line that the job wrote", context) from None
 

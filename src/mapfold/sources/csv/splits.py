@@ -41,7 +41,7 @@ class WholeCsv(FileSplit):
         with self.file.open() as stored, Contents(self.file, stored, 0, self.size) as contents:
             text = contents.text(self.encoding)
             read(text, above)
-            blocks = read_blocks(text, syntax, self.max_record_size, False) if syntax else ()
+            blocks = read_blocks(text, syntax, self.max_record_size) if syntax else ()
             yield from contents.metered(blocks)
 
     def first_line(self) -> int:
@@ -84,9 +84,7 @@ class CsvSplit(FileSplit):
                 raise self._still_open(1 + count_lines(stored, end))
             with Contents(self.file, stored, start, end) as contents:
                 text = contents.text(self.syntax.encoding)
-                for batch in contents.metered(
-                    read_blocks(text, self.syntax, self.max_record_size, False)
-                ):
+                for batch in contents.metered(read_blocks(text, self.syntax, self.max_record_size)):
                     if isinstance(batch, Block) and contents.window.consumed == end - start:
                         self._check_closed(batch, stored, end)
                     yield batch

@@ -1,0 +1,34 @@
+"""The marks that editors put around a text file: a byte-order mark before it, Ctrl-Z after it.
+
+Joining files, as `cat` does, leaves byte-order marks at the start of lines, perhaps after the
+Ctrl-Z of the file before. Those are dropped, as is a final Ctrl-Z. Anywhere else both are data.
+The rule looks no further back than the start of a line, so it does not matter where splits begin.
+"""
+
+import re
+
+from mapfold.system.memory import Buffer
+
+_BOM = b"\xef\xbb\xbf"
+_CTRL_Z = 0x1A
+_MARKS = rb"(?:\x1a*+\xef\xbb\xbf)++"
+
+
+def drop_marks(buffer: Buffer, size: int, begins_line: bool, at_end: bool) -> int:
+    """Removes them from the first `size` bytes of UTF-8, and returns how many are left."""
+    stop = buffer.start + size
+    # Every block of text comes through here, and a search for one byte is many times quicker.
+    first = buffer.map.find(_BOM[:1], buffer.start, stop)
+    if first >= 0 and buffer.map.find(_BOM, first, stop) >= 0:
+        data = buffer.view[:size].tobytes()
+        if begins_line and (marks := re.match(_MARKS, data)):
+            data = data[marks.end() :]
+        if _BOM in data:
+            data = re.sub(b"\n" + _MARKS, b"\n", data)
+            # A CR gains an LF, or it would pair up with one that follows the marks.
+            data = re.sub(b"\r" + _MARKS, b"\r\n", data)
+        size = len(data)
+        buffer.view[:size] = data
+    while at_end and size and buffer.view[size - 1] == _CTRL_Z:
+        size -= 1
+    return size
