@@ -4,12 +4,12 @@ import functools
 import itertools
 import textwrap
 
+from mapfold.analysis.syntax import remember
 from mapfold.compiler.kernels import READERS, JobKernel, NotCompiled
 from mapfold.compiler.runtime.readers import lines
 from mapfold.compiler.runtime.shuffle import driver
 from mapfold.model import counters
 from mapfold.model.settings import MB, Settings
-from mapfold.model.syntax import remember
 from mapfold.sources.base import Records
 from mapfold.sources.lines import Lines
 from mapfold.system.memory import PADDING, Buffer

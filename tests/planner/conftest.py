@@ -3,7 +3,7 @@ import textwrap
 
 import pytest
 
-from mapfold.model.syntax import remember
+from mapfold.analysis.syntax import remember
 
 PRELUDE = (
     "import collections, datetime, functools, heapq, itertools, json, math, operator, random, re,"

@@ -1,6 +1,6 @@
 import pytest
 
-from mapfold.planner.effects import is_pure, is_stateless
+from mapfold.analysis.effects import is_pure, is_stateless
 
 ABOVE = """
 from collections import Counter, defaultdict, namedtuple

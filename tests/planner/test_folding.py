@@ -8,9 +8,9 @@ import traceback
 import cloudpickle
 import pytest
 
+from mapfold.analysis.syntax import definition
 from mapfold.folds import Fold, Folding, Unfold
 from mapfold.model.steps import Reason
-from mapfold.model.syntax import definition
 from mapfold.planner.folds import find_folding
 from tests.planner.reference import AWKWARD, check, fold, outcome
 

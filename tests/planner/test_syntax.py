@@ -6,7 +6,7 @@ import pickle
 import cloudpickle
 import pytest
 
-from mapfold.model.syntax import definition, function_def, generate, parameters, remember, unwrap
+from mapfold.analysis.syntax import definition, function_def, generate, parameters, remember, unwrap
 
 
 @pytest.fixture

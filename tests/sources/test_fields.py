@@ -2,9 +2,9 @@ import textwrap
 
 import pytest
 
+from mapfold.analysis.syntax import remember
 from mapfold.examples import wordcount
 from mapfold.model.steps import Role
-from mapfold.model.syntax import remember
 from mapfold.planner.fields import used_fields
 from mapfold.planner.properties import with_defaults
 

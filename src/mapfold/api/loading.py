@@ -10,11 +10,11 @@ from functools import partial
 from types import ModuleType
 from typing import Any
 
+from mapfold.analysis.syntax import remember
 from mapfold.api.job import Job
 from mapfold.api.sidefiles import make_workdir
 from mapfold.model.errors import MapfoldError, UsageError, did_you_mean
 from mapfold.model.formats import Csv, Text
-from mapfold.model.syntax import remember
 from mapfold.system import plugins
 from mapfold.system.folders import new_scratch
 from mapfold.tasks.failures import JOB_EXCEPTIONS, job_error

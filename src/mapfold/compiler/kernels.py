@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from typing import Any
 
+from mapfold.analysis.syntax import definition, unwrap
 from mapfold.compiler import jit
 from mapfold.compiler.linking import Unit
 from mapfold.compiler.runtime.readers import lines
@@ -15,7 +16,6 @@ from mapfold.compiler.runtime.shuffle.layouts import Folded, Grouped, Stream
 from mapfold.compiler.values import is_wrapped
 from mapfold.folds import Shuffle
 from mapfold.model.steps import Function, Reason
-from mapfold.model.syntax import definition, unwrap
 from mapfold.system.plugins import load
 from mapfold.system.resources import vector_size
 

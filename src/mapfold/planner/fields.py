@@ -9,12 +9,12 @@ from functools import cache
 from types import FunctionType
 from typing import Any
 
+from mapfold.analysis import stdlib
+from mapfold.analysis.effects import is_stateless
+from mapfold.analysis.scopes import children, parameter_names, walk
+from mapfold.analysis.signatures import plain
+from mapfold.analysis.syntax import definition
 from mapfold.model.steps import Role
-from mapfold.model.syntax import definition
-from mapfold.planner import known
-from mapfold.planner.effects import is_stateless
-from mapfold.planner.scopes import children, parameter_names, walk
-from mapfold.planner.signatures import plain
 
 #: These reach a variable without naming it.
 _INTROSPECTION = {"locals", "vars", "eval", "exec", "breakpoint", "f_locals", "set_trace"}
@@ -142,8 +142,8 @@ class _Function:
 
     def _outer(self, name: str) -> Any:
         if name in self._bound or name in self._parameters:
-            return known.MISSING
-        return known.outer_value(self._function, name)
+            return stdlib.MISSING
+        return stdlib.outer_value(self._function, name)
 
 
 def _binds(node: ast.AST) -> list[str]:

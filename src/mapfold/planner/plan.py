@@ -4,15 +4,15 @@ import ast
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
+from mapfold.analysis.effects import is_stateless
+from mapfold.analysis.signatures import is_generator, signature
+from mapfold.analysis.syntax import definition, unwrap
 from mapfold.folds import Folding, Grouping, Shuffle
 from mapfold.model.errors import UsageError
 from mapfold.model.settings import Settings
 from mapfold.model.steps import Adapter, Function, Reason, Role, Step
-from mapfold.model.syntax import definition, unwrap
-from mapfold.planner.effects import is_stateless
 from mapfold.planner.folds import find_folding, find_pruning
 from mapfold.planner.properties import Properties
-from mapfold.planner.signatures import is_generator, signature
 
 
 class StepPlan(NamedTuple):

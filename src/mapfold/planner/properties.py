@@ -5,12 +5,12 @@ from functools import partial
 from types import FunctionType, MethodType, NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin
 
+from mapfold.analysis.signatures import plain, signature
+from mapfold.analysis.syntax import unwrap
 from mapfold.model.errors import UsageError, did_you_mean
 from mapfold.model.secrets import redact_property
 from mapfold.model.settings import boolean
 from mapfold.model.steps import Function
-from mapfold.model.syntax import unwrap
-from mapfold.planner.signatures import plain, signature
 
 
 class MissingProperty(UsageError):

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
 from typing import Any, TypeAlias
 
+from mapfold.analysis.signatures import is_generator
 from mapfold.model.errors import preview
 from mapfold.model.keys import PLAIN
 from mapfold.model.steps import Function
-from mapfold.planner.signatures import is_generator
 from mapfold.system.pickling import dumps
 from mapfold.tasks.failures import JOB_EXCEPTIONS, job_error
 from mapfold.tasks.shuffle.weights import weigh

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
+from mapfold.analysis.effects import is_stateless
 from mapfold.compat import jobconf
 from mapfold.compat.mrjob import analysis
 from mapfold.compat.mrjob.package import protocol
@@ -16,7 +17,6 @@ from mapfold.compat.mrjob.standin import standing_in
 from mapfold.folds import PICKS, Fold, Folding, Pruning
 from mapfold.model.events import Phase
 from mapfold.model.steps import Reason
-from mapfold.planner.effects import is_stateless
 from mapfold.planner.plan import StepPlan
 from mapfold.sinks.base import Target
 from mapfold.sources.base import Batch, Block, Records, Split, Unreadable

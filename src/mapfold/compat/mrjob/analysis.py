@@ -6,17 +6,17 @@ import math
 from types import FunctionType, MethodType
 from typing import Any
 
+from mapfold.analysis import stdlib
+from mapfold.analysis.scopes import bound_names, parameter_names
+from mapfold.analysis.signatures import plain
+from mapfold.analysis.syntax import clone, definition, function_def, generate, unwrap
 from mapfold.compat.mrjob.objects import after_json, all_after_json, is_scalar
 from mapfold.compat.mrjob.package.job import MRJob
 from mapfold.compat.mrjob.package.step import MRStep, pass_values
 from mapfold.folds import SKIP, Fold, Folding, Pruning
 from mapfold.model.steps import Function, Reason
-from mapfold.model.syntax import clone, definition, function_def, generate, unwrap
-from mapfold.planner import known
 from mapfold.planner.folds import find_folding, find_pruning
 from mapfold.planner.folds.subject import Refusal
-from mapfold.planner.scopes import bound_names, parameter_names
-from mapfold.planner.signatures import plain
 
 #: They give the same for a tuple as for a list.
 _BLIND_NAMES = ("abs", "bool", "float", "int", "len", "max", "min", "pow", "round", "sum")
@@ -100,7 +100,7 @@ def _is_blind(operand: Any) -> bool:
             case ast.Call(ast.Name("max" | "min" | "sum"), [_]):
                 return False
             case ast.Name(name) if name not in own:
-                value = known.outer_value(operand, name)
+                value = stdlib.outer_value(operand, name)
                 if not (any(value is x for x in _BLIND) or is_scalar(value)):
                     return False
             case ast.Attribute(_, name) if name not in _BLIND_METHODS or name.startswith("_"):

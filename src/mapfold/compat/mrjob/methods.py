@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from types import MethodType
 from typing import Any
 
+from mapfold.analysis.signatures import is_generator
 from mapfold.compat.mrjob import analysis
 from mapfold.compat.mrjob.adapter import MethodAdapter
 from mapfold.compat.mrjob.objects import (
@@ -26,7 +27,6 @@ from mapfold.compat.mrjob.package.step import MRStep, pass_pair
 from mapfold.compat.mrjob.recipe import Recipe
 from mapfold.folds import PICKS, Folding, Unfold
 from mapfold.model.steps import Function, Reason, Role, Step
-from mapfold.planner.signatures import is_generator
 
 
 def method_steps(

@@ -11,13 +11,13 @@ from collections.abc import Iterator
 from types import FunctionType, ModuleType
 from typing import Any
 
+from mapfold.analysis import stdlib
+from mapfold.analysis.effects import is_stateless
+from mapfold.analysis.scopes import bound_names, parameter_names
+from mapfold.analysis.syntax import definition, unwrap
 from mapfold.compat.mrjob.package.job import MRJob
 from mapfold.compat.mrjob.package.step import PARTS, MRStep
 from mapfold.model.steps import Reason
-from mapfold.model.syntax import definition, unwrap
-from mapfold.planner import known
-from mapfold.planner.effects import is_stateless
-from mapfold.planner.scopes import bound_names, parameter_names
 
 _ASKING = {"environ", "environb", "get_jobconf_value", "getenv", "jobconf_from_env"}
 _HOMES = (type, ModuleType)
@@ -44,7 +44,7 @@ def minds_files(job: MRJob, step: MRStep) -> bool:
         mapping = [node for scope in _reached(job, [step["mapper"]]) for node in scope.nodes]
     preparing = [node for scope in _reached(job, hooks) for node in scope.nodes]
     names = {getattr(n, "id", None) or getattr(n, "attr", None) for n in mapping + preparing}
-    targets = filter(None, map(known.changed_in_place, mapping))
+    targets = filter(None, map(stdlib.changed_in_place, mapping))
     changed = [part for target in targets for part in ast.walk(target)]
     return bool(names & _ASKING) or any(getattr(part, "id", "") == "self" for part in changed)
 
@@ -70,7 +70,7 @@ def _reached(job: MRJob, callees: list[Any]) -> Iterator["_Scope"]:
 
 
 def _is_library(function: FunctionType) -> bool:
-    package = known.origin(function)[0]
+    package = stdlib.origin(function)[0]
     installed = "-packages" in function.__code__.co_filename
     return installed or package == "mapfold" or package in sys.stdlib_module_names
 
@@ -107,14 +107,14 @@ class _Scope:
             case ast.Name("cls"):
                 return type(self._job)
             case ast.Name(name) if name not in self._locals:
-                return known.outer_value(self._function, name)
+                return stdlib.outer_value(self._function, name)
             case ast.Attribute(ast.Name("self"), name) if name not in self._own:
-                return known.attribute(type(self._job), name)
+                return stdlib.attribute(type(self._job), name)
             case ast.Attribute(owner, name) if isinstance(home := self.lasting(owner), _HOMES):
-                return known.attribute(home, name)
+                return stdlib.attribute(home, name)
             case ast.Subscript(container) | ast.Call(ast.Attribute(container, "setdefault")):
                 return self.lasting(container)
-        return known.MISSING
+        return stdlib.MISSING
 
     def changed_by(self, node: ast.AST) -> ast.expr | None:
         match node:
@@ -122,5 +122,5 @@ class _Scope:
                 return node
             case ast.Attribute(owner, _, ast.Store()) if isinstance(self.lasting(owner), type):
                 return node
-        target = known.changed_in_place(node)
+        target = stdlib.changed_in_place(node)
         return target if target and isinstance(self.lasting(target), _CONTAINERS) else None

@@ -5,9 +5,10 @@ import operator
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
+from mapfold.analysis.ownership import consumes, iterated
+from mapfold.analysis.stdlib import WRITERS, changed_argument
 from mapfold.compiler.frontend import operations as ops
 from mapfold.compiler.frontend.graph import Handler, Instruction, Label, Loop, Operand, Spelling
-from mapfold.compiler.frontend.scopes import MUTATORS, changed_heap, consumes, iterated
 from mapfold.compiler.values import NONE, Const, Unsupported
 
 #: Outer scopes that will never change, the innermost first. Only our own code has any.
@@ -202,8 +203,8 @@ class Expressions:
         if consumes(node, self.shadowed):
             used = [use for each in node.args for use in iterated(each, self.shadowed)]
             self.consumed.update(map(id, [*used, *(each.value for each in node.keywords)]))
-        heap = None if self.constants else changed_heap(node)
-        if heap and heap.id in self.owned - self.unsteady:
+        heap = None if self.constants else changed_argument(node)
+        if isinstance(heap, ast.Name) and heap.id in self.owned - self.unsteady:
             first = [self.value(function)]
             return self.rebind(
                 heap.id, self._call_with(ops.change_heap, first, node.args, node.keywords)
@@ -211,7 +212,7 @@ class Expressions:
         if not isinstance(function, ast.Attribute):
             return self._call_with(self.value(function), [], node.args, node.keywords)
         receiver, name = self.value(function.value), Const(unmangled(function.attr))
-        if function.attr in MUTATORS and isinstance(receiver, str) and receiver in self.owned:
+        if function.attr in WRITERS and isinstance(receiver, str) and receiver in self.owned:
             both = self._call_with(ops.mutate, [receiver, name], node.args, node.keywords)
             return self.rebind(receiver, both)
         return self._call_with(ops.call_method, [receiver, name], node.args, node.keywords)

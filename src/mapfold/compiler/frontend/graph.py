@@ -67,7 +67,7 @@ class Instruction(NamedTuple):
 
 
 class Graph:
-    #: If so, it trusts the methods in `scopes.KNOWN_BY_NAME` to be the standard ones.
+    #: If so, it trusts the methods in `ownership.KNOWN_BY_NAME` to be the standard ones.
     changes_containers = False
 
     def __init__(

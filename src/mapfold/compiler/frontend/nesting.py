@@ -5,7 +5,8 @@ The inner one is taken out, changed and put back. That is exact if nothing else 
 
 import ast
 
-from mapfold.compiler.frontend import scopes
+from mapfold.analysis.ownership import called_name, changes, harmless_uses, is_fresh, is_over
+from mapfold.analysis.stdlib import changed_in_place
 
 _FACTORIES = {"list", "set", "dict", "Counter"}
 
@@ -13,12 +14,12 @@ _FACTORIES = {"list", "set", "dict", "Counter"}
 def owns_items(name: str, body: list[ast.stmt], shadowed: set[str]) -> bool:
     """Whether the items of the container `name` have no other reference while they change."""
     nodes = [node for statement in body for node in ast.walk(statement)]
-    places = [(node, scopes.changed_place(node)) for node in nodes]
-    changes = [node for node, place in places if place and _item_of(place) == name]
+    places = [(node, changed_in_place(node)) for node in nodes]
+    edits = [node for node, place in places if place and _item_of(place) == name]
     harmless = {id(use) for node in nodes for use in _harmless_uses(node, name, shadowed)}
     uses = [node for node in nodes if isinstance(node, ast.Name) and node.id == name]
     return all(
-        id(use) in harmless or all(scopes.is_over(each, use, nodes, shadowed) for each in changes)
+        id(use) in harmless or all(is_over(each, use, nodes, shadowed) for each in edits)
         for use in uses
     )
 
@@ -40,21 +41,21 @@ def _item_of(node: ast.AST) -> str | None:
 
 def _harmless_uses(node: ast.AST, name: str, shadowed: set[str]) -> list[ast.AST | None]:
     """Those that neither hand out an item nor put in one that has another name."""
-    uses = list(scopes.harmless_uses(node, shadowed))
+    uses = list(harmless_uses(node, shadowed))
     match node:
         case ast.Assign([ast.Name() as target], value) | ast.AnnAssign(target, _, value):
             return [target] if _has_fresh_items(value, shadowed) else []
         case ast.Assign([ast.Subscript() as target], value):
-            return [_container(target)] if scopes.is_fresh(value, shadowed) else []
+            return [_container(target)] if is_fresh(value, shadowed) else []
         case ast.Delete(targets):
             return [_container(target) for target in targets]
         case ast.Expr(value):
             uses = [value]
-        case ast.For(body=body) if name in dict(scopes.changes(body)):
+        case ast.For(body=body) if name in dict(changes(body)):
             return []
     items = [use for use in uses if isinstance(getattr(use, "ctx", ast.Load()), ast.Load)]
     whole = isinstance(node, ast.Compare | ast.If | ast.While | ast.IfExp | ast.UnaryOp)
-    whole = whole or (isinstance(node, ast.Call) and scopes.called_name(node) == "len")
+    whole = whole or (isinstance(node, ast.Call) and called_name(node) == "len")
     return [
         *(_container(item) for item in items if _adds_only_fresh(item, shadowed)),
         *(uses if whole else ()),
@@ -62,8 +63,8 @@ def _harmless_uses(node: ast.AST, name: str, shadowed: set[str]) -> list[ast.AST
 
 
 def _adds_only_fresh(item: ast.AST | None, shadowed: set[str]) -> bool:
-    adds = isinstance(item, ast.Call) and scopes.called_name(item) == "setdefault"
-    return not adds or all(scopes.is_fresh(each, shadowed) for each in item.args[1:])  # type: ignore[union-attr]
+    adds = isinstance(item, ast.Call) and called_name(item) == "setdefault"
+    return not adds or all(is_fresh(each, shadowed) for each in item.args[1:])  # type: ignore[union-attr]
 
 
 def _has_fresh_items(value: ast.AST | None, shadowed: set[str]) -> bool:
@@ -76,10 +77,10 @@ def _has_fresh_items(value: ast.AST | None, shadowed: set[str]) -> bool:
             items = [item]
         case ast.Call(ast.Name("dict"), [], []):
             return "dict" not in shadowed
-        case ast.Call(_, [factory], []) if scopes.called_name(value) in {"defaultdict"} - shadowed:
+        case ast.Call(_, [factory], []) if called_name(value) in {"defaultdict"} - shadowed:
             if not isinstance(factory, ast.Lambda):
                 return ast.unparse(factory).removeprefix("collections.") in _FACTORIES - shadowed
             items = [factory.body]
         case _:
             return False
-    return all(scopes.is_fresh(item, shadowed) for item in items)
+    return all(is_fresh(item, shadowed) for item in items)

@@ -6,14 +6,14 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+from mapfold.analysis import ownership, scopes, stdlib
+from mapfold.analysis.syntax import parameters as parameter_list
 from mapfold.compiler.frontend import operations as ops
-from mapfold.compiler.frontend import scopes
 from mapfold.compiler.frontend.demand import narrow_splits
 from mapfold.compiler.frontend.expressions import OPERATORS, Constants, Expressions, unmangled
 from mapfold.compiler.frontend.graph import Graph, Handler, Label, Loop, Operand
 from mapfold.compiler.runtime.core.machine import bail
 from mapfold.compiler.values import NONE, Const, Unsupported
-from mapfold.model.syntax import parameters as parameter_list
 
 _FIRST_ITERABLE = ".0"
 #: A generator that is dropped at a `yield` leaves from there.
@@ -69,10 +69,10 @@ class _Statements(Expressions):
         self._caught_as: str | None = None
         self._loop_nodes: list[ast.AST] = []
         if not trusted:
-            lasting = [*scopes.lasting_parameters(parameters), *captured]
+            lasting = [*ownership.lasting_parameters(parameters), *captured]
             shared = lasting if own_parameters else given
-            self.owned = scopes.owned_names(body, shared, self.shadowed) & names
-            for node in scopes.walk(body):
+            self.owned = ownership.owned_names(body, shared, self.shadowed) & names
+            for node in scopes.in_scope(body):
                 if isinstance(node, ast.Global | ast.Nonlocal):
                     self.locals = self.locals - set(node.names)
                 elif isinstance(node, ast.NamedExpr):
@@ -118,7 +118,7 @@ class _Statements(Expressions):
     def _Expr(self, node: ast.Expr) -> None:
         match node.value:
             case ast.Call(ast.Attribute(place, method), args, keywords) if (
-                method in scopes.MUTATORS and self._owns_item(place)
+                method in stdlib.WRITERS and self._owns_item(place)
             ):
                 with self._taken_out(place, [*args, *keywords]) as item:
                     changed = ast.Call(ast.Attribute(item, method), args, keywords)
@@ -350,7 +350,7 @@ class _Statements(Expressions):
 
     def _finally(self, node: ast.Try) -> None:
         """Only where the block runs to its end. An exception on its way through bails out."""
-        try_compile = scopes.walk([*node.body, *node.handlers, *node.orelse])
+        try_compile = scopes.in_scope([*node.body, *node.handlers, *node.orelse])
         if any(isinstance(each, _LEAVING) for each in try_compile):
             raise Unsupported
         inner = ast.copy_location(ast.Try(node.body, node.handlers, node.orelse, []), node)
@@ -376,7 +376,7 @@ class _Statements(Expressions):
         kinds = self.value(clause.type) if clause.type else Const(BaseException)
         self.emit("branch", None, [self.call(ops.catches, exception, kinds)], (yes, no))
         self.place(yes)
-        if clause.name and scopes.is_read_outside_handlers(clause.name, self._body):
+        if clause.name and ownership.is_read_outside_handlers(clause.name, self._body):
             self._refuse(clause)  # CPython unsets it afterwards.
         elif clause.name:
             self.assign(ast.Name(clause.name), exception)
@@ -405,11 +405,11 @@ class _Statements(Expressions):
 
     def _require_steady(self, captured: Sequence[str], node: Any) -> None:
         """We capture values, and Python captures variables. They agree if none changes later."""
-        later = [name for name, at in scopes.changes(self._body) if _place(at) > _place(node)]
+        later = [name for name, at in ownership.changes(self._body) if _place(at) > _place(node)]
         # An assignment's target stands before its value, yet is bound after it.
-        assigning = (each for each in scopes.walk(self._body) if isinstance(each, _ASSIGNING))
+        assigning = (each for each in scopes.in_scope(self._body) if isinstance(each, _ASSIGNING))
         around = [each for each in assigning if node in ast.walk(each)]
-        again = [name for name, _ in scopes.changes([*self._loop_nodes[:1], *around])]
+        again = [name for name, _ in ownership.changes([*self._loop_nodes[:1], *around])]
         if set(captured) & {*later, *again}:
             raise Unsupported
 

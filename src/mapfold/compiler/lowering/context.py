@@ -7,6 +7,7 @@ from functools import partial
 from types import FunctionType, MethodType
 from typing import Any
 
+from mapfold.analysis.syntax import unwrap
 from mapfold.compiler.frontend.graph import Instruction, Spelling
 from mapfold.compiler.llvm import Block, Function, Module
 from mapfold.compiler.lowering.guards import Guards
@@ -16,7 +17,6 @@ from mapfold.compiler.lowering.walk import FINISHED, Outcomes, Receiver, Result,
 from mapfold.compiler.rules import dispatch
 from mapfold.compiler.values import Const, Struct, Unsupported, Value, pack, parts_of
 from mapfold.model.steps import Reason
-from mapfold.model.syntax import unwrap
 from mapfold.system.memory import Buffer
 
 #: Compiling more instructions than this would take seconds.

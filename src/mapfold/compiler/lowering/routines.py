@@ -7,11 +7,11 @@ from functools import cache
 from types import FunctionType
 from typing import Any, NamedTuple, cast
 
+from mapfold.analysis.ownership import STANDARD_MODULES
+from mapfold.analysis.syntax import definition
 from mapfold.compiler.frontend.graph import Graph
-from mapfold.compiler.frontend.scopes import STANDARD_MODULES
 from mapfold.compiler.frontend.statements import build_graph
 from mapfold.compiler.values import Const, Struct, Unsupported, Value, pack
-from mapfold.model.syntax import definition
 
 _OURS = ("mapfold.compiler.runtime.", "mapfold.compiler.library.")
 

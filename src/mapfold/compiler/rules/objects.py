@@ -11,8 +11,8 @@ from types import (
 )
 from typing import TYPE_CHECKING, Any
 
+from mapfold.analysis.ownership import GRADUAL, KNOWN_BY_NAME
 from mapfold.compiler.frontend import operations as ops
-from mapfold.compiler.frontend.scopes import GRADUAL, KNOWN_BY_NAME
 from mapfold.compiler.library import sequences
 from mapfold.compiler.lowering.walk import Result, is_raised
 from mapfold.compiler.rules.table import REPLACEMENTS, SPECIAL_METHODS, STAND_INS, rule

@@ -5,13 +5,13 @@ from collections.abc import Set
 from math import isfinite
 from typing import Any
 
+from mapfold.analysis.scopes import read_names, walk
+from mapfold.analysis.stdlib import MISSING
 from mapfold.folds import Kind, exact
 from mapfold.planner.folds.flow import Flow
 from mapfold.planner.folds.streams import Stream, chain, mark, never_skips
 from mapfold.planner.folds.subject import Refusal, Subject
 from mapfold.planner.folds.trees import cannot_raise, expression, load, planned, template
-from mapfold.planner.known import MISSING
-from mapfold.planner.scopes import read_names, walk
 
 # fsum raises on overflow and on inf - inf, so operands near either are left to the real reducer.
 _FSUM_OPERAND = """

@@ -3,15 +3,15 @@
 import ast
 from collections.abc import Callable
 
-from mapfold.model.syntax import unwrap
-from mapfold.planner import known
-from mapfold.planner.effects import REPORTING, is_pure
+from mapfold.analysis import stdlib
+from mapfold.analysis.effects import REPORTING, is_pure
+from mapfold.analysis.scopes import bound_names, walk
+from mapfold.analysis.syntax import unwrap
 from mapfold.planner.folds.streams import Body
 from mapfold.planner.folds.subject import Refusal, Subject
-from mapfold.planner.scopes import bound_names, walk
 
 _DISPLAYS = (ast.Constant, ast.List, ast.Dict, ast.Set, ast.ListComp, ast.DictComp, ast.SetComp)
-_HARMLESS = known.READERS | known.WRITERS | REPORTING
+_HARMLESS = stdlib.READERS | stdlib.WRITERS | REPORTING
 
 
 class Kept:
@@ -34,11 +34,11 @@ class Kept:
                 self._holders |= {getattr(part, "id", "") for part in ast.walk(target)}
             case ast.Assign() | ast.AugAssign() | ast.AnnAssign() | ast.NamedExpr() | ast.Expr():
                 if self._reaches(node):
-                    changed = filter(None, map(known.changed_in_place, ast.walk(node)))
+                    changed = filter(None, map(stdlib.changed_in_place, ast.walk(node)))
                     self._holders |= bound_names([node]) | set(map(_root, changed))
 
     def _reaches(self, node: ast.AST) -> bool:
-        if isinstance(node, ast.Call) and self._subject.builtin(node.func) in known.SCALARS:
+        if isinstance(node, ast.Call) and self._subject.builtin(node.func) in stdlib.SCALARS:
             return False
         if self._gives(node) or (isinstance(node, ast.Name) and node.id in self._holders):
             return True
@@ -60,7 +60,7 @@ class Kept:
         return not unique and any(map(self._reaches, sides))
 
     def _may_change(self, node: ast.AST) -> bool:
-        changed = known.changed_in_place(node)
+        changed = stdlib.changed_in_place(node)
         match node:
             case ast.AugAssign(ast.Name() as target, op, value):
                 adds_number = isinstance(value, ast.Constant) and not isinstance(op, ast.Mult)
@@ -72,7 +72,7 @@ class Kept:
     def _is_harmless(self, func: ast.expr) -> bool:
         subject = self._subject
         thing = subject.constants.get(getattr(func, "id", "")) or subject.outside(func)
-        if thing is print or subject.builtin(func) or known.is_named_tuple(thing):
+        if thing is print or subject.builtin(func) or stdlib.is_named_tuple(thing):
             return subject.builtin(func) not in ("setattr", "delattr")
         if isinstance(func, ast.Attribute) and func.attr in REPORTING:
             return True
@@ -97,7 +97,7 @@ class Kept:
 
     def _makes_new(self, node: ast.expr) -> bool:
         if isinstance(node, ast.Call):
-            return self._subject.builtin(node.func).rpartition(".")[2] in known.CONTAINERS
+            return self._subject.builtin(node.func).rpartition(".")[2] in stdlib.CONTAINERS
         return isinstance(node, _DISPLAYS) and not self._gives(node)
 
 

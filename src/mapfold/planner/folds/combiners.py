@@ -3,12 +3,12 @@
 import ast
 from typing import TypeAlias
 
+from mapfold.analysis.scopes import read_names, walk
 from mapfold.folds import PICKS, Fold
 from mapfold.planner.folds.finish import FoldRewriter
 from mapfold.planner.folds.operands import Entry
 from mapfold.planner.folds.subject import Refusal
 from mapfold.planner.folds.trees import replace, signature
-from mapfold.planner.scopes import read_names, walk
 
 #: Which part of a value a fold takes: the whole (None), or a field; and how many fields it expects.
 _Part: TypeAlias = tuple[int | None, int | None]

@@ -5,8 +5,10 @@ from collections.abc import Set
 from types import MethodType
 from typing import Any
 
+from mapfold.analysis.scopes import read_names, walk
+from mapfold.analysis.stdlib import MISSING
+from mapfold.analysis.syntax import function_def, generate, parameters
 from mapfold.folds import PICKS, Folding, Kind, Unfold
-from mapfold.model.syntax import function_def, generate, parameters
 from mapfold.planner.folds import loops
 from mapfold.planner.folds.calls import Calls, is_start
 from mapfold.planner.folds.flow import Loop, Obligation
@@ -21,8 +23,6 @@ from mapfold.planner.folds.trees import (
     template,
 )
 from mapfold.planner.folds.updates import Update
-from mapfold.planner.known import MISSING
-from mapfold.planner.scopes import read_names, walk
 
 # A fold keeps the earliest of equal operands. That is also the latest unless they are spelled
 # differently (1 and 1.0, 0.0 and -0.0), and then a min of these mixed kinds is UNFOLDABLE.

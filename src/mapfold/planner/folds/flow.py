@@ -8,6 +8,8 @@ import ast
 from collections.abc import Set
 from typing import Any, NamedTuple
 
+from mapfold.analysis.scopes import COMPREHENSIONS, FUNCTIONS, bound_names, read_names, walk
+from mapfold.analysis.stdlib import MISSING
 from mapfold.planner.folds import loops
 from mapfold.planner.folds.initial_values import starting_from_none
 from mapfold.planner.folds.streams import Body, Stream, chain, mark, never_skips, risks
@@ -15,8 +17,6 @@ from mapfold.planner.folds.subject import NeedsLast, Refusal, Subject
 from mapfold.planner.folds.trees import altered, assign, load, replace, store, template
 from mapfold.planner.folds.updates import Update
 from mapfold.planner.folds.variables import Constant, Empty, Gone, State, Variables, check_plain
-from mapfold.planner.known import MISSING
-from mapfold.planner.scopes import COMPREHENSIONS, FUNCTIONS, bound_names, read_names, walk
 
 _DEFERRED = (*FUNCTIONS, ast.ClassDef, ast.GeneratorExp)
 

@@ -3,11 +3,11 @@
 import ast
 from collections.abc import Callable
 
+from mapfold.analysis.scopes import bound_names, read_names
 from mapfold.planner.folds.streams import Body, Stream, never_skips
 from mapfold.planner.folds.trees import altered, load, same, template
 from mapfold.planner.folds.updates import match_update
 from mapfold.planner.folds.variables import State
-from mapfold.planner.scopes import bound_names, read_names
 
 
 def starting_from_none(body: Body, state: State, builtin: Callable[[ast.expr], str]) -> Body:

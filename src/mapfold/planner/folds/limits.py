@@ -4,10 +4,10 @@ import ast
 from collections.abc import Callable
 from typing import Any
 
+from mapfold.analysis.scopes import bound_names
 from mapfold.planner.folds.streams import Body
 from mapfold.planner.folds.trees import altered
 from mapfold.planner.folds.updates import match_update
-from mapfold.planner.scopes import bound_names
 
 #: For `counter OP limit`, and whether the loop breaks when that is true: by how much the counter
 #: has then passed the limit.

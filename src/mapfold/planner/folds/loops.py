@@ -5,12 +5,12 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from mapfold.model.syntax import clone
+from mapfold.analysis.scopes import bound_names, read_names
+from mapfold.analysis.syntax import clone
 from mapfold.planner.folds.streams import Body, prune, standing_for, statements
 from mapfold.planner.folds.subject import Refusal
 from mapfold.planner.folds.trees import altered, assign, cannot_raise, load, packed, rename, store
 from mapfold.planner.folds.updates import Update, match_update
-from mapfold.planner.scopes import bound_names, read_names
 
 _SIMPLE = (ast.Assign, ast.AugAssign, ast.Expr, ast.Assert, ast.Raise, ast.Continue, ast.Pass)
 _MAX_COPIES = 200

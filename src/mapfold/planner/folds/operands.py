@@ -5,13 +5,13 @@ from collections.abc import Set
 from types import FunctionType
 from typing import Any, NamedTuple
 
+from mapfold.analysis.effects import is_pure
+from mapfold.analysis.scopes import bound_names, read_names
+from mapfold.analysis.syntax import clone, function_def, generate, parameters
 from mapfold.folds import SKIP, Fold, Kind
-from mapfold.model.syntax import clone, function_def, generate, parameters
-from mapfold.planner.effects import is_pure
 from mapfold.planner.folds.streams import Body, counted, never_skips, prune, risks, statements
 from mapfold.planner.folds.subject import Refusal, Subject
 from mapfold.planner.folds.trees import signature
-from mapfold.planner.scopes import bound_names, read_names
 
 
 class Entry(NamedTuple):

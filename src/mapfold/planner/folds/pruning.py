@@ -4,6 +4,7 @@ import ast
 from functools import partial
 from typing import Any, NamedTuple
 
+from mapfold.analysis.scopes import bound_names, walk
 from mapfold.folds import Pruning
 from mapfold.folds.pruning import Distinct, Ranks, Received, Selection
 from mapfold.planner.folds.flow import Flow, Loop
@@ -13,7 +14,6 @@ from mapfold.planner.folds.subject import Refusal, Subject
 from mapfold.planner.folds.trees import altered, planned
 from mapfold.planner.folds.updates import Update
 from mapfold.planner.folds.variables import Empty, Gone
-from mapfold.planner.scopes import bound_names, walk
 
 _LARGEST_FIRST = {"max": True, "min": False, "heapq.nlargest": True, "heapq.nsmallest": False}
 

@@ -14,10 +14,10 @@ from collections.abc import Set
 from itertools import count
 from typing import Any, NamedTuple, TypeAlias
 
-from mapfold.model.syntax import clone
+from mapfold.analysis.scopes import bound_names, read_names
+from mapfold.analysis.syntax import clone
 from mapfold.planner.folds.subject import Refusal
 from mapfold.planner.folds.trees import altered, assign, cannot_raise, rename, store
-from mapfold.planner.scopes import bound_names, read_names
 
 Body: TypeAlias = list[ast.stmt]
 

@@ -8,12 +8,12 @@ from functools import cached_property
 from types import ModuleType
 from typing import Any, NamedTuple
 
+from mapfold.analysis import stdlib
+from mapfold.analysis.effects import is_stateless
+from mapfold.analysis.scopes import bound_names, parameter_names, walk
+from mapfold.analysis.stdlib import MISSING
+from mapfold.analysis.syntax import definition, unwrap
 from mapfold.model.steps import Reason
-from mapfold.model.syntax import definition, unwrap
-from mapfold.planner import known
-from mapfold.planner.effects import is_stateless
-from mapfold.planner.known import MISSING
-from mapfold.planner.scopes import bound_names, parameter_names, walk
 
 _INTROSPECTION = {"dir", "eval", "exec", "locals", "vars"}
 _ARITHMETIC: dict[type, Callable[..., Any]] = {
@@ -106,7 +106,7 @@ class Subject:
         """An expression for `thing` in generated code."""
         name = next((name for name, held in self.constants.items() if held is thing), None)
         if name is None:
-            plain = stem not in self.locals and known.outer_value(self.function, stem) is thing
+            plain = stem not in self.locals and stdlib.outer_value(self.function, stem) is thing
             name = stem if plain and getattr(builtins, stem, None) is thing else self.fresh(stem)
             if not (plain and name == stem):
                 self.constants[name] = thing
@@ -129,19 +129,19 @@ class Subject:
             case ast.Name(name) if name in self.properties and name not in self.bound:
                 return (self.function.__kwdefaults__ or {}).get(name, MISSING)
             case ast.Name(name) if name not in self.locals:
-                return known.outer_value(self.function, name)
+                return stdlib.outer_value(self.function, name)
             case ast.Attribute(value, name) if (owner := self.outside(value)) is not MISSING:
-                standard = known.origin(type(owner))[0] == "sys"
-                return getattr(owner, name, MISSING) if standard else known.attribute(owner, name)
+                standard = stdlib.origin(type(owner))[0] == "sys"
+                return getattr(owner, name, MISSING) if standard else stdlib.attribute(owner, name)
         return MISSING
 
     def builtin(self, node: ast.expr) -> str:
         """The name of the standard callable that this is: "sum", "math.fsum". Otherwise ""."""
         thing = self.outside(node)
-        package, name = known.origin(thing)
+        package, name = stdlib.origin(thing)
         if package == "builtins":
             return name if getattr(builtins, name, None) is thing else ""
-        return f"{package}.{name}" if known.is_pure_library(thing) else ""
+        return f"{package}.{name}" if stdlib.is_pure_library(thing) else ""
 
     def is_fixed(self, node: ast.expr) -> bool:
         """Whether an outside name will mean the same when the reducer runs, wherever that is."""
@@ -150,10 +150,10 @@ class Subject:
             root = root.value
         thing = self.outside(root)
         if isinstance(thing, ModuleType):
-            return known.is_pure_module(thing.__name__) or thing.__name__ == "sys" or self._settled
+            return stdlib.is_pure_module(thing.__name__) or thing.__name__ == "sys" or self._settled
         if isinstance(root, ast.Name) and root.id in self.properties:
-            return known.mutable_depth(thing) == 0 or self._settled
-        return known.is_pure_library(thing) or self._settled
+            return stdlib.mutable_depth(thing) == 0 or self._settled
+        return stdlib.is_pure_library(thing) or self._settled
 
     @cached_property
     def _settled(self) -> bool:

@@ -4,8 +4,8 @@ import ast
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar
 
-from mapfold.model.syntax import clone
-from mapfold.planner.scopes import walk
+from mapfold.analysis.scopes import walk
+from mapfold.analysis.syntax import clone
 
 _Node = TypeVar("_Node", bound=ast.AST)
 

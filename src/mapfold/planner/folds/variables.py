@@ -3,7 +3,9 @@
 import ast
 from typing import Any, NamedTuple, TypeAlias
 
-from mapfold.planner import known
+from mapfold.analysis import stdlib
+from mapfold.analysis.scopes import bound_names, read_names, walk
+from mapfold.analysis.stdlib import MISSING
 from mapfold.planner.folds.operands import Operands
 from mapfold.planner.folds.streams import Body, Stream, chain, mark
 from mapfold.planner.folds.subject import Refusal, Subject
@@ -17,8 +19,6 @@ from mapfold.planner.folds.trees import (
     store,
     template,
 )
-from mapfold.planner.known import MISSING
-from mapfold.planner.scopes import bound_names, read_names, walk
 
 
 class Constant(NamedTuple):
@@ -173,7 +173,7 @@ class Variables:
             return None
         value = MISSING
         if subject.is_self(node.value) and subject.is_fixed(node):
-            value = known.attribute(subject.owner, node.attr)
+            value = stdlib.attribute(subject.owner, node.attr)
         elif subject.is_self(getattr(node.value, "value", node)):  # As in `self.options.limit`.
             value = subject.scalar(node, lambda _: MISSING)
         if value is MISSING:

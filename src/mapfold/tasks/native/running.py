@@ -2,13 +2,13 @@
 
 from typing import Protocol
 
+from mapfold.analysis.effects import is_stateless
 from mapfold.compiler.kernels import JobKernel, NotCompiled
 from mapfold.compiler.runtime.core.state import MAX_COUNTERS
 from mapfold.compiler.runtime.shuffle.driver import HOLD
 from mapfold.model import counters
 from mapfold.model.settings import KB, MB
 from mapfold.model.steps import Function, Reason
-from mapfold.planner.effects import is_stateless
 from mapfold.tasks.context import Context
 from mapfold.tasks.native.workspace import Workspace
 

@@ -1,15 +1,15 @@
-"""Questions about a function's names."""
+"""Local containers that have one name for as long as they change.
+
+Changing such a container is like assigning a new one to its name, which is how kernels do it.
+"""
 
 import ast
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-COMPREHENSIONS = (ast.GeneratorExp, ast.ListComp, ast.SetComp, ast.DictComp)
-_SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef, *COMPREHENSIONS)
-MUTATORS = frozenset({"append", "extend", "insert", "pop", "remove", "reverse", "sort", "clear"})
-MUTATORS |= {"add", "discard", "update", "setdefault"}
-#: Functions that change their first argument. The lowering checks that they are `heapq`'s.
-_HEAP_CHANGES = frozenset({"heappush", "heappop", "heappushpop", "heapreplace", "heapify"})
+from mapfold.analysis.scopes import bindings, in_scope, parameter_names
+from mapfold.analysis.stdlib import changed_argument, changed_in_place
+
 #: Calls that are done with their arguments when they return, and give back none of them.
 CONSUMERS = frozenset({"len", "sum", "any", "all", "sorted", "list", "tuple", "set", "str", "bool"})
 CONSUMERS |= {"join", "min", "max", "extend", "update", "dict", "sort", "median", "mean", "Counter"}
@@ -20,25 +20,11 @@ _FRESH_CALLS |= {"loads", "fromkeys"}
 KNOWN_BY_NAME = CONSUMERS | _FRESH_CALLS
 #: Where the names above come from, if they are not built in.
 STANDARD_MODULES = ("collections", "heapq", "statistics")
+_EAGER = (ast.ListComp, ast.SetComp, ast.DictComp)
 _VIEWS = ("keys", "values", "items")
 _WRAPPERS = {"enumerate", "filter", "map", "reversed", "zip"}
 #: Changes that run other code while they are half made.
 GRADUAL = ("extend", "sort", "update")
-
-
-def walk(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
-    """Every node of this scope. A nested scope is given, but not entered."""
-    pending = list(nodes)
-    while pending:
-        node = pending.pop()
-        yield node
-        if not isinstance(node, _SCOPES):
-            pending += ast.iter_child_nodes(node)
-
-
-def parameter_names(parameters: ast.arguments) -> list[str]:
-    every = (*parameters.posonlyargs, *parameters.args, *parameters.kwonlyargs)
-    return [each.arg for each in (*every, parameters.vararg, parameters.kwarg) if each]
 
 
 def lasting_parameters(parameters: ast.arguments) -> list[str]:
@@ -46,21 +32,6 @@ def lasting_parameters(parameters: ast.arguments) -> list[str]:
     positional = [*parameters.posonlyargs, *parameters.args]
     required = [each.arg for each in positional[: len(positional) - len(parameters.defaults)]]
     return [name for name in parameter_names(parameters) if name not in required]
-
-
-def bindings(nodes: Iterable[ast.AST]) -> Iterator[tuple[str, ast.AST]]:
-    """Each place where this scope binds a name."""
-    for node in walk(nodes):
-        if isinstance(node, ast.Name):
-            if not isinstance(node.ctx, ast.Load):
-                yield node.id, node
-        elif isinstance(node, ast.alias):
-            yield (node.asname or node.name).partition(".")[0], node
-        elif isinstance(node, COMPREHENSIONS):
-            inner = (each for each in ast.walk(node) if isinstance(each, ast.NamedExpr))
-            yield from ((each.target.id, each) for each in inner)
-        elif isinstance(name := getattr(node, "name", None) or getattr(node, "rest", None), str):
-            yield name, node
 
 
 def is_read_outside_handlers(name: str, body: list[ast.stmt]) -> bool:
@@ -76,32 +47,15 @@ def called_name(call: ast.Call) -> str | None:
 
 def _mutated(node: ast.AST) -> ast.AST | None:
     """A change to an item, such as `groups[key].append(item)`, is one to its container too."""
-    place = changed_place(node)
+    place = changed_in_place(node)
     return place.value if isinstance(place, ast.Subscript) else place
-
-
-def changed_heap(node: ast.AST) -> ast.Name | None:
-    match node:
-        case ast.Call(_, [ast.Name() as heap, *_]) if called_name(node) in _HEAP_CHANGES:
-            return heap
-    return None
-
-
-def changed_place(node: ast.AST) -> ast.AST | None:
-    if heap := changed_heap(node):
-        return heap
-    if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute):
-        return node.func.value if node.func.attr in MUTATORS else None
-    if isinstance(node, ast.Subscript) and not isinstance(node.ctx, ast.Load):
-        return node.value
-    return node.target if isinstance(node, ast.AugAssign) else None
 
 
 def changes(nodes: Iterable[ast.AST]) -> Iterator[tuple[str, ast.AST]]:
     """Each place where this scope binds a name, or may change what the name holds."""
     nodes = list(nodes)
     yield from bindings(nodes)
-    yield from ((n.id, n) for n in map(_mutated, walk(nodes)) if isinstance(n, ast.Name))
+    yield from ((n.id, n) for n in map(_mutated, in_scope(nodes)) if isinstance(n, ast.Name))
 
 
 def owned_names(body: list[ast.stmt], parameters: Iterable[str], shadowed: set[str]) -> set[str]:
@@ -109,7 +63,7 @@ def owned_names(body: list[ast.stmt], parameters: Iterable[str], shadowed: set[s
 
     `parameters` are those that the caller may also hold. `shadowed` names are not built-ins.
     """
-    own = [(name, node) for node in walk(body) if isinstance(name := _mutated(node), ast.Name)]
+    own = [(name, node) for node in in_scope(body) if isinstance(name := _mutated(node), ast.Name)]
     names = {name.id for name, _ in own} - set(parameters)
     if not names:
         return names
@@ -172,7 +126,7 @@ def harmless_uses(node: ast.AST, shadowed: set[str]) -> Iterable[ast.AST | None]
         case ast.Call(function, arguments, keywords):
             is_method = isinstance(function, ast.Attribute) and function.attr not in _VIEWS
             uses = [getattr(function, "value", None)] if is_method else []
-            uses.append(changed_heap(node))
+            uses.append(changed_argument(node))
             if consumes(node, shadowed):
                 uses += [use for each in arguments for use in iterated(each, shadowed)]
                 uses += [getattr(k.value, "value", None) for k in keywords if k.arg == "key"]
@@ -216,4 +170,4 @@ def is_fresh(value: ast.AST | None, shadowed: set[str]) -> bool:
         return called_name(value) in _FRESH_CALLS - shadowed
     if isinstance(value, ast.Subscript):
         return isinstance(value.slice, ast.Slice)
-    return isinstance(value, (ast.List, ast.Set, ast.Dict, ast.BinOp, *COMPREHENSIONS[1:]))
+    return isinstance(value, (ast.List, ast.Set, ast.Dict, ast.BinOp, *_EAGER))

@@ -3,8 +3,8 @@
 from types import FunctionType
 from typing import Any, NamedTuple
 
+from mapfold.analysis.syntax import unwrap
 from mapfold.model.steps import Function
-from mapfold.model.syntax import unwrap
 
 _VARARGS, _GENERATOR = 0x04, 0x20
 

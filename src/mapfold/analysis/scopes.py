@@ -1,10 +1,11 @@
 """Which names a piece of code binds and reads, by Python's scoping rules."""
 
 import ast
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
+_SCOPES = (*FUNCTIONS, *COMPREHENSIONS, ast.ClassDef)
 
 
 def children(node: ast.AST) -> list[ast.AST]:
@@ -33,27 +34,38 @@ def parameter_names(args: ast.arguments) -> list[str]:
     return [arg.arg for arg in every if arg]
 
 
-def bound_names(nodes: Iterable[ast.AST]) -> set[str]:
-    """The names that this code assigns or deletes in the scope where it stands."""
-    names = set()
+def in_scope(nodes: Iterable[ast.AST]) -> list[ast.AST]:
+    """Every node of this scope. A nested scope is given, but not entered."""
+    found = list(nodes)
+    for node in found:
+        if not isinstance(node, _SCOPES):
+            found += children(node)
+    return found
+
+
+def bindings(nodes: Iterable[ast.AST]) -> Iterator[tuple[str, ast.AST]]:
+    """Each place where this code assigns or deletes a name of the scope where it stands."""
     pending = list(nodes)
     for node in pending:
         if isinstance(node, ast.Name):
             if not isinstance(node.ctx, ast.Load):
-                names.add(node.id)
+                yield node.id, node
         elif isinstance(node, ast.comprehension):
             pending += [node.iter, *node.ifs]
         elif isinstance(node, ast.alias):
-            names.add(node.asname or node.name.partition(".")[0])
+            yield node.asname or node.name.partition(".")[0], node
         else:
             # Definitions, `except ... as name` and capture patterns.
             if name := getattr(node, "name", None) or getattr(node, "rest", None):
-                names.add(name)
+                yield name, node
             if isinstance(node, FUNCTIONS):
                 pending.append(node.args)
             elif not isinstance(node, ast.ClassDef):
                 pending += children(node)
-    return names
+
+
+def bound_names(nodes: Iterable[ast.AST]) -> set[str]:
+    return {name for name, _ in bindings(nodes)}
 
 
 def read_names(nodes: Iterable[ast.AST]) -> set[str]:

@@ -13,9 +13,9 @@ from collections.abc import Iterable
 from types import BuiltinMethodType, FunctionType, MethodType, ModuleType
 from typing import Any, NamedTuple, TypeAlias
 
-from mapfold.model.syntax import definition, unwrap
-from mapfold.planner import known
-from mapfold.planner.scopes import COMPREHENSIONS, bound_names, parameter_names
+from mapfold.analysis import stdlib
+from mapfold.analysis.scopes import COMPREHENSIONS, bound_names, parameter_names
+from mapfold.analysis.syntax import definition, unwrap
 
 _IS_SHARED, _HOLDS_SHARED, _ANYTHING = 1, 2, 3
 _REFUSED = (ast.Global, ast.Nonlocal, ast.ClassDef, ast.AsyncFunctionDef, ast.With, ast.Match)
@@ -108,14 +108,14 @@ class _Analysis:
         """The bits of an outside object. A callable is checked as if called with anything."""
         if id(thing) in self.data:
             return self.data[id(thing)]
-        if (depth := known.mutable_depth(thing)) is not None:
+        if (depth := stdlib.mutable_depth(thing)) is not None:
             bits = self.data[id(thing)] = (0, _IS_SHARED, _ANYTHING)[depth]
             return bits
-        if known.is_pure_library(thing) or known.is_named_tuple(thing):
-            _require(thing.__name__ not in known.MUTATORS)
+        if stdlib.is_pure_library(thing) or stdlib.is_named_tuple(thing):
+            _require(thing.__name__ not in stdlib.MUTATORS)
             return 0
         if isinstance(thing, BuiltinMethodType) and not isinstance(thing.__self__, ModuleType):
-            _require(thing.__name__ in known.READERS)
+            _require(thing.__name__ in stdlib.READERS)
             return self.value(thing.__self__) & _HOLDS_SHARED
         if found := unwrap(thing):
             _require(isinstance(thing, FunctionType | MethodType))
@@ -226,7 +226,7 @@ class _Walk:
                     self.imported(alias, self.module(alias.name))
             case ast.ImportFrom(module, aliases, level):
                 for alias in aliases:
-                    found = known.attribute(self.module("" if level else module), alias.name)
+                    found = stdlib.attribute(self.module("" if level else module), alias.name)
                     self.imported(alias, found)
             case _:
                 _require(not isinstance(node, _REFUSED))
@@ -245,7 +245,7 @@ class _Walk:
         self.names[name] = _Fixed(thing)
 
     def module(self, name: str | None) -> ModuleType:
-        _require(name and (known.is_pure_module(name) or name in ("sys", "mapfold")))
+        _require(name and (stdlib.is_pure_module(name) or name in ("sys", "mapfold")))
         return __import__(str(name))
 
     def expression(self, node: ast.expr) -> int:
@@ -258,9 +258,9 @@ class _Walk:
             case ast.Name(name):
                 return self.analysis.bits.get(self.names[name], 0)  # type: ignore[arg-type]
             case ast.Attribute(value, name):
-                _require(name not in known.WRITERS and not name.startswith("__"))
+                _require(name not in stdlib.WRITERS and not name.startswith("__"))
                 if (fixed := self.fixed(value)) and isinstance(fixed.value, type):
-                    _require(name in known.READERS or not callable(getattr(fixed.value, name, 0)))
+                    _require(name in stdlib.READERS or not callable(getattr(fixed.value, name, 0)))
                 return inside(self.visit(value))
             case ast.Subscript(value, index):
                 self.visit(index)
@@ -294,12 +294,12 @@ class _Walk:
         """The outside object that a name or a dotted name stands for."""
         if isinstance(node, ast.Name):
             self.seen.add(node.id)
-            meaning = self.names.get(node.id) or _Fixed(known.outer_value(self.function, node.id))
+            meaning = self.names.get(node.id) or _Fixed(stdlib.outer_value(self.function, node.id))
             return meaning if isinstance(meaning, _Fixed) else None
         if isinstance(node, ast.Attribute) and (owner := self.fixed(node.value)):
             kind = owner.value if isinstance(owner.value, type) else type(owner.value)
-            if not (known.is_standard(kind) or node.attr.startswith("__")):
-                return _Fixed(known.attribute(owner.value, node.attr))
+            if not (stdlib.is_standard(kind) or node.attr.startswith("__")):
+                return _Fixed(stdlib.attribute(owner.value, node.attr))
         return None
 
     def call(self, node: ast.Call) -> int:
@@ -321,29 +321,29 @@ class _Walk:
         for bits in arguments:
             given |= bits
         if name := self.library_name(node):
-            if name in known.MUTATORS:
+            if name in stdlib.MUTATORS:
                 _require(arguments)
                 analysis.mutate(arguments[0], given)
-            elif name in known.SCALARS:
+            elif name in stdlib.SCALARS:
                 return 0
-            elif name in known.CONTAINERS:
+            elif name in stdlib.CONTAINERS:
                 return given & _HOLDS_SHARED | _holding(named)
             return analysis.inside(_holding(given))
-        if fixed and not known.is_named_tuple(fixed.value) and (found := unwrap(fixed.value)):
+        if fixed and not stdlib.is_named_tuple(fixed.value) and (found := unwrap(fixed.value)):
             return analysis.call(*found, given)
         if isinstance(callee, ast.Attribute) and not fixed:
-            if callee.attr in known.WRITERS:
+            if callee.attr in stdlib.WRITERS:
                 _require(not ((owner := self.fixed(callee.value)) and callable(owner.value)))
                 analysis.mutate(receiver := self.visit(callee.value), given)
                 return analysis.inside(receiver)
-            _require(callee.attr in known.READERS)
+            _require(callee.attr in stdlib.READERS)
             if callee.attr in ("format", "join"):
                 given = 0
         # Any callable held in a variable was checked when it was named.
         return analysis.inside(_holding(self.visit(callee) | given))
 
     def makes_scalar(self, node: ast.expr) -> bool:
-        return isinstance(node, ast.Constant) or self.library_name(node) in known.SCALARS
+        return isinstance(node, ast.Constant) or self.library_name(node) in stdlib.SCALARS
 
     def makes_iterator(self, node: ast.expr, unpacked: bool = False) -> bool:
         """Whether the value may hold an iterator, or be one that is not `unpacked` at once."""
@@ -352,16 +352,16 @@ class _Walk:
             return lazy or self.makes_iterator(node.elt)
         if isinstance(node, ast.Call):
             fixed = self.fixed(node.func)
-            package, name = known.origin(fixed.value) if fixed else ("", "")
+            package, name = stdlib.origin(fixed.value) if fixed else ("", "")
             name = name.rpartition(".")[2] or getattr(node.func, "attr", "")
-            return not unpacked and (package == "itertools" or name in known.ITERATORS)
+            return not unpacked and (package == "itertools" or name in stdlib.ITERATORS)
         parts = (part for part in ast.iter_child_nodes(node) if isinstance(part, ast.expr))
         return any(map(self.makes_iterator, parts))
 
     def library_name(self, node: ast.expr) -> str:
         """The name of the standard function that this expression calls, if any."""
         fixed = self.fixed(node.func) if isinstance(node, ast.Call) else None
-        return fixed.value.__name__ if fixed and known.is_pure_library(fixed.value) else ""
+        return fixed.value.__name__ if fixed and stdlib.is_pure_library(fixed.value) else ""
 
     def sorts(self, node: ast.Call) -> bool:
         sorters = ("max", "min", "nlargest", "nsmallest", "sorted")
@@ -374,7 +374,7 @@ class _Walk:
             return callee.attr in ("write", "flush")
         if not fixed:
             return False
-        package, name = known.origin(fixed.value)
+        package, name = stdlib.origin(fixed.value)
         reports = package in ("mapfold", "mrjob") and name.rpartition(".")[2] in REPORTING
         return reports or fixed.value is print
 

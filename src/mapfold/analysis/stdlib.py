@@ -1,4 +1,4 @@
-"""What the planner knows of Python itself: which names mean what, and which calls are harmless."""
+"""What is known of Python itself: which names mean what, and which calls are harmless."""
 
 import ast
 import sys
@@ -85,16 +85,20 @@ _CONTAINER_NAMES = _names("""
 def changed_in_place(node: ast.AST) -> ast.expr | None:
     """The object that this node changes, if it looks as if it changes one."""
     match node:
-        case ast.Subscript(target, _, ast.Store() | ast.Del()):
+        case ast.Subscript(target, _, ast.Store() | ast.Del()) | ast.AugAssign(target):
             return target
-        case ast.Attribute(target, _, ast.Store()):
-            return target
-        case ast.AugAssign(ast.Attribute() as target):
+        case ast.Attribute(target, _, ast.Store() | ast.Del()):
             return target
         case ast.Call(ast.Attribute(target, method)) if method in WRITERS:
             return target
-        case ast.Call(ast.Name(name) | ast.Attribute(_, name), [target, *_]):
-            return target if name in MUTATORS else None
+    return changed_argument(node)
+
+
+def changed_argument(node: ast.AST) -> ast.expr | None:
+    """The list in a call such as `heappush(heap, item)`."""
+    match node:
+        case ast.Call(ast.Name(name) | ast.Attribute(_, name), [target, *_]) if name in MUTATORS:
+            return target
     return None
 
 
