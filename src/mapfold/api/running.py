@@ -126,7 +126,9 @@ def _run(request: Request, emit: Listener, cleanup: ExitStack) -> Report:
 
     if job.encoder:
         parts = {f"part-{name.rpartition('-')[2]}": pieces for name, pieces in parts.items()}
-    if (size := sink.commit(parts, bad)) is not None:
+    with counters.counting(totals):  # Headers, and the pairs of --top, are encoded only now.
+        size = sink.commit(parts, bad)
+    if size is not None:
         totals[counters.BYTES_WRITTEN] = size
     return Report(counters.in_order(totals, len(plans)), bad)
 

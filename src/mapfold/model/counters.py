@@ -29,6 +29,12 @@ BUILT_IN = (
     *(*LAUNCHED.values(), *FAILED.values()),
 )
 
+#: What the CSV reader leaves out by its own rules, and what the writer changes.
+TITLES = "CSV title rows skipped"
+EMPTY_ROWS = "CSV empty rows skipped"
+REPEATED_HEADERS = "CSV repeated headers skipped"
+FORMULAS_ESCAPED = "CSV cells escaped as formulas"
+
 #: Counter names made from data would otherwise grow with the input.
 MAX_COUNTERS = 10_000
 

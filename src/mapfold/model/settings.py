@@ -28,6 +28,7 @@ class Settings(NamedTuple):
     encoding: str | None = None
     query: Any = None
     output_format: str | None = None
+    keep_formulas: bool = False
     compress: str | None = None
     files: tuple[str, ...] = ()
     on: str = "local"
@@ -163,6 +164,7 @@ _ROWS: list[tuple[str, Callable[[Any], Any], str | None, str]] = [
         "NAME",
         "text (default), csv, jsonl or parquet",
     ),
+    ("keep_formulas", boolean, None, "in CSV output, write =1+1 as it is, not as '=1+1"),
     ("compress", _choice("gz", "bz2", "xz", "zst"), "NAME", "compress output: gz, bz2, xz, zst"),
     ("files", _paths, "SIDE_FILE", "a file that job code opens by its bare name"),
     ("on", _choice("local", "hadoop", "spark"), "ENGINE", "local (default), hadoop or spark"),

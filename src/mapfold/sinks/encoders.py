@@ -27,6 +27,10 @@ class Encoder:
         """For a format that compresses inside its files, and so is not compressed as a whole."""
         return None
 
+    def keeping_formulas(self) -> "Encoder":
+        """One that leaves text as it is, even where a spreadsheet would run it."""
+        return self
+
     def for_output(self, pieces: Sequence[str]) -> "Encoder":
         """The encoder with which to join each part, given the pieces of them all."""
         return self

@@ -28,6 +28,8 @@ def choose_encoder(
     """`text` is the job's own way to write text, if it has one."""
     name = settings.output_format or "text"
     encoder: Encoder = (text or TextEncoder()) if name == "text" else load(ENCODERS[name])(columns)
+    if settings.keep_formulas:
+        encoder = encoder.keeping_formulas()
     if settings.compress:
         from mapfold.sinks.compression import CompressedEncoder
 
