@@ -1,12 +1,29 @@
-"""Reading a source as tasks do, without running a job."""
+"""Reading a source as tasks do, with or without a job."""
 
 import pickle
 
+import pytest
+
+import mapfold
 from mapfold.model.settings import Settings
 from mapfold.sources.base import Block, Consumed, Unreadable
 from mapfold.sources.registry import open_source
 
 UNSPLIT = 1 << 40
+TIERS = {"compiled": {"compile_above": 0}, "interpreted": {"compile": False}}
+each_tier = pytest.mark.parametrize("tier", TIERS.values(), ids=TIERS)
+
+
+def count_lines(*inputs, **options):
+    """The Result of a real job."""
+
+    def mapper(line):
+        yield line, 1
+
+    def reducer(line, ones):
+        yield line, sum(ones)
+
+    return mapfold.Job(mapper, reducer).run(*inputs, **options)
 
 
 def splits(location, size=UNSPLIT, **settings):

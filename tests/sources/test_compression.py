@@ -2,17 +2,24 @@ import bz2
 import gzip
 import io
 import lzma
+import os
 import random
+import subprocess
 import sys
 import tarfile
 import threading
 import zipfile
+import zlib
+from pathlib import Path
 
+import cramjam
+import lz4.block
+import lz4.frame
 import pytest
 
 from mapfold.model.errors import JobError
 from mapfold.sources import compression
-from tests.sources.reading import UNSPLIT, records, splits
+from tests.sources.reading import TIERS, UNSPLIT, count_lines, records, splits
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -28,6 +35,7 @@ def gzip_with_a_name(data):
 
 
 CODECS = {"gz": gzip_with_a_name, "bz2": bz2.compress, "xz": lzma.compress, "zst": zstd.compress}
+CODECS |= {"deflate": zlib.compress, "lz4": lz4.frame.compress}
 each_codec = pytest.mark.parametrize(("extension", "compress"), CODECS.items(), ids=CODECS)
 
 
@@ -43,7 +51,7 @@ def test_every_member_is_read(write, monkeypatch, extension, compress, at_once):
 @each_codec
 def test_a_file_cut_anywhere_fails(write, extension, compress):
     first, second = compress(b"a\n"), compress(b"b\n")
-    for size in set(range(len(first + second))) - {len(first)}:
+    for size in set(range(extension == "lz4", len(first + second))) - {len(first)}:
         with pytest.raises(JobError, match=r"cut off|empty"):
             records(write(f"in.{extension}", (first + second)[:size]))
 
@@ -53,6 +61,74 @@ def test_a_file_cut_anywhere_fails(write, extension, compress):
 def test_other_data_fails(write, extension, compress, members):
     with pytest.raises(JobError, match="damaged"):
         records(write(f"in.{extension}", compress(b"a\n") * members + b"some plain text\n" * 3))
+
+
+@each_codec
+@pytest.mark.parametrize("name", ["000000_0", "in.txt", "in.bz2"])
+@pytest.mark.parametrize("format", ["lines", "csv", "jsonl", "json"])
+def test_the_first_bytes_tell_the_codec(write, extension, compress, name, format):
+    text = b'"n"\n' + b"".join(b"%d\n" % n for n in range(300))
+    expected = records(write("plain", text), format=format)
+    for size in (UNSPLIT, 20):
+        assert records(write(name, compress(text)), size, format=format) == expected
+
+
+def sized(data):
+    return len(data).to_bytes(4) + data
+
+
+def snappy_block(data):
+    return sized(bytes(cramjam.snappy.compress_raw(data)))
+
+
+def lz4_block(data):
+    return sized(lz4.block.compress(data, store_size=False))
+
+
+FRAMINGS = {
+    "hadoop.snappy": lambda a, b: len(a + b).to_bytes(4) + snappy_block(a) + snappy_block(b),
+    "hadoop.lz4": lambda a, b: len(a + b).to_bytes(4) + lz4_block(a) + lz4_block(b),
+    "framed.snappy": lambda a, b: bytes(cramjam.snappy.compress(a + b)),
+    "framed": lambda a, b: bytes(cramjam.snappy.compress(a + b)),
+    "java.snappy": lambda a, b: b"\x82SNAPPY\0\0\0\0\1\0\0\0\1" + snappy_block(a + b),
+}
+
+
+@pytest.mark.parametrize("name", FRAMINGS)
+def test_framed_blocks(write, name):
+    stored = FRAMINGS[name](b"a\n" * 99 + b"b", b"c\n")
+    assert records(write(name, stored * 2), 5) == (["a"] * 99 + ["bc"]) * 2
+    for size in range(17, len(stored)):
+        with pytest.raises(JobError, match="cut off"):
+            records(write(name, stored[:size]))
+    for damaged in (stored[:-9] + b"\xff" * 9, stored + b"some plain text\n" * 10**6):
+        with pytest.raises(JobError, match="damaged"):
+            records(write(name, damaged))
+
+
+@pytest.mark.cluster
+@pytest.mark.parametrize("codec", ["Default", "Snappy", "Lz4", "BZip2"])
+def test_what_hadoop_writes(hadoop, write, codec):
+    """One part is empty, and one line is longer than the codecs' blocks."""
+    rng = random.Random(0)
+    values = ["x" * 700_000, *(rng.randbytes(20).hex() for _ in range(20_000)), "é"]
+    lines = [f"key\t{value}" for value in values]
+    # Hadoop leaves it to a site to install the library for LZ4.
+    library = next(Path(pytest.importorskip("pyspark").__file__).parent.glob("jars/lz4-java*"))
+    command = ["mapred", "streaming", "-fs", "file:///", "-jt", "local"]
+    command += ["-D", "mapreduce.output.fileoutputformat.compress=true", "-D"]
+    command += [
+        f"mapreduce.output.fileoutputformat.compress.codec=org.apache.hadoop.io.compress.{codec}Codec"
+    ]
+    command += ["-input", write("in", "\n".join(lines)), "-output", "out", "-numReduceTasks", "2"]
+    env = os.environ | hadoop.env | {"HADOOP_CLASSPATH": str(library)}
+    done = subprocess.run([*command, "-mapper", "cat"], env=env, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert len(list(Path("out").glob("part-*.*"))) == 2
+    for tier in TIERS.values():
+        result = count_lines("out", split_size=100_000, **tier)
+        assert dict(result) == dict.fromkeys(lines, 1)
+        assert "Hidden inputs skipped" not in result.counters
 
 
 def test_a_wrong_checksum_fails(write):
@@ -94,10 +170,11 @@ def archive(kind):
 
 
 NOT_TEXT = {
-    "in.zip": (archive("zip"), "a zip archive"),
+    "in.xlsx": (archive("zip"), "a zip archive"),
     "in.tar": (archive("w"), "a tar archive"),
     "in.tgz": (archive("w:gz"), "a tar archive"),
-    "gzip.txt": (gzip.compress(b"a\n"), "ends in .gz"),
+    "twice.gz": (gzip.compress(gzip.compress(b"a\n")), "compressed again"),
+    "in.lzo": (b"\x89LZO\0\r\n\x1a\n", "LZO data"),
     "in.bin": (random.Random(0).randbytes(2000), "a binary file"),
     "marked.txt": ("a b\n".encode("utf-16"), "--encoding utf-16"),
     "unmarked.txt": ("one two\n".encode("utf-16-le"), "--encoding utf-16-le"),

@@ -8,6 +8,7 @@ import json
 import lzma
 import random
 import threading
+import zipfile
 from contextlib import chdir
 
 import bson
@@ -44,6 +45,13 @@ def as_bson(rows):
     return b"".join(map(bson.encode, rows))
 
 
+def zipped(name, data):
+    stored = io.BytesIO()
+    with zipfile.ZipFile(stored, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr(name, data)
+    return stored.getvalue()
+
+
 #: name: (format, how it is stored, whether it can be divided)
 FILES = {
     "in.txt": (None, as_lines, True),
@@ -57,6 +65,10 @@ FILES = {
     "in.csv.gz": ("csv", lambda rows: gzip.compress(as_csv(rows)), False),
     "in.json.gz": ("json", lambda rows: gzip.compress(json.dumps(rows).encode()), False),
     "in.bson.gz": (None, lambda rows: gzip.compress(as_bson(rows)), False),
+    "csv.zip": ("csv", lambda rows: zipped("in.csv", as_csv(rows)), False),
+    "jsonl.zip": ("jsonl", lambda rows: zipped("in.gz", gzip.compress(as_lines(rows))), False),
+    "parquet.zip": (None, lambda rows: zipped("in.parquet", as_parquet(rows)), False),
+    "bson.zip": (None, lambda rows: zipped("in.bson", as_bson(rows)), False),
 }
 
 
@@ -98,7 +110,7 @@ def test_any_splits_equal_the_unsplit_read(store, count):
         assert numbered(location, size, format=format) == whole
 
 
-@pytest.mark.parametrize("name", ["in.csv", "in.json.gz", "in.parquet", "in.bson"])
+@pytest.mark.parametrize("name", ["in.csv", "in.json.gz", "in.parquet", "in.bson", "csv.zip"])
 def test_formats_are_read_from_remote_storage_too(folder, name):  # noqa: F811
     format, encode, _ = FILES[name]
     (folder / name).write(stored := encode(rows := make_rows(60)))

@@ -7,7 +7,7 @@ import pytest
 
 from mapfold import Text
 from mapfold.sources import blocks
-from tests.sources.reading import UNSPLIT, numbered, records
+from tests.sources.reading import UNSPLIT, count_lines, each_tier, numbered, records
 
 BOM, CTRL_Z = "\ufeff", "\x1a"
 
@@ -31,6 +31,18 @@ def test_joined_files_read_as_the_clean_ones_do(write, format, last, ending, siz
 def test_a_row_of_csv_may_begin_with_a_mark_and_a_quote(write, size):
     name = write("in.csv", f'{BOM}name,n\nAnn,1\n{BOM}"Ann, B",2\nBob,3\n{CTRL_Z}')
     assert [row["name"] for row in records(name, size, format="csv")] == ["Ann", "Ann, B", "Bob"]
+
+
+@each_tier
+def test_a_job_sees_one_spelling(write, tier):
+    name = write("in", f"{BOM}Ann\r\nBob\r\n{BOM}Ann\r\n{CTRL_Z}")
+    assert dict(count_lines(name, split_size=9, **tier)) == {"Ann": 2, "Bob": 1}
+
+
+@pytest.mark.parametrize("line", ["你好\uff0c世界", "\uff0c\0"])
+def test_a_mark_is_found_among_characters_that_begin_like_it(write, line):
+    half = f"{line}\n" * 60_000
+    assert records(write("in", half + BOM + half)) == [line] * 120_000
 
 
 def test_elsewhere_they_are_data(write):

@@ -1,11 +1,18 @@
-"""Refusing options that cannot apply to a run's input and output."""
+"""Refusing options and outputs that do not fit a run's input."""
 
+import os
 from collections.abc import Sequence
 
 from mapfold.model.errors import UsageError
+from mapfold.model.secrets import redact
 from mapfold.model.settings import OPTIONS, Settings
 from mapfold.sinks import registry as sinks
 from mapfold.sources import registry as sources
+from mapfold.sources.base import Source
+from mapfold.sources.files import Files
+from mapfold.sources.listing import Path
+from mapfold.sources.local import local_path
+from mapfold.storage import SCHEMES
 from mapfold.system.plugins import scheme_of
 
 
@@ -24,6 +31,44 @@ def check_options(settings: Settings, inputs: Sequence[object], output: str | No
     _refuse(settings, ["output_format", "compress"], "is for files, not for MongoDB output")
     if settings.overwrite:
         _refuse(settings, ["merge"], "keeps the old documents and --overwrite does not: choose one")
+
+
+def check_output(
+    inputs: Sequence[object],
+    opened: Sequence[Source],
+    output: str,
+    suffix: str,
+    settings: Settings,
+) -> None:
+    """Refuse an output that the same command would read next time. Its parts end in `suffix`."""
+    searched = [
+        (given, source.listing)
+        for given, source in zip(inputs, opened)
+        if isinstance(source, Files) and source.listing.searched
+    ]
+    if not (searched and (folder := _as_path(output, settings))):
+        return
+    parts = [folder / f"part-{kind}00000{suffix}" for kind in ("r-", "m-", "")]
+    for given, listing in searched:
+        if any(map(listing.would_hold, parts)):
+            raise UsageError(
+                redact(
+                    f"{given} holds this job's input, so the next run would read the output "
+                    f"{output} too. Write it elsewhere, or begin its name with _"
+                )
+            )
+
+
+def _as_path(output: str, settings: Settings) -> Path | None:
+    scheme = scheme_of(output)
+    if scheme in SCHEMES:
+        from mapfold.storage.paths import remote_path
+
+        return remote_path(output, settings.properties)
+    if scheme not in (None, "file"):
+        return None
+    path = output.partition("://")[2] if scheme else output
+    return local_path(os.path.realpath(os.path.expanduser(path)))
 
 
 def _refuse(settings: Settings, names: Sequence[str], why: str) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from mapfold.api.conflicts import check_options
+from mapfold.api.conflicts import check_options, check_output
 from mapfold.api.job import Job
 from mapfold.api.loading import job_name, load_file
 from mapfold.api.sidefiles import by_name, make_workdir
@@ -20,6 +20,7 @@ from mapfold.planner.plan import plan_job, wants_pairs
 from mapfold.sinks.base import BadRecord, Sink
 from mapfold.sinks.registry import choose_encoder, open_sink
 from mapfold.sources.base import Source
+from mapfold.sources.files import Files
 from mapfold.sources.pairs import GivenRecords, PairFiles
 from mapfold.sources.registry import name_of, open_source
 from mapfold.system.folders import new_scratch
@@ -104,7 +105,7 @@ def _run(request: Request, emit: Listener, cleanup: ExitStack) -> Report:
         open_source(each, settings, scratch.path, fields) if isinstance(each, str) else each
         for each in request.inputs
     ]
-    sink = _open_sink(request, job, scratch.path)
+    sink = _open_sink(request, job, sources, scratch.path)
     cleanup.callback(sink.close)
     read = [location for source in sources for location in source.locations]
     target = sink.begin([*read, *by_name(settings.files).values()])
@@ -115,7 +116,7 @@ def _run(request: Request, emit: Listener, cleanup: ExitStack) -> Report:
         return pack_job(job, request.params, settings, plans[0].takes_pairs)
 
     emit(RunStarted(job.name, len(plans)))
-    _warn_of_nothing(request, sources, emit)
+    left_out = _report_left_out(request, sources, emit)
     inline = job.shares_state or any(isinstance(source, GivenRecords) for source in sources)
     if job.shares_state:
         emit(Notice(f"{job.shares_state}, so tasks share one process, as in mrjob's inline runner"))
@@ -124,6 +125,8 @@ def _run(request: Request, emit: Listener, cleanup: ExitStack) -> Report:
     cleanup.callback(engine.close)
     parts, totals, bad = run_steps(engine, plans, sources, target, settings, emit)
 
+    if left_out:
+        totals[counters.LEFT_OUT] = left_out
     if job.encoder:
         parts = {f"part-{name.rpartition('-')[2]}": pieces for name, pieces in parts.items()}
     with counters.counting(totals):  # Headers, and the pairs of --top, are encoded only now.
@@ -187,13 +190,14 @@ def _reads_pairs(request: Request, job: Job) -> bool:
     return True in kinds
 
 
-def _open_sink(request: Request, job: Job, scratch: str) -> Sink:
+def _open_sink(request: Request, job: Job, sources: Sequence[Source], scratch: str) -> Sink:
     settings = request.settings
     sink: Sink | None = None
     encoder = choose_encoder(settings, job.columns, job.encoder)
     if request.output == "":
         raise UsageError("the output's name is empty")
     if request.output is not None:
+        check_output(request.inputs, sources, request.output, encoder.suffix, settings)
         sink = open_sink(request.output, encoder, job.columns, settings, scratch)
     if request.keep is not None:
         from mapfold.sinks.pairs import PairSink
@@ -212,7 +216,11 @@ def _open_sink(request: Request, job: Job, scratch: str) -> Sink:
     return sink
 
 
-def _warn_of_nothing(request: Request, sources: Sequence[Source], emit: Listener) -> None:
+def _report_left_out(request: Request, sources: Sequence[Source], emit: Listener) -> int:
+    count = 0
     for given, source in zip(request.inputs, sources):
-        if isinstance(given, str) and not source.locations:
-            emit(Notice(f"{given} holds no files; names that start with _ or . are skipped"))
+        if isinstance(given, str) and isinstance(source, Files):
+            count += len(source.listing.left_out)
+            for notice in source.listing.notices(given):
+                emit(Notice(notice))
+    return count

@@ -7,6 +7,7 @@ from typing import TypeAlias
 
 Counters: TypeAlias = dict[str, int]
 
+LEFT_OUT = "Hidden inputs skipped"
 BYTES_READ = "Bytes Read"
 MAP_INPUT = "Map input records"
 MAP_OUTPUT = "Map output records"
@@ -24,6 +25,7 @@ FAILED = {"map": "Failed map tasks", "reduce": "Failed reduce tasks"}
 
 #: In the order they are shown.
 BUILT_IN = (
+    LEFT_OUT,
     *(BYTES_READ, MAP_INPUT, MAP_OUTPUT, SKIPPED, COMBINE_INPUT, COMBINE_OUTPUT, SPILLED),
     *(SHUFFLED, REDUCE_GROUPS, REDUCE_INPUT, REDUCE_OUTPUT, BYTES_WRITTEN),
     *(*LAUNCHED.values(), *FAILED.values()),

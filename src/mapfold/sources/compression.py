@@ -9,7 +9,8 @@ from collections.abc import Callable, Generator
 from typing import Any
 
 from mapfold.model.errors import JobError
-from mapfold.sources.streams import Stream, read
+from mapfold.sources.signatures import HEAD, LZ4_FRAME, codec_in
+from mapfold.sources.streams import Peeked, Stream, read
 
 _READ = 256 << 10
 #: Bounds memory, however far the data expands.
@@ -19,10 +20,15 @@ _CHUNKS_AHEAD = 4
 
 def _codec(name: str) -> tuple[Callable[[], Any], Any]:
     """What makes a decompressor for one member, and the error that bad data raises."""
-    if name == "gzip":
+    if name in ("gzip", "deflate"):
         from isal import igzip_lib
 
-        return lambda: igzip_lib.IgzipDecompressor(igzip_lib.DECOMP_GZIP), igzip_lib.IsalError
+        wrapper = igzip_lib.DECOMP_GZIP if name == "gzip" else igzip_lib.DECOMP_ZLIB
+        return lambda: igzip_lib.IgzipDecompressor(wrapper), igzip_lib.IsalError
+    if name == "lz4":
+        from lz4.frame import LZ4FrameDecompressor
+
+        return LZ4FrameDecompressor, RuntimeError
     if name == "bzip2":
         import bz2
 
@@ -39,10 +45,22 @@ def _codec(name: str) -> tuple[Callable[[], Any], Any]:
 
 
 def decompressed(stream: Stream, codec: str, source: str) -> Generator[bytes, None, None]:
+    """`codec` is what the file's name says. If its first bytes say otherwise, they are right."""
+    stream = Peeked(stream, HEAD)
+    codec = codec_in(stream.head) or codec
+    if codec == "snappy" or (codec == "lz4" and not stream.head.startswith(LZ4_FRAME)):
+        from mapfold.sources.framing import unframed
+
+        yield from unframed(stream, codec, source)
+    else:
+        yield from _members(stream, codec, source)
+
+
+def _members(stream: Stream, codec: str, source: str) -> Generator[bytes, None, None]:
     new_member, bad_data = _codec(codec)
     if not (data := read(stream, _READ)):
         raise JobError(f"the file is empty, which {codec} data never is", source)
-    problem = f"this is not {codec} data, as its name says, or it is damaged"
+    problem = f"this is not {codec} data, or it is damaged"
     while data:
         member = new_member()
         while not member.eof:
@@ -57,7 +75,7 @@ def decompressed(stream: Stream, codec: str, source: str) -> Generator[bytes, No
             yield chunk
         problem = f"the {codec} data is damaged, or something else follows it"
         # Zeros may pad a member.
-        data = member.unused_data.lstrip(b"\0")
+        data = (member.unused_data or b"").lstrip(b"\0")
         while not data and (more := read(stream, _READ)):
             data = more.lstrip(b"\0")
 

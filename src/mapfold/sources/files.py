@@ -1,9 +1,14 @@
 """Files as an input, whatever stores them and whatever their format."""
 
 from collections.abc import Callable, Sequence
-from typing import IO, NamedTuple, Protocol, TypeAlias
+from typing import IO, TYPE_CHECKING, NamedTuple, Protocol, TypeAlias
 
+from mapfold.model.formats import Text
 from mapfold.sources.base import Split
+from mapfold.sources.signatures import HEAD, codec_in
+
+if TYPE_CHECKING:
+    from mapfold.sources.listing import Listing
 
 
 class File(Protocol):
@@ -32,6 +37,10 @@ class FileSplit:
         self.source, self.size = file.name, end - start
 
 
+class AsStored(Text):
+    """The format of a job that opens its input files itself, so that an archive is one file."""
+
+
 #: A format: cuts a file into splits of about the given size.
 Splitter: TypeAlias = Callable[[File, int], Sequence[Split]]
 
@@ -39,6 +48,7 @@ Splitter: TypeAlias = Callable[[File, int], Sequence[Split]]
 class Files(NamedTuple):
     files: Sequence[File]
     splitter: Splitter
+    listing: "Listing"
 
     @property
     def size(self) -> int:
@@ -49,24 +59,45 @@ class Files(NamedTuple):
         return [file.location for file in self.files]
 
     def splits(self, size: int) -> list[Split]:
-        return [split for file in self.files for split in self.splitter(file, size)]
+        # A file in an archive can only be read from its start.
+        return [
+            split
+            for file in self.files
+            for split in self.splitter(file, file.size + 1 if archive_of(file) else size)
+        ]
 
 
-_COMPRESSIONS = {"gz": "gzip", "gzip": "gzip", "bgz": "gzip", "tgz": "gzip", "bz2": "bzip2"}
-_COMPRESSIONS |= {"xz": "xz", "zst": "zstd", "zstd": "zstd"}
+_CODECS = {"gz": "gzip", "gzip": "gzip", "bgz": "gzip", "tgz": "gzip", "bz2": "bzip2"}
+_CODECS |= {"xz": "xz", "lzma": "xz", "zst": "zstd", "zstd": "zstd", "lz4": "lz4"}
+_CODECS |= {"deflate": "deflate", "zlib": "deflate", "zz": "deflate"}
+_CODECS |= {"snappy": "snappy", "sz": "snappy"}
+
+
+def named_codec(file: File) -> str | None:
+    """The compression that its extension names."""
+    _, dot, extension = file.name.rpartition(".")
+    return _CODECS.get(extension.lower()) if dot else None
+
+
+def codec_of(file: File, head: bytes) -> str | None:
+    """Its compression, given its first bytes."""
+    # A BSON file begins with a length, which may spell any signature.
+    return named_codec(file) or (None if file.name[-5:].lower() == ".bson" else codec_in(head))
 
 
 def compression_of(file: File) -> str | None:
-    """It goes by extension alone, as in Hadoop."""
-    _, dot, extension = file.name.rpartition(".")
-    return _COMPRESSIONS.get(extension.lower()) if dot else None
+    """It opens the file, unless the name tells."""
+    if codec := named_codec(file):
+        return codec
+    with file.open() as stored:
+        return codec_of(file, stored.read(HEAD))
 
 
 def plain_name(file: File) -> str:
     """Its name without the extension of any compression."""
-    return file.name.rpartition(".")[0] if compression_of(file) else file.name
+    return file.name.rpartition(".")[0] if named_codec(file) else file.name
 
 
-def is_hidden(name: str) -> bool:
-    """Hadoop's rule, which leaves out `_SUCCESS`, checksums and unfinished output."""
-    return name.startswith(("_", "."))
+def archive_of(file: File) -> File | None:
+    """The zip file that holds it, if one does."""
+    return getattr(file, "archive", None)

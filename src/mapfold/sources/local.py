@@ -1,13 +1,14 @@
-"""Finding input on this machine: files, folders, globs and pipes."""
+"""Input on this machine: files, folders and pipes."""
 
 import os
 import stat
 import sys
-from collections.abc import Iterator
+from functools import partial
 from typing import IO, NamedTuple
 
-from mapfold.model.errors import UsageError, did_you_mean
-from mapfold.sources.files import is_hidden
+from mapfold.model.errors import UsageError
+from mapfold.sources.listing import Listing, has_magic, search
+from mapfold.sources.versions import PinnedFile, Version, pin
 from mapfold.system.folders import unique_path
 
 
@@ -15,69 +16,122 @@ class LocalFile(NamedTuple):
     name: str
     location: str
     size: int
+    #: None for a file of the run's own, which nothing else can change.
+    version: Version | None = None
 
     def open(self) -> IO[bytes]:
-        return open(self.location, "rb", buffering=0)
+        if self.version is None:
+            return open(self.location, "rb", buffering=0)
+        return PinnedFile(self.name, self.location, self.version)
 
 
-def find(pattern: str, scratch: str) -> list[LocalFile]:
+class _Listed:
+    """A folder's entry. Most are passed over for their names, so the rest is asked on demand."""
+
+    def __init__(self, entry: os.DirEntry[str]) -> None:
+        self.name, self._entry = entry.name, entry
+
+    @property
+    def is_folder(self) -> bool:
+        return self._entry.is_dir()
+
+    @property
+    def is_regular(self) -> bool:
+        return self._entry.is_file()
+
+    @property
+    def size(self) -> int:
+        return self._entry.stat().st_size if self.is_regular else 0
+
+
+class _Named(NamedTuple):
+    name: str
+    is_folder: bool
+    is_regular: bool
+    size: int
+
+
+class LocalPath(NamedTuple):
+    """A `listing.Path`."""
+
+    #: As the user wrote it. Empty for the current folder.
+    path: str
+    location: str
+
+    def __str__(self) -> str:
+        return self.path or "."
+
+    def __truediv__(self, name: str) -> "LocalPath":
+        path = f"{self.path.removesuffix('/')}/{name}" if self.path else name
+        return LocalPath(path, f"{self.location.removesuffix('/')}/{name}")
+
+    @property
+    def name(self) -> str:
+        return os.path.basename(self.path.rstrip("/") if self._is_named else self.location)
+
+    @property
+    def parent(self) -> "LocalPath":
+        return local_path(
+            os.path.dirname(self.path.rstrip("/") if self._is_named else self.location)
+        )
+
+    @property
+    def _is_named(self) -> bool:
+        return os.path.basename(self.path.rstrip("/")) not in ("", ".")
+
+    @property
+    def identity(self) -> tuple[int, int] | None:
+        try:
+            status = os.stat(str(self))
+        except OSError:
+            return None
+        return status.st_dev, status.st_ino
+
+    def stat(self) -> _Named | None:
+        try:
+            status = os.stat(str(self))
+        except (FileNotFoundError, NotADirectoryError):
+            # A broken link is there, and reading it is an error.
+            return _Named(self.name, False, False, 0) if os.path.islink(self.path) else None
+        mode, name = status.st_mode, self.path.rpartition("/")[2]
+        return _Named(name, stat.S_ISDIR(mode), stat.S_ISREG(mode), status.st_size)
+
+    def children(self) -> list[_Listed]:
+        with os.scandir(str(self)) as entries:
+            return sorted(map(_Listed, entries), key=lambda entry: entry.name)
+
+
+def local_path(path: str) -> LocalPath:
+    return LocalPath(path, os.path.abspath(path))
+
+
+def find(pattern: str, scratch: str, unzip: bool = True) -> Listing:
     """The files that `pattern` means, by name. Pipes are copied to `scratch` to be reread."""
     if pattern == "-":
-        return [_spool("standard input", sys.stdin.buffer, scratch)]
-    paths = [pattern] if os.path.lexists(pattern) else _expand(pattern)
-    try:
-        return [file for path in paths for file in _walk(path, os.path.abspath(path), scratch, ())]
-    except (FileNotFoundError, PermissionError, NotADirectoryError) as error:
-        raise UsageError(f"cannot read {error.filename}: {error.strerror}") from None
+        return Listing([_spool("standard input", sys.stdin.buffer, scratch)])
+    if not pattern:
+        raise UsageError("an input's name is empty")
+    if pattern.startswith("~") and not os.path.lexists(pattern):
+        pattern = os.path.expanduser(pattern)
+    if pattern.endswith("/") and has_magic(pattern) and not os.path.lexists(pattern):
+        pattern += "*"  # Only folders match.
+    return search(local_path(pattern), partial(_file, pattern, scratch), unzip)
 
 
-def _expand(pattern: str) -> list[str]:
-    from glob import glob, has_magic
-
-    pattern = os.path.expanduser(pattern)
-    if os.path.lexists(pattern):
-        return [pattern]
-    if not has_magic(pattern):
-        folder, name = os.path.split(pattern)
-        names = os.listdir(folder or ".") if os.path.isdir(folder or ".") else []
-        raise UsageError(f"the input {pattern} does not exist.{did_you_mean(name, names)}")
-    written = set(pattern.split("/"))
-    asks_for_hidden = any(is_hidden(part) and has_magic(part) for part in written)
-    matches = {
-        tuple(path.rstrip("/").split("/"))
-        for path in glob(pattern, recursive=True)
-        if asks_for_hidden or not any(map(is_hidden, set(path.split("/")) - written))
-    }
-    # `**` matches folders and also what they hold, which must not be read twice.
-    outermost = [
-        parts for parts in matches if not any(parts[:n] in matches for n in range(len(parts)))
-    ]
-    if not outermost:
-        raise UsageError(f"no file matches {pattern}")
-    return ["/".join(parts) for parts in sorted(outermost)]
-
-
-def _walk(name: str, path: str, scratch: str, above: tuple[object, ...]) -> Iterator[LocalFile]:
-    status = os.stat(name)
+def _file(pattern: str, scratch: str, place: LocalPath, entry: _Listed | _Named) -> LocalFile:
+    name, path = place
     # The kernel's own files claim to be empty.
-    if stat.S_ISREG(status.st_mode) and (status.st_size or not path.startswith("/proc/")):
+    if entry.is_regular and (not path.startswith("/proc/") or entry.size):
         # These name a descriptor of this process, which a worker does not share.
         if path.startswith(("/dev/", "/proc/self/")) or ".." in name:
             path = os.path.realpath(name)
-        yield LocalFile(name, path, status.st_size)
-    elif stat.S_ISDIR(status.st_mode):
-        identity = (status.st_dev, status.st_ino)
-        if identity in above:
-            raise UsageError(f"{name} links back to a folder that holds it")
-        folder, inside = name.removesuffix("/"), (*above, identity)
-        for child in sorted(os.listdir(name)):
-            if not is_hidden(child):
-                yield from _walk(f"{folder}/{child}", f"{path}/{child}", scratch, inside)
-    elif above:
+        version = pin(name)
+        return LocalFile(name, path, version.size, version)
+    # A pipe that is not asked for by name might never end. A broken link fails when it is opened.
+    if name != pattern and not entry.is_regular and os.path.exists(name):
         raise UsageError(f"{name} is not a regular file; name it as an input to read from it")
-    else:
-        with open(name, "rb") as pipe:
-            yield _spool(name, pipe, scratch)
+    with open(name, "rb") as pipe:
+        return _spool(name, pipe, scratch)
 
 
 def _spool(name: str, pipe: IO[bytes], scratch: str) -> LocalFile:

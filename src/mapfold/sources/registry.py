@@ -1,13 +1,12 @@
 """From what a user names as input to the source that reads it."""
 
-from collections.abc import Sequence
-
 from mapfold.model.errors import UsageError
 from mapfold.model.formats import Csv, Format, Text
 from mapfold.model.settings import Settings
 from mapfold.sources import local
 from mapfold.sources.base import Fields, Source
-from mapfold.sources.files import File, Files, Splitter, plain_name
+from mapfold.sources.files import AsStored, File, Files, Splitter, plain_name
+from mapfold.sources.listing import Listing
 from mapfold.storage import SCHEMES
 from mapfold.system.plugins import load, scheme_of
 
@@ -23,7 +22,7 @@ BINARY_FORMATS = {
     "parquet": "mapfold.sources.parquet:parquet_format",
     "bson": "mapfold.sources.bson:bson_format",
 }
-#: scheme: (url, settings) -> Sequence[File]
+#: scheme: (url, settings) -> Listing
 FILE_SYSTEMS = dict.fromkeys(SCHEMES, "mapfold.sources.remote:find")
 #: scheme: (url, settings, fields) -> Source
 DATABASES = dict.fromkeys(("mongodb", "mongodb+srv"), "mapfold.sources.mongodb:MongoSource")
@@ -39,7 +38,8 @@ def open_source(
     if scheme in DATABASES:
         source: Source = load(DATABASES[scheme])(location, settings, fields)
         return source
-    found = _find(location, settings, scratch)
+    listing = _find(location, settings, scratch)
+    found: list[File] = listing
     formats = {file.name: _format_of(file, settings.format) for file in found}
     if "bson" in formats.values():
         found = [file for file in found if not plain_name(file).endswith(_DUMP_NOTES)]
@@ -49,7 +49,7 @@ def open_source(
         else load(FORMATS[name])(settings.format or name, settings)
         for name in set(formats.values())
     }
-    return Files(found, lambda file, size: splitters[formats[file.name]](file, size))
+    return Files(found, lambda file, size: splitters[formats[file.name]](file, size), listing)
 
 
 def _format_of(file: File, given: Format | None) -> str:
@@ -60,17 +60,16 @@ def _format_of(file: File, given: Format | None) -> str:
     return extension if implied and "." in plain_name(file) else name
 
 
-def _find(location: str, settings: Settings, scratch: str) -> Sequence[File]:
-    scheme = scheme_of(location)
+def _find(location: str, settings: Settings, scratch: str) -> Listing:
+    scheme, unzip = scheme_of(location), not isinstance(settings.format, AsStored)
     if scheme is None:
-        return local.find(location, scratch)
+        return local.find(location, scratch, unzip)
     if scheme == "file":
-        return local.find(location.partition("://")[2], scratch)
+        return local.find(location.partition("://")[2], scratch, unzip)
     if scheme not in FILE_SYSTEMS:
         known = ", ".join(f"{name}://" for name in [*FILE_SYSTEMS, *DATABASES])
         raise UsageError(f"cannot read from {scheme}://. Inputs are paths or {known}")
-    files: Sequence[File] = load(FILE_SYSTEMS[scheme])(location, settings)
-    return files
+    return Listing(load(FILE_SYSTEMS[scheme])(location, settings))
 
 
 def name_of(format: Format) -> str:

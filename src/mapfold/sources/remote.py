@@ -7,7 +7,7 @@ from typing import IO, NamedTuple
 
 from mapfold.model.errors import JobError, UsageError, did_you_mean
 from mapfold.model.settings import Settings
-from mapfold.sources.files import is_hidden
+from mapfold.sources.folders import is_hidden
 from mapfold.storage.paths import RemotePath, remote_path
 from mapfold.storage.store import Entry
 

@@ -23,16 +23,28 @@ class Window:
         self._file: Any = file
         self._size = end - start
         self.consumed = 0
+        #: Whether to read past `end` to the end of its line. A log may have been listed when its
+        #: writer was in the middle of one, and half of a line is a record that never was.
+        self.finishes_line = False
+        self._in_line = False
 
     def readinto(self, buffer: Any, /) -> int:
         wanted = min(len(buffer), self._size - self.consumed)
         if not wanted:
-            return 0
+            return self._rest_of_line(buffer) if self.finishes_line and self._in_line else 0
         size: int = self._file.readinto(memoryview(buffer)[:wanted])
         if not size:
             raise JobError("the file became shorter while the job was reading it", self._name)
         self.consumed += size
+        self._in_line = buffer[size - 1] not in b"\r\n"
         return size
+
+    def _rest_of_line(self, buffer: Any) -> int:
+        data = self._file.read(min(len(buffer), 1 << 12))
+        line: bytes = data.splitlines(keepends=True)[0] if data else b""
+        self._in_line = line[-1:] not in (b"", b"\r", b"\n")
+        buffer[: len(line)] = line
+        return len(line)
 
 
 class Chunks:
@@ -56,11 +68,15 @@ class Peeked:
 
     def __init__(self, stream: Stream, size: int) -> None:
         self.head = read(stream, size)
-        self._again = Chunks([self.head])
+        self._again = self.head
         self._rest = stream
 
     def readinto(self, buffer: Any, /) -> int:
-        return self._again.readinto(buffer) or self._rest.readinto(buffer)
+        if not self._again:
+            return self._rest.readinto(buffer)
+        size = min(len(buffer), len(self._again))
+        buffer[:size], self._again = self._again[:size], self._again[size:]
+        return size
 
 
 def read(stream: Stream, size: int) -> bytes:

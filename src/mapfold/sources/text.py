@@ -9,7 +9,7 @@ from mapfold.model.settings import Settings
 from mapfold.sources.base import Batch, Syntax
 from mapfold.sources.blocks import read_blocks
 from mapfold.sources.contents import Contents
-from mapfold.sources.files import File, FileSplit, Splitter, compression_of
+from mapfold.sources.files import File, FileSplit, Splitter, named_codec
 from mapfold.sources.lines import Lines, count_lines, line_start, with_lf
 from mapfold.sources.separated import Separated
 from mapfold.sources.streams import can_split
@@ -28,8 +28,15 @@ class TextSplit(FileSplit):
         with self.file.open() as stored:
             start, end = self._whole_lines(stored)
             with Contents(self.file, stored, start, end) as contents:
-                text = contents.text(self.encoding)
-                yield from contents.metered(read_blocks(text, self.syntax, self.max_record_size))
+                yield from contents.metered(self._batches(contents))
+
+    def _batches(self, contents: Contents) -> Iterator[Batch]:
+        return read_blocks(contents.text(self.encoding), self.syntax, self.max_record_size)
+
+    @staticmethod
+    def is_by_line(head: bytes, encoding: str) -> bool:
+        """Whether the lines of a file that begins with `head` can be read apart."""
+        return True
 
     def first_line(self) -> int:
         with self.file.open() as stored:
@@ -52,21 +59,28 @@ def byte_ranges(start: int, end: int, size: int) -> list[tuple[int, int]]:
     return [(at, min(at + size, end)) for at in range(start, end, size)]
 
 
-def text_splitter(syntax: Syntax, encoding: str, settings: Settings, by_line: bool) -> Splitter:
+def text_splitter(
+    syntax: Syntax,
+    encoding: str,
+    settings: Settings,
+    by_line: bool,
+    kind: type[TextSplit] = TextSplit,
+) -> Splitter:
     """`by_line` promises that every line begins a record, so that a file can be cut anywhere."""
     divisible = by_line and can_split(encoding)
 
     def split(file: File, size: int) -> list[TextSplit]:
         ranges = [(0, file.size)]
-        if divisible and file.size > size and not compression_of(file):
-            # Here, or the first split to fail would call a binary file badly encoded.
-            with file.open() as stored:
-                Contents(file, stored, 0, file.size).text(encoding)
-            ranges = byte_ranges(0, file.size, size)
-        elif not file.size and not compression_of(file):
+        if divisible and file.size > size and not named_codec(file):
+            with file.open() as stored, Contents(file, stored, 0, file.size, False) as contents:
+                # Here, or the first split to fail would call a binary file badly encoded.
+                contents.text(encoding)
+                if not contents.codec and kind.is_by_line(contents.head, encoding):
+                    ranges = byte_ranges(0, file.size, size)
+        elif not file.size and not named_codec(file):
             ranges = []
         limit = settings.max_record_size
-        return [TextSplit(file, start, end, syntax, encoding, limit) for start, end in ranges]
+        return [kind(file, start, end, syntax, encoding, limit) for start, end in ranges]
 
     return split
 

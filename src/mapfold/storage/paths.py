@@ -74,6 +74,11 @@ class RemotePath(NamedTuple):
         buckets = {each.authority if each.scheme[:2] == "s3" else None for each in (self, folder)}
         return len(buckets) == 1 and self.path.startswith(folder.path + "/")
 
+    @property
+    def identity(self) -> tuple[str | None, str]:
+        """As for `may_be_under`, the host does not count."""
+        return self.authority if self.scheme[:2] == "s3" else None, self.path.rstrip("/")
+
     def stat(self) -> Entry | None:
         """None if there is no such file or folder."""
         try:

@@ -1,6 +1,7 @@
 """Starting a run that outlives the console: `mapfold run`, in a session of its own."""
 
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -21,7 +22,7 @@ from mapfold.history.text import MASK
 from mapfold.model.errors import MapfoldError, UsageError
 from mapfold.model.secrets import redact_property
 from mapfold.model.settings import OPTIONS
-from mapfold.sources.files import is_hidden
+from mapfold.sources.folders import is_hidden
 from mapfold.system.plugins import scheme_of
 from mapfold.web.roots import Place, Roots
 
@@ -188,8 +189,10 @@ def _check_links(place: Place, roots: Roots) -> None:
         return
     waiting, seen = [place], set()
     if has_magic(place.location):
-        matches = iglob(place.location, root_dir=roots.folder, recursive=True)
-        waiting += map(roots.resolve, matches)
+        # A job's glob may go on inside a zip file, where this one cannot.
+        for zipped in re.finditer(r"(?i)\.zip(?=/)|\Z", place.location):
+            matches = iglob(place.location[: zipped.end()], root_dir=roots.folder, recursive=True)
+            waiting += map(roots.resolve, matches)
     while waiting:
         folder = waiting.pop()
         path = folder.path.path
@@ -197,4 +200,4 @@ def _check_links(place: Place, roots: Roots) -> None:
             seen.add(path)
             with os.scandir(path) as listing:
                 onward = [each.name for each in listing if each.is_symlink() or each.is_dir()]
-            waiting += [folder / name for name in onward if not is_hidden(name)]
+            waiting += [folder / name for name in onward if not is_hidden(name, is_folder=True)]

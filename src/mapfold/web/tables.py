@@ -14,7 +14,8 @@ from mapfold.model.formats import Csv
 from mapfold.model.settings import MB, Settings, show_size
 from mapfold.sinks.text import to_json
 from mapfold.sources.base import Block, Records, RecordTooLong, Unreadable
-from mapfold.sources.files import is_hidden, plain_name
+from mapfold.sources.files import plain_name
+from mapfold.sources.folders import is_hidden
 from mapfold.sources.registry import BINARY_FORMATS, FORMATS
 from mapfold.system.plugins import load
 from mapfold.web import transfers

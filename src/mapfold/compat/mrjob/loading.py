@@ -16,8 +16,8 @@ from mapfold.compat.mrjob.recipe import Recipe, properties_of
 from mapfold.compat.mrjob.sharing import shared_state
 from mapfold.compat.mrjob.standin import Started
 from mapfold.model.errors import MapfoldError, UsageError
-from mapfold.model.formats import Text
 from mapfold.model.steps import Reason
+from mapfold.sources.files import AsStored
 from mapfold.tasks.failures import JOB_EXCEPTIONS, job_error
 
 _SORTING = (
@@ -132,7 +132,7 @@ def _translate(recipe: Recipe, inputs: Sequence[str]) -> Job:
         job.steps = method_steps(recipe, instance, steps, job.shares_state)
         job.encoder = ProtocolEncoder(instance.output_protocol().write)
     if steps[0]["mapper_raw"]:
-        job.format = Text(separator=None)
+        job.format = AsStored(separator=None)
     options = instance.options
     files = [*instance.files(), *instance.dirs(), *options.upload_files, *options.upload_dirs]
     job.files = tuple(map(os.path.abspath, [*files, *instance._given_files]))

@@ -5,12 +5,12 @@ import os
 from collections.abc import Callable, Sequence
 from copy import copy
 from itertools import pairwise
-from typing import IO, NamedTuple, Protocol
+from typing import IO, Any, NamedTuple, Protocol
 
 from mapfold.model.errors import JobError
 from mapfold.model.settings import MB
 from mapfold.sources.base import Split
-from mapfold.sources.files import FileSplit
+from mapfold.sources.files import FileSplit, archive_of
 from mapfold.sources.local import LocalFile
 from mapfold.sources.pairs import PairSplit
 from mapfold.sources.remote import RemoteFile
@@ -103,17 +103,24 @@ class Stager:
 
     def stage(self, tasks: Sequence[Sequence[Split]]) -> Sequence[Sequence[Split]]:
         files = (split.file for task in tasks for split in task if isinstance(split, FileSplit))
-        sizes = {file.location: file.size for file in files if isinstance(file, LocalFile)}
-        self._copy({path: size for path, size in sizes.items() if path not in self._copies})
+        stored = (archive_of(file) or file for file in files)
+        local = {file.location: file for file in stored if isinstance(file, LocalFile)}
+        new = [file for path, file in local.items() if path not in self._copies]
+        self._copy({file.location: file.size for file in new})
+        for file in new:
+            file.open().close()  # Fails if what was copied is not the version that was listed.
         return [list(map(self._staged, task)) for task in tasks]
 
     def _staged(self, split: Split) -> Split:
-        if isinstance(split, FileSplit) and isinstance(file := split.file, LocalFile):
+        if isinstance(split, FileSplit):
             split = copy(split)
-            split.file = StagedFile(
-                file.name, file.location, file.size, self._copies[file.location]
-            )
+            split.file = self._moved(split.file)
         return split
+
+    def _moved(self, file: Any) -> Any:
+        if isinstance(file, LocalFile):
+            return StagedFile(file.name, file.location, file.size, self._copies[file.location])
+        return file._replace(archive=self._moved(file.archive)) if archive_of(file) else file
 
     def _copy(self, sizes: dict[str, int]) -> None:
         parcel: dict[str, int] = {}

@@ -1,0 +1,262 @@
+"""From a path or a glob to the files that it means, on any file system and inside zip files.
+
+One walk serves both. At each folder it holds the *patterns* that are left: the ways in which the
+rest of the glob could match below there. An empty pattern is a match, and a folder that matches
+is read whole. Whatever is passed over for a hidden name, and may hold records, is noted.
+"""
+
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from fnmatch import fnmatchcase
+from typing import Any, Protocol, Self, TypeAlias
+
+from mapfold.model.errors import UsageError, did_you_mean
+from mapfold.model.secrets import redact
+from mapfold.sources.files import File
+from mapfold.sources.folders import is_bookkeeping, is_hidden, signs_above, table_kind
+
+#: The parts of a glob, between its slashes.
+Patterns: TypeAlias = list[tuple[str, ...]]
+#: Makes a File from a Path and its Entry.
+Opener: TypeAlias = Callable[[Any, Any], File]
+
+_EVERYTHING: Patterns = [("*",)]
+#: A hidden folder is taken to hold data if listing this many folders in it has not settled that.
+_MOST_LOOKS = 20
+_MOST_NAMED = 5
+
+
+class Entry(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def size(self) -> int: ...
+
+    @property
+    def is_folder(self) -> bool: ...
+
+
+class Path(Protocol):
+    """Its `str` is what users are shown."""
+
+    @property
+    def path(self) -> str:
+        """The part in which wildcards count."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def parent(self) -> Self: ...
+
+    @property
+    def identity(self) -> Hashable:
+        """The same for every way to name one folder."""
+
+    def __truediv__(self, name: str) -> Self: ...
+
+    def stat(self) -> Entry | None: ...
+
+    def children(self) -> Sequence[Entry]:
+        """By name."""
+
+
+class Listing(list[File]):
+    """The files that one input means, in order."""
+
+    def __init__(self, files: Iterable[File] = ()) -> None:
+        super().__init__(files)
+        #: Hidden files and folders that would have been read, and are not empty.
+        self.left_out: list[str] = []
+        #: The patterns with which each folder was searched, by its identity.
+        self.searched: dict[Hashable, Patterns] = {}
+
+    def notices(self, given: str) -> Iterator[str]:
+        """What the user who gave this input should be told."""
+        if not self:
+            yield f"{redact(given)} holds no files to read"
+        if names := ", ".join(self.left_out[:_MOST_NAMED]):
+            more = len(self.left_out) - _MOST_NAMED
+            names += f" and {more:,} more" if more > 0 else ""
+            yield f"skipped as hidden or unfinished: {names}. To read one, name it as an input"
+
+    def would_hold(self, file: Path) -> bool:
+        """Whether the same search would find `file`, if it were made."""
+        names: list[str] = []
+        while self.searched and file.parent != file:
+            file, names = file.parent, [file.name, *names]
+            patterns = self.searched.get(file.identity, [])
+            for depth, name in enumerate(names, 1):
+                patterns = _after(patterns, name, is_hidden(name, depth < len(names)))
+            if () in patterns:
+                return True
+        return False
+
+
+def has_magic(text: str) -> bool:
+    return "*" in text or "?" in text or "[" in text
+
+
+def search(pattern: Path, opener: Opener, unzip: bool = True) -> Listing:
+    """A file that has the very name of `pattern` wins. With `unzip`, a zip file is a folder."""
+    walk = _Walk(unzip)
+    try:
+        if entry := pattern.stat():
+            walk.visit(pattern, entry, [()], opener)
+            return walk.found
+        # The walk starts at the last plain folder, since those above it may be closed to this user.
+        base, parts = pattern, tuple[str, ...]()
+        while has_magic(base.path) or (".zip/" in base.path.lower() and not base.stat()):
+            base, parts = base.parent, (base.name, *parts)
+        if parts and (entry := base.stat()):
+            # A folder that matches is read whole, so a last `**` need not go deeper itself.
+            last = "*" if parts[-1] == "**" else parts[-1]
+            walk.visit(base, entry, _unfolded([(*parts[:-1], last)]), opener)
+    except (FileNotFoundError, PermissionError, NotADirectoryError) as error:
+        raise UsageError(f"cannot read {error.filename}: {error.strerror}") from None
+    if walk.matched:
+        return walk.found
+    if has_magic(pattern.path):
+        hidden = walk.found.left_out
+        hint = f" but {hidden[0]}, which is hidden. Name it to read it" if hidden else ""
+        raise UsageError(f"no file matches {pattern}{hint}")
+    close = did_you_mean(pattern.name, _names_in(pattern.parent))
+    raise UsageError(f"the input {pattern} does not exist.{close}")
+
+
+class _Walk:
+    def __init__(self, unzip: bool) -> None:
+        self.found = Listing()
+        self.matched = False
+        self._unzip = unzip
+        #: The identities of the folders that lead to the one being searched.
+        self._open: list[Hashable] = []
+
+    def visit(
+        self, path: Path, entry: Entry, patterns: Patterns, opener: Opener, table: str | None = None
+    ) -> None:
+        """`table` describes the table that it is a part of: empty for none, None if unknown."""
+        self.matched |= () in patterns
+        if entry.is_folder:
+            self._search(path, _EVERYTHING if () in patterns else patterns, opener, table)
+        elif self._unzip and _is_zip(entry.name):
+            from mapfold.sources.archives import member, open_archive
+
+            top = open_archive(opener(path, entry))
+            self._unzip = False  # One inside another could not be read without unpacking it.
+            self._search(top, _EVERYTHING if () in patterns else patterns, member, "")
+            self._unzip = True
+        elif () in patterns:
+            if table:
+                raise UsageError(
+                    f"{table} table, whose files also hold deleted and outdated rows. Export the "
+                    "table as Parquet, or name each of its current files as an input"
+                )
+            self.found.append(opener(path, entry))
+
+    def _search(self, folder: Path, patterns: Patterns, opener: Opener, table: str | None) -> None:
+        if (identity := folder.identity) in self._open and patterns is _EVERYTHING:
+            raise UsageError(f"{folder} links back to a folder that holds it")
+        if identity in self._open and self.found.searched[identity] == patterns:
+            return  # `**` has been here, and would go round for ever.
+        self.found.searched[identity] = patterns
+        self._open.append(identity)
+        if any(has_magic(parts[0]) for parts in patterns):
+            children = folder.children()
+            table = _table_above(folder) if table is None else table
+            table = table or _table_at(folder, (each.name for each in children if _is_folder(each)))
+        else:  # It need not be open to listing.
+            names = sorted({parts[0] for parts in patterns})
+            children = list(filter(None, ((folder / name).stat() for name in names)))
+            table = table or None
+        for child in children:
+            name = child.name
+            hidden = is_hidden(name) and is_hidden(name, _is_folder(child))
+            if rest := _after(patterns, name, hidden, child):
+                # Whoever names a hidden part of a table, such as its log, means it.
+                self.visit(folder / name, child, rest, opener, "" if hidden else table)
+            elif hidden and _holds_data(folder / name, child, _after(patterns, name, False, child)):
+                self.found.left_out.append(str(folder / name))
+        self._open.pop()
+
+
+def _after(patterns: Patterns, name: str, hidden: bool, entry: Entry | None = None) -> Patterns:
+    """Those left below `name`. Only a part that looks hidden matches a name that is."""
+    if patterns is _EVERYTHING or () in patterns:
+        return [] if hidden else [()]
+    matching = [
+        parts
+        for parts in patterns
+        if fnmatchcase(name, parts[0]) and (not hidden or is_hidden(parts[0]))
+    ]
+    if entry and matching and not entry.is_folder:
+        # `**` does not go into archives, which often lie beside their own unpacked files.
+        matching = [parts for parts in matching if len(parts) == 1 or _is_zip(parts[0])]
+    return _unfolded([parts if parts[0] == "**" else parts[1:] for parts in matching])
+
+
+def _unfolded(patterns: Patterns) -> Patterns:
+    """With those in which a leading `**` stands for no folder at all."""
+    for parts in patterns:  # grows as it is read
+        if parts[:1] == ("**",):
+            patterns.append(parts[1:])
+    return sorted(set(patterns))
+
+
+def _is_zip(name: str) -> bool:
+    return name[-4:].lower() == ".zip"
+
+
+def _is_folder(entry: Entry) -> bool:
+    """For an entry that may never be read, and so must not fail the search."""
+    try:
+        return entry.is_folder
+    except OSError:
+        return False
+
+
+def _names_in(folder: Path) -> list[str]:
+    with suppress(OSError):
+        if (entry := folder.stat()) and entry.is_folder:
+            return [child.name for child in folder.children()]
+    return []
+
+
+def _holds_data(path: Path, entry: Entry, patterns: Patterns) -> bool:
+    """Whether anything there that is not empty would match, if no name were hidden."""
+    waiting, looks = [(path, entry, patterns)], 0
+    try:
+        while waiting and looks <= _MOST_LOOKS:
+            path, entry, patterns = waiting.pop()
+            if not patterns or is_bookkeeping(entry.name):
+                continue
+            if entry.is_folder:
+                looks += 1
+                waiting += [
+                    (path / child.name, child, _after(patterns, child.name, False, child))
+                    for child in path.children()
+                ]
+            elif entry.size:
+                return True
+    except FileNotFoundError:  # Unfinished files come and go.
+        return False
+    except OSError:
+        return True
+    return bool(waiting)
+
+
+def _table_at(folder: Path, subfolders: Iterable[str]) -> str:
+    kind = table_kind(subfolders, lambda name: _names_in(folder / name))
+    return f"{folder} is {kind}" if kind else ""
+
+
+def _table_above(folder: Path) -> str:
+    """The table of which `folder` is a partition. What is above may be closed to this user."""
+    folder = folder if folder.name else folder.parent  # It was written with a final slash.
+    with suppress(PermissionError):
+        while signs := signs_above(folder.name):
+            folder = folder.parent
+            if table := _table_at(folder, [name for name in signs if (folder / name).stat()]):
+                return table
+    return ""
