@@ -4,10 +4,11 @@ import struct
 
 import pytest
 
+import mapfold
 from mapfold.model.errors import JobError
 from mapfold.sources import json as arrays
 from mapfold.sources.base import RecordTooLong, Unreadable
-from tests.sources.reading import numbered, records
+from tests.sources.reading import each_tier, numbered, records
 
 VALUES = [
     *["NaN", "-Infinity", "1e999", "-0", "-0.0", "1E5", "1e-400", "0.1e1", "5e-324", "null"],
@@ -55,6 +56,41 @@ def test_an_array_is_read_item_by_item(write, monkeypatch, block, ending):
     assert repr(numbered(write("in.json", text), format="json")) == repr(expected)
 
 
+@pytest.mark.parametrize("block", [1, 2, 7, 1 << 18])
+def test_values_one_after_another(write, monkeypatch, block):
+    monkeypatch.setattr(arrays, "BLOCK_SIZE", block)
+    text = '{\n "a": [1]\n}{"b": 2} 1.5\n\x1a\ufeff[ [3], 4 ][]\n\n"c"null\n[5]\n10\x1a'
+    expected = [(1, {"a": [1]}), (3, {"b": 2}), (3, 1.5), (4, [3]), (4, 4), (6, "c"), (6, None)]
+    assert numbered(write("in.json", text), format="json") == [*expected, (7, 5), (8, 10)]
+
+
+@pytest.mark.parametrize("format", ["json", "jsonl"])
+@pytest.mark.parametrize("indent", [0, 2, "\t"])
+@pytest.mark.parametrize("count", [1, 40])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_indented_objects(write, format, indent, count, encoding):
+    rows = [{"n": n, "tags": ["a", "é"]} for n in range(count)]
+    text = "\r\n".join(json.dumps(row, indent=indent, ensure_ascii=False) for row in rows)
+    found = numbered(
+        write("in", text.encode(encoding)), 9, format=format, encoding=encoding[:6].rstrip("-")
+    )
+    assert found == [(1 + 7 * n, row) for n, row in enumerate(rows)]
+
+
+def test_a_first_line_that_is_cut_short_is_one_bad_record(write):
+    bad, *good = records(write("in", '{\n{"a": 1}\n'), format="jsonl")
+    assert (type(bad), good) == (Unreadable, [{"a": 1}])
+
+
+@each_tier
+@pytest.mark.parametrize("format", ["json", "jsonl"])
+def test_a_job_over_plain_and_indented_files(write, format, tier):
+    write("in/a", '{"n": 1}\n\ufeff{"n": 2}\n\x1a')
+    write("in/b", '{\n  "n": 3\n}\n{\n  "n": 4\n}\n')
+    job = mapfold.Job(lambda row: [(row["n"], 1)], format=format)
+    assert [n for n, _ in job.run("in", split_size=12, **tier)] == [1, 2, 3, 4]
+
+
 @pytest.mark.parametrize("text", ["", " \n", "[]", " [\n] "])
 def test_an_empty_array(write, text):
     assert records(write("in.json", text), format="json") == []
@@ -64,8 +100,12 @@ def test_an_empty_array(write, text):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (b'\n{"a": 1}', "line 2: .*--format jsonl"),
-        (b"[1]\n[2]", "line 2: more follows the array"),
+        (b'{"a": 1},\n{"a": 2}', "line 1: .*Expecting value at column 9"),
+        (b'{"a": 1}\n{\n"a":', "line 3: .*cut off"),
+        (b"[1]\n[", "line 2: .*cut off"),
+        (b"[1,\n", "line 2: .*cut off"),
+        (b"[1]]", "line 1: .*column 4"),
+        (b"\n2024-1-5\n", "line 2: .*Extra data at column 5"),
         (b"[1,\n2", "line 2: .*cut off"),
         (b"[1,\n2,]", "line 2: .*Expecting value at column 3"),
         (b"[1, 2, 3, 4 5]", "line 1: .*Expecting ',' or ']' at column 13"),

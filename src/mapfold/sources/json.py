@@ -1,10 +1,13 @@
-"""A file that is one JSON array, read an item at a time. It cannot be split."""
+"""JSON values, one after another and laid out in any way. Such a file cannot be split.
+
+Each value is a record, except that an array gives its items, which are read one at a time.
+"""
 
 import codecs
 import json
 import re
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Literal
 
 from mapfold.model.errors import JobError
 from mapfold.model.formats import Format
@@ -18,6 +21,8 @@ from mapfold.sources.lines import with_lf
 from mapfold.sources.streams import Stream, read, undecodable
 
 _SPACE = re.compile(r"[ \t\n]*")
+#: Between values there may also be the marks of files that were joined.
+_GAP = re.compile(r"[ \t\n\ufeff\x1a]*")
 #: An item is whole only once this is seen after it: `1` may be the start of `1.5`.
 _AFTER_ITEM = re.compile(r"[ \t\n]*([,\]])[ \t\n]*")
 #: A token that the end of the text has cut, such as `-Infinit`, begins within this of that end.
@@ -31,16 +36,20 @@ class JsonSplit(FileSplit):
 
     def read(self) -> Iterator[Batch]:
         with self.file.open() as stored, Contents(self.file, stored, 0, self.size) as contents:
-            yield from contents.metered(_Array(contents.text(self.encoding), self).batches())
+            text = contents.text(self.encoding)
+            values = Values(text, self.source, self.encoding, self.max_record_size)
+            yield from contents.metered(values.batches())
 
     def first_line(self) -> int:
         return 1
 
 
-class _Array:
-    def __init__(self, stream: Stream, split: JsonSplit) -> None:
+class Values:
+    """Reads the records of a stream of UTF-8. `limit` is the longest that one may be."""
+
+    def __init__(self, stream: Stream, source: str, encoding: str, limit: int) -> None:
         self._stream = stream
-        self._split = split
+        self._source, self._encoding, self._limit = source, encoding, limit
         self._decoder = codecs.getincrementaldecoder("utf-8-sig")()
         self._decode = json.JSONDecoder().raw_decode
         #: What is read and not yet used, with LF for each line break, and where in the file it is.
@@ -49,64 +58,73 @@ class _Array:
         self._column = 0
         self._held_back = ""
         self._ended = False
-        self._closed = False
+        #: What must come next: a value, an array's first item or its end, or a later item.
+        self._next: Literal["value", "first", "item"] = "value"
         #: The line on which the next batch begins.
         self._reported = 1
 
     def batches(self) -> Iterator[Records]:
-        if not (first := self._next_character()):
-            return
-        if first != "[":
-            raise self._error(
-                "--format json reads the items of an array, but this does not start with [. "
-                "For one value on each line, use --format jsonl"
-            )
-        self._drop(1)
-        if self._next_character() == "]":
-            self._drop(1)
-            self._closed = True
-        while not self._closed:
-            yield self._whole_items()
-            if not self._closed:
-                if len(self._text) > self._split.max_record_size:
-                    raise RecordTooLong
-                self._read_more()
-        if self._next_character():
-            raise self._error("more follows the array. For one on each line, use --format jsonl")
+        while True:
+            self._read_more()
+            while (batch := self._whole_records()).records or batch.span:
+                yield batch
+            if self._ended:
+                return
+            if len(self._text) > self._limit:
+                raise RecordTooLong
 
-    def _whole_items(self) -> Records:
-        text, items, lines = self._text, list[Any](), list[int]()
-        line, counted, at = self._line - self._reported, 0, _past_space(self._text, 0)
-        while not self._closed:
+    def _whole_records(self) -> Records:
+        text, records, lines = self._text, list[Any](), list[int]()
+        line, counted, at = self._line - self._reported, 0, 0
+        while True:
+            if self._next != "item" or not records:
+                at = self._past_brackets(text, at)
+                if at == len(text) and (self._next == "value" or not self._ended):
+                    break
             try:
-                item, end = self._decode(text, at)
-                if not (after := _AFTER_ITEM.match(text, end)):
-                    raise json.JSONDecodeError("Expecting ',' or ']'", text, _past_space(text, end))
+                record, end = self._decode(text, at)
+                if self._next == "value":
+                    self._check_end(text, end)
+                elif after := _AFTER_ITEM.match(text, end):
+                    end, self._next = after.end(), "item" if after[1] == "," else "value"
+                else:
+                    problem = "Expecting ',' or ']'"
+                    raise json.JSONDecodeError(problem, text, _past(_SPACE, text, end))
             except (ValueError, RecursionError) as error:
-                # Items before a fault are given first, so that errors come in the file's order.
-                if items or self._may_be_unfinished(error):
+                # Records before a fault are given first, so that errors come in the file's order.
+                if records or self._may_be_unfinished(error):
                     break
                 raise self._invalid(error, at) from None
-            line, counted = line + text.count("\n", counted, at), at
-            items.append(item)
+            line, counted, at = line + text.count("\n", counted, at), at, end
+            records.append(record)
             lines.append(line)
-            at, self._closed = after.end(), after[1] == "]"
         self._drop(at)
         span, self._reported = self._line - self._reported, self._line
-        return Records(items, span, lines)
+        return Records(records, span, lines)
+
+    def _past_brackets(self, text: str, at: int) -> int:
+        """Where the next record begins, past any arrays that open or are empty."""
+        while True:
+            at = _past(_GAP if self._next == "value" else _SPACE, text, at)
+            if self._next == "value" and text.startswith("[", at):
+                self._next = "first"
+            elif self._next == "first" and text.startswith("]", at):
+                self._next = "value"
+            else:
+                return at
+            at += 1
+
+    def _check_end(self, text: str, end: int) -> None:
+        """A bare number or word needs a gap after it, or `2024-1-5` would be three records."""
+        if text[end - 1] in '}"' or (self._ended and end == len(text)):
+            return
+        if _past(_GAP, text, end) == end:
+            raise json.JSONDecodeError("Extra data", text, end)
 
     def _may_be_unfinished(self, error: Exception) -> bool:
         if self._ended or not isinstance(error, json.JSONDecodeError):
             return False
         return error.msg.startswith("Unterminated") or error.pos >= len(self._text) - _LONGEST_TOKEN
-
-    def _next_character(self) -> str:
-        """The first that is not space; empty at the end of the file."""
-        while True:
-            self._drop(_past_space(self._text, 0))
-            if self._text or self._ended:
-                return self._text[:1]
-            self._read_more()
 
     def _read_more(self) -> None:
         data = read(self._stream, max(BLOCK_SIZE, len(self._text)))
@@ -116,7 +134,7 @@ class _Array:
         except UnicodeDecodeError as error:
             self._text += with_lf(self._held_back + error.object[: error.start].decode())
             self._drop(len(self._text))
-            raise self._error(undecodable(self._split.encoding)) from None
+            raise self._error(undecodable(self._encoding)) from None
         # A CR at the end may be half of a CRLF.
         self._held_back = "\r" if text.endswith("\r") and data else ""
         self._text += with_lf(text.removesuffix(self._held_back))
@@ -131,18 +149,18 @@ class _Array:
         at = getattr(error, "pos", item)
         columns_before = 0 if "\n" in self._text[:at] else self._column
         self._drop(at)
-        cut = self._ended and not self._text
-        problem = "the array never closes: the file has been cut off"
-        return self._error(problem if cut else not_json(error, columns_before))
+        if self._ended and not self._text:
+            return self._error("the JSON never closes: the file has been cut off")
+        return self._error(not_json(error, columns_before))
 
     def _error(self, problem: str) -> JobError:
-        return JobError(problem, self._split.source, self._line)
+        return JobError(problem, self._source, self._line)
 
 
-def _past_space(text: str, at: int) -> int:
-    space = _SPACE.match(text, at)
-    assert space
-    return space.end()
+def _past(blanks: re.Pattern[str], text: str, at: int) -> int:
+    match = blanks.match(text, at)
+    assert match
+    return match.end()
 
 
 def json_format(format: Format, settings: Settings) -> Splitter:

@@ -1,17 +1,22 @@
 """JSON Lines."""
 
+import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from mapfold.model.formats import Format
 from mapfold.model.settings import Settings
-from mapfold.sources.base import Records, Unreadable
+from mapfold.sources.base import Batch, Records, Unreadable
 from mapfold.sources.blocks import Parsed, gathered
+from mapfold.sources.contents import Contents
 from mapfold.sources.files import Splitter
 from mapfold.sources.lines import Lines
 from mapfold.sources.streams import undecodable
-from mapfold.sources.text import text_splitter
+from mapfold.sources.text import TextSplit, text_splitter
 from mapfold.system.memory import Buffer
+
+#: A brace alone on a line, and then a name. No file of JSON Lines begins so, even a damaged one.
+_INDENTED = re.compile(r'\ufeff?\s*\{[ \t]*[\r\n]\s*"(?:[^"\\]|\\.)*"\s*:')
 
 
 class JsonLines(NamedTuple):
@@ -54,8 +59,24 @@ class JsonLines(NamedTuple):
         except (ValueError, RecursionError) as error:
             cause = not_json(error)
             if line.strip() in (b"[", b"{", b"[{") or line.rstrip().endswith(b"},"):
-                cause += ". If the file is one JSON array, read it with --format json"
+                cause += ". If its values span lines, or are an array's items, use --format json"
             return Unreadable(line, cause)
+
+
+class JsonLinesSplit(TextSplit):
+    """A file of indented objects, as `jq` and `mongoexport --pretty` write, is read as JSON."""
+
+    @staticmethod
+    def is_by_line(head: bytes, encoding: str) -> bool:
+        return not _INDENTED.match(head.decode(encoding, "replace"))
+
+    def _batches(self, contents: Contents) -> Iterator[Batch]:
+        if self.is_by_line(contents.head, self.encoding):
+            return super()._batches(contents)
+        from mapfold.sources.json import Values
+
+        text = contents.text(self.encoding)
+        return Values(text, self.source, self.encoding, self.max_record_size).batches()
 
 
 def not_json(error: Exception, columns_before: int = 0) -> str:
@@ -70,4 +91,4 @@ def not_json(error: Exception, columns_before: int = 0) -> str:
 
 def jsonl_format(format: Format, settings: Settings) -> Splitter:
     encoding = settings.encoding or "utf-8"
-    return text_splitter(JsonLines(encoding), encoding, settings, by_line=True)
+    return text_splitter(JsonLines(encoding), encoding, settings, by_line=True, kind=JsonLinesSplit)
