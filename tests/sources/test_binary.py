@@ -12,11 +12,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+import mapfold
 from mapfold.model.errors import JobError
 from mapfold.model.settings import Settings
 from mapfold.sources.base import Unreadable
 from mapfold.sources.registry import open_source
-from tests.sources.reading import UNSPLIT, numbered, parsed, records, splits
+from tests.sources.reading import UNSPLIT, each_tier, numbered, parsed, records, splits
 
 DOCUMENTS = b"".join(bson.encode({"n": n}) for n in range(5))
 
@@ -31,8 +32,58 @@ def test_parquet_types():
 def test_nanoseconds_are_read_as_microseconds():
     kind, moment = pa.timestamp("ns"), datetime(1970, 1, 1, 0, 0, 0, 1)
     columns = {"at": pa.array([1999], kind), "all": pa.array([[1999]], pa.list_(kind))}
+    columns["two"] = pa.array([[1999, 1999]], pa.list_(kind, 2))
+    columns["map"] = pa.array([[(1999, {"at": 1999})]], pa.map_(kind, pa.struct([("at", kind)])))
     pq.write_table(pa.table(columns), "in.parquet")
-    assert records("in.parquet") == [{"at": moment, "all": [moment]}]
+    assert records("in.parquet") == [
+        {"at": moment, "all": [moment], "two": [moment] * 2, "map": [(moment, {"at": moment})]}
+    ]
+
+
+@each_tier
+def test_int96_times_of_any_year(tier):
+    moments = [datetime(1, 1, 1), datetime(1600, 2, 3, 4), datetime(2020, 1, 2), datetime.max]
+    table = pa.table({"at": moments, "all": [[moment] for moment in moments]})
+    options = {"use_deprecated_int96_timestamps": True, "store_schema": False}
+    pq.write_table(table, "in.parquet", row_group_size=1, **options)
+    assert records("in.parquet") == table.to_pylist()
+    job = mapfold.Job(lambda row: [(row["at"].year, 1)])
+    assert [year for year, _ in job.run("in.parquet", split_size=99, **tier)] == [
+        1,
+        1600,
+        2020,
+        9999,
+    ]
+
+
+UNFIT = {
+    "time": lambda bad: pa.array([2**63 - 1 if each else 0 for each in bad], pa.timestamp("us")),
+    "zoned": lambda bad: pa.array([-(2**50) * each for each in bad], pa.timestamp("ms", "UTC")),
+    "date": lambda bad: pa.array([3_000_000 * each for each in bad], pa.date32()),
+    "nested": lambda bad: pa.array([[3_000_000 * each] for each in bad], pa.list_(pa.date32())),
+    "text": lambda bad: pa.array([b"\xff" if each else b"a" for each in bad]).view(pa.string()),
+}
+
+
+@pytest.mark.parametrize("kind", UNFIT)
+@pytest.mark.parametrize("size", [UNSPLIT, 300])
+def test_a_value_that_python_cannot_hold_is_a_bad_record(kind, size):
+    table = pa.table({"n": range(100), "v": UNFIT[kind]([n in (0, 41, 42) for n in range(100)])})
+    pq.write_table(table, "in.parquet", row_group_size=30)
+    found = numbered("in.parquet", size)
+    assert [line for line, row in found if isinstance(row, Unreadable)] == [1, 42, 43]
+    assert all(isinstance(row, Unreadable) or row["n"] == line - 1 for line, row in found)
+    assert len(found) == 100
+    assert "the value of 'v'" in found[0][1].cause
+
+
+@each_tier
+def test_a_job_names_or_skips_a_time_out_of_range(tier):
+    pq.write_table(pa.table({"at": UNFIT["time"]([0, 0, 1, 0])}), "in.parquet", row_group_size=2)
+    job = mapfold.Job(lambda row: [(row["at"].year, 1)])
+    with pytest.raises(JobError, match=r"in\.parquet, line 3: Python cannot hold"):
+        job.run("in.parquet", split_size=99, **tier)
+    assert list(job.run("in.parquet", skip_bad=1, **tier)) == [(1970, 1)] * 3
 
 
 @pytest.mark.parametrize(
@@ -78,6 +129,12 @@ def test_damaged_bson(write, size):
     found = numbered(write("in.bson", DOCUMENTS.replace(b"\x10n\0\x02", b"\x7en\0\x02")), size)
     assert [n for n, record in found if isinstance(record, Unreadable)] == [3]
     assert len(found) == 5
+
+
+def test_a_document_whose_length_spells_a_signature(write):
+    document = {"text": "x" * (0x088B1F - len(bson.encode({"text": ""})))}
+    assert bson.encode(document).startswith(gzip.compress(b"")[:3])
+    assert records(write("in.bson", bson.encode(document) * 2), 100) == [document] * 2
 
 
 def test_a_mongodump_folder(write):

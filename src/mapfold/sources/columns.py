@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any
 
-from mapfold.sources.base import Block, Records
+from mapfold.sources.base import Block, Records, Unreadable
 from mapfold.system.memory import Buffer
 
 #: A row's number is three bytes of this many bits each, above any line ending.
@@ -49,7 +49,7 @@ class Columns:
     def cut(self, buffer: Buffer, size: int) -> int:
         return size
 
-    def parse(self, data: bytes | memoryview) -> Iterator[Records]:
+    def parse(self, data: bytes | memoryview) -> Iterator[Records | Unreadable]:
         batch, count = self._batch, len(data) // ROW_SIZE
         if count and _row_at(data, count - 1) - _row_at(data, 0) == count - 1:
             batch = batch.slice(_row_at(data, 0), count)
@@ -74,7 +74,7 @@ def _row_numbers(count: int) -> memoryview:
     return memoryview(lines)
 
 
-def as_block(batch: Any, as_records: Callable[[Any], Iterator[Records]]) -> Block | None:
+def as_block(batch: Any, as_records: Callable[[Any], Any]) -> Block | None:
     """None unless kernels read the type of every column. It lasts until the next."""
     converted = [_converted(column) for column in batch.columns]
     if None in converted or not batch.num_rows:
@@ -116,7 +116,10 @@ def _converted(column: Any) -> tuple[str, Any] | None:
         kind = kind.value_type
     name = str(kind)
     if name in _OFFSET_SIZES:
-        column.validate(full=True)  # Text in a Parquet file may not be UTF-8.
+        try:
+            column.validate(full=True)
+        except pa.ArrowInvalid:  # Text in a Parquet file may not be UTF-8.
+            return None
         name = "string" if column.nbytes < 1 << 31 else ""
     elif name == "float":
         name, column = "double", column.cast(pa.float64())

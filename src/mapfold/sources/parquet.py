@@ -9,14 +9,14 @@ from contextlib import contextmanager
 from functools import partial
 from importlib.util import find_spec
 from itertools import accumulate
-from typing import Any
+from typing import IO, Any
 
 from mapfold.model.errors import JobError, missing_extra
 from mapfold.model.settings import MB
-from mapfold.sources.base import Batch, Consumed, Fields, Records
+from mapfold.sources.arrow import as_records
+from mapfold.sources.base import Batch, Consumed, Fields
 from mapfold.sources.columns import as_block
-from mapfold.sources.files import File, FileSplit, Splitter, compression_of
-from mapfold.sources.rows import dict_maker
+from mapfold.sources.files import File, FileSplit, Splitter, archive_of, named_codec
 from mapfold.sources.text import byte_ranges
 
 _BATCH_SIZE = MB
@@ -42,14 +42,12 @@ class ParquetSplit(FileSplit):
             if total:
                 chunks = _chunks(metadata, groups, names)
                 rows = _batch_rows(parquet, groups, chunks, names)
-                as_records = partial(
-                    _as_records, rows=-(-rows // _PYTHON_SHARE), fields=self.fields
-                )
+                convert = partial(as_records, rows=-(-rows // _PYTHON_SHARE), fields=self.fields)
                 parquet = reopen(metadata=metadata, read_dictionary=_repetitive(parquet, chunks))
                 for group in groups:
                     for batch in parquet.iter_batches(rows, [group], names, use_threads=False):
-                        block = as_block(batch, as_records)
-                        yield from [block] if block else as_records(batch)
+                        block = as_block(batch, convert)
+                        yield from [block] if block else convert(batch)
                         done += batch.num_rows
                         yield Consumed((reached := self.size * done // total) - reported)
                         reported = reached
@@ -67,15 +65,17 @@ class ParquetSplit(FileSplit):
             from pyarrow.parquet import ParquetFile
         except ImportError:
             raise missing_extra("Parquet", "parquet") from None
-        with self.file.open() as stored:
+        with _seekable(self.file) as stored:
             try:
-                options = {"pre_buffer": False, "page_checksum_verification": True}
+                options: dict[str, Any] = {"pre_buffer": False, "page_checksum_verification": True}
+                # Hive's and Spark's INT96 times overflow nanoseconds outside 1677 to 2262.
+                options["coerce_int96_timestamp_unit"] = "us"
                 yield partial(ParquetFile, stored, buffer_size=MB, **options)
             except (pyarrow.ArrowException, OSError, OverflowError, ValueError) as error:
                 if isinstance(error, MemoryError) or getattr(error, "errno", None):
                     raise
                 problem = f"it cannot be read as Parquet: {str(error).strip()}"
-                if compression_of(self.file):
+                if named_codec(self.file):
                     problem += " If the whole file was compressed, decompress it first."
                 raise JobError(problem, self.source) from None
 
@@ -93,6 +93,21 @@ class ParquetSplit(FileSplit):
         if self.fields is None or self.fields - set(names) or any("." in f for f in self.fields):
             return None
         return [name for name in names if name in self.fields] or names[:1]
+
+
+@contextmanager
+def _seekable(file: File) -> Iterator[IO[bytes]]:
+    """Each step back in a zipped file would decompress it again from its start."""
+    with file.open() as stored:
+        if not archive_of(file):
+            yield stored
+            return
+        from shutil import copyfileobj
+        from tempfile import TemporaryFile
+
+        with TemporaryFile() as copy:
+            copyfileobj(stored, copy)
+            yield copy
 
 
 def _rows(metadata: Any, groups: range) -> int:
@@ -138,38 +153,6 @@ def _batch_rows(
         first = next(parquet.iter_batches(_WEIGHED_ROWS, list(groups), weighed, use_threads=False))
         each += first.nbytes // first.num_rows
     return int(min(max(_BATCH_SIZE // each, 1), _MOST_ROWS))
-
-
-def _as_records(batch: Any, rows: int, fields: frozenset[str] | None) -> Iterator[Records]:
-    make = dict_maker(tuple(batch.schema.names))
-    for start in range(0, batch.num_rows, rows):
-        part = batch.slice(start, rows)
-        yield Records(make(zip(*map(_as_python, part.columns))), part.num_rows, fields=fields)
-
-
-def _as_python(column: Any) -> list[Any]:
-    if hasattr(column, "dictionary"):  # Its own conversion makes an Arrow scalar of each value.
-        column = column.dictionary_decode()
-    if (kind := _in_microseconds(column.type)) != column.type:
-        column = column.cast(kind, safe=False)
-    values: list[Any] = column.to_pylist()
-    return values
-
-
-def _in_microseconds(kind: Any) -> Any:
-    """Python's times hold no nanoseconds. pyarrow would fail, or use pandas if it is installed."""
-    import pyarrow as pa
-
-    if getattr(kind, "unit", None) == "ns":
-        if pa.types.is_timestamp(kind):
-            return pa.timestamp("us", kind.tz)
-        return pa.time64("us") if pa.types.is_time(kind) else pa.duration("us")
-    if pa.types.is_struct(kind):
-        return pa.struct([field.with_type(_in_microseconds(field.type)) for field in kind])
-    if pa.types.is_list(kind) or pa.types.is_large_list(kind):
-        make = pa.list_ if pa.types.is_list(kind) else pa.large_list
-        return make(kind.value_field.with_type(_in_microseconds(kind.value_type)))
-    return kind
 
 
 def parquet_format(fields: Fields) -> Splitter:
