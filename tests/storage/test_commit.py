@@ -92,6 +92,24 @@ def test_of_two_runs_the_later_wins(folder, start):
     assert contents(folder / "out") == output("second")
 
 
+def test_the_only_copy_of_the_earlier_output_is_kept(folder, start):
+    finish(*start("old"))
+    sink, _ = start("new", overwrite=True)
+    (folder / "out").move(sink._stage / "old")
+    (folder / "out/thesis.tex").write(b"mine")
+    sink.close()
+    assert contents(sink._stage / "old") == output("old")
+
+
+def test_a_replaced_output_does_not_come_back(folder, start):
+    finish(*start("old"))
+    sink, parts = start("new", overwrite=True)
+    sink.commit(parts, [])  # and is killed before it clears up
+    (folder / "out").delete()
+    finish(*start("next"))
+    assert contents(folder / "out") == output("next")
+
+
 def test_a_run_killed_at_any_point_of_its_commit_loses_nothing(folder, start, monkeypatch):
     def fused(function):
         def call(*arguments, **options):

@@ -1,14 +1,11 @@
 """Whole jobs over remote storage, on the local engine."""
 
-import threading
-import urllib.error
-import urllib.request
 import uuid
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
 from mapfold.storage.paths import remote_path
+from tests.storage.relay import Reply, relay
 
 
 def test_splits_read_by_range_give_the_answer_of_a_local_file(folder, cli, write):
@@ -18,30 +15,6 @@ def test_splits_read_by_range_give_the_answer_of_a_local_file(folder, cli, write
     cli("run", "wordcount", folder / "in", "-o", folder / "out", "--split-size", "100K")
     with (folder / "out/part-r-00000").open() as part:
         assert part.read().decode() == cli("run", "wordcount", write("a.txt", data)).stdout
-
-
-class Faulty(BaseHTTPRequestHandler):
-    """Passes requests to the real NameNode, but gives its own answer to those with `fault`."""
-
-    def do_GET(self):
-        fault, status, body = self.server.fault
-        headers = {}
-        if fault not in self.path:
-            request = urllib.request.Request(self.server.real + self.path, method=self.command)
-            opener = urllib.request.OpenerDirector()  # follows no redirect, raises for no status
-            opener.add_handler(urllib.request.HTTPHandler())
-            with opener.open(request) as answer:
-                status, body, headers = answer.status, answer.read(), answer.headers
-        self.send_response(status)
-        self.send_header("Location", headers.get("Location", ""))
-        self.send_header("Content-Length", str(len(body)))
-        self.end_headers()
-        self.wfile.write(body)
-
-    do_PUT = do_DELETE = do_GET
-
-    def log_message(self, *_):
-        pass
 
 
 STANDBY = b'{"RemoteException": {"exception": "StandbyException", "message": "in state standby"}}'
@@ -62,12 +35,51 @@ STANDBY = b'{"RemoteException": {"exception": "StandbyException", "message": "in
 def test_a_failing_webhdfs_server_fails_the_job(fault, message, hadoop, cli):
     real = remote_path(f"{hadoop.webhdfs_url}/tmp/test-{uuid.uuid4().hex}", {})
     (real / "in").write(b"real answer\n")
-    with ThreadingHTTPServer(("127.0.0.1", 0), Faulty) as server:
-        server.fault, server.real = fault, f"http://127.0.0.1:{hadoop.webhdfs_port}"
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+    when, status, body = fault
+    with relay(hadoop.webhdfs_port) as server:
+        server.answer = lambda asked: Reply(status, body) if when in asked.path else asked.forward()
         url = f"webhdfs://127.0.0.1:{server.server_port}{real.path}"
         done = cli("run", "wordcount", f"{url}/in", "-o", f"{url}/out", "--attempts", 2, status=1)
-        server.shutdown()
     assert message in done.stderr
     assert (real / "out").stat() is None
     real.delete()
+
+
+@pytest.mark.cluster
+def test_a_rename_whose_reply_is_lost_still_commits(hadoop, cli, write):
+    def answer(asked):
+        reply = asked.forward()
+        return Reply(502) if "/new?op=RENAME" in asked.path else reply
+
+    real = remote_path(f"{hadoop.webhdfs_url}/tmp/test-{uuid.uuid4().hex}", {})
+    cli("run", "wordcount", write("in", "old"), "-o", real / "out")
+    with relay(hadoop.webhdfs_port) as server:
+        server.answer = answer
+        url = f"webhdfs://127.0.0.1:{server.server_port}{real.path}/out"
+        cli("run", "wordcount", write("in", "new"), "-o", url, "--overwrite")
+    assert (real / "out/part-r-00000").open().read() == b"new\t1\n"
+    real.delete()
+
+
+def test_workers_look_up_no_proxies(folder, cli, write):
+    """On macOS that is unsafe after a fork."""
+    job = """
+        import os, urllib.request
+
+        def look_up(driver=os.getpid(), real=urllib.request.getproxies_environment):
+            assert os.getpid() == driver
+            return real()
+
+        urllib.request.getproxies_environment = urllib.request.getproxies = look_up
+
+        def mapper(line):
+            yield line, 1
+    """
+    (folder / "in").write(b"a\n")
+    assert cli("run", write("job.py", job), folder / "in").stdout == "a\t1\n"
+
+
+def test_an_output_may_have_the_longest_name(folder, cli, write):
+    for output in (folder / ("é" * 127), "é" * 127):
+        cli("run", "wordcount", write("in", "a"), "-o", output)
+        assert cli("run", "wordcount", output).stdout == "1\t1\na\t1\n"

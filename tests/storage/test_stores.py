@@ -6,6 +6,7 @@ import pickle
 import random
 
 import pytest
+from hdfs_native import Client
 
 from mapfold.model.errors import TransientError, UsageError
 from mapfold.storage.paths import remote_path
@@ -18,10 +19,14 @@ def read(path):
         return file.read()
 
 
+def listing(folder):
+    return [(entry.name, entry.size, entry.is_folder) for entry in folder.children()]
+
+
 def test_lists_files_and_folders_by_name(folder):
     for name in ("b", "a/inner", "a.txt"):
         (folder / name).write(b"123")
-    assert folder.children() == [("a", 0, True), ("a.txt", 3, False), ("b", 3, False)]
+    assert listing(folder) == [("a", 0, True), ("a.txt", 3, False), ("b", 3, False)]
     assert (folder / "a").stat().is_folder
     assert (folder / "a.t").stat() is None
 
@@ -85,7 +90,7 @@ def test_move_neither_replaces_nor_nests(folder):
         (folder / "new").move(folder / "out")
     with pytest.raises(FileNotFoundError):
         (folder / "missing").move(folder / "free")
-    assert (folder / "out").children() == [("part", 3, False)]
+    assert listing(folder / "out") == [("part", 3, False)]
     (folder / "new").move(folder / "free")
     assert (read(folder / "free/part"), (folder / "new").stat()) == (b"new", None)
 
@@ -104,6 +109,22 @@ def test_a_server_that_is_down_is_not_a_missing_file(scheme):
     with pytest.raises(TransientError, match=r"127\.0\.0\.1") as caught:
         remote_path(f"{scheme}://127.0.0.1:{free_port()}/x", properties).stat()
     assert "hush" not in str(caught.value)
+
+
+@pytest.mark.cluster
+@pytest.mark.parametrize("scheme", ["hdfs", "webhdfs"])
+def test_new_files_on_hdfs_follow_the_properties(hadoop, scheme, cli, write):
+    name = f"/tmp/test-{os.urandom(8).hex()}"
+    root = hadoop.url if scheme == "hdfs" else hadoop.webhdfs_url
+    run = ["run", "wordcount", write("in", "a"), "-o", f"{root}{name}/out"]
+    refused = cli(*run, "-Dfs.permissions.umask-mode=u=rwx,g=,o=", status=2)
+    assert "an octal number" in refused.stderr
+    cli(*run, "-Dfs.permissions.umask-mode=077", "-Ddfs.replication=2", "-Ddfs.blocksize=4m")
+    client = Client(hadoop.url)
+    folder, part = map(client.get_file_info, [f"{name}/out", f"{name}/out/part-r-00000"])
+    client.delete(name, recursive=True)
+    assert (folder.permission, part.permission) == (0o700, 0o600)
+    assert (part.replication, part.blocksize) == (2, 4 << 20)
 
 
 def test_keys_in_an_s3_url_are_refused_unseen():

@@ -3,7 +3,9 @@
 import re
 
 _MASK = "***"
-_SECRET = r"pass(?:word|wd|phrase)|secret|token|credential|(?:access|api|private)[._-]?key"
+_SECRET = (
+    r"pass(?:word|wd|phrase)|secret|token|credential|(?:access|api|private|encryption)[._-]?key"
+)
 
 
 def redact(text: str) -> str:

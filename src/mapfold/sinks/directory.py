@@ -11,7 +11,7 @@ from mapfold.model.errors import UsageError
 from mapfold.sinks.base import BadRecord, Parts, Target
 from mapfold.sinks.encoders import Encoder, PieceFiles
 from mapfold.sinks.text import to_json
-from mapfold.system.folders import Claim, exchange, remove_tree
+from mapfold.system.folders import Claim, exchange, remove_tree, shortened
 from mapfold.system.processes import uninterrupted
 
 SUCCESS = "_SUCCESS"
@@ -26,7 +26,7 @@ class DirectorySink:
         self._overwrite = overwrite
         self._claim: Claim | None = None
         parent, leaf = os.path.split(self._path)
-        self._stage = os.path.join(parent, f".{leaf}.mapfold")
+        self._stage = os.path.join(parent, stage_name(leaf))
         self._new, self._old = f"{self._stage}/new", f"{self._stage}/old"
 
     def begin(self, inputs: Sequence[str]) -> Target:
@@ -99,6 +99,11 @@ class DirectorySink:
         if os.path.ismount(self._path) or (os.getcwd() + "/").startswith(inside):
             example = os.path.join(name, "result")
             raise UsageError(f"{name} is in use and cannot be replaced; write to {example}")
+
+
+def stage_name(output: str) -> str:
+    """A name holds at most 255 bytes, on disk and on HDFS."""
+    return f".{shortened(output, 255 - len('..mapfold'))}.mapfold"
 
 
 def _entries(folder: str) -> Iterator[str]:

@@ -12,9 +12,9 @@ from typing import NamedTuple
 from mapfold.model.errors import JobError, TransientError, UsageError
 from mapfold.model.settings import Settings
 from mapfold.sinks.base import BadRecord, Parts, Target
-from mapfold.sinks.directory import BAD_RECORDS, SUCCESS, bad_line, check_replaceable
+from mapfold.sinks.directory import BAD_RECORDS, SUCCESS, bad_line, check_replaceable, stage_name
 from mapfold.sinks.encoders import Encoder, PieceFiles, PieceWriter
-from mapfold.storage.paths import RemotePath, is_remote, remote_path
+from mapfold.storage.paths import RemotePath, exact_path, is_remote, remote_path
 from mapfold.system.folders import unique_path
 from mapfold.system.processes import uninterrupted
 
@@ -55,14 +55,17 @@ class RemoteSink:
         self._output = output = remote_path(url, settings.properties)
         if not output.name:
             raise UsageError(f"{output} is the top folder; write to a folder inside it")
+        self._written = exact_path(url.rstrip("/"), settings.properties)
         self._overwrite = settings.overwrite
-        self._runs = output.parent / f".{output.name}.mapfold"
+        self._runs = output.parent / stage_name(output.name)
         self._stage = self._runs / os.urandom(8).hex()
         self._target = RemoteTarget(PieceFiles(scratch, encoder), self._stage)
         self._begun = False
 
     def begin(self, inputs: Sequence[str]) -> Target:
         try:
+            if self._written != self._output and self._written.stat():
+                raise UsageError(f"{self._written} exists, but no output's name holds // . or ..")
             if self._runs.stat():
                 for run in self._runs.children():
                     self._restore(self._runs / run.name)
@@ -84,8 +87,8 @@ class RemoteSink:
         if self._begun:
             # If the storage is failing, the next run does this instead.
             with uninterrupted(), suppress(OSError, TransientError):
-                self._restore(self._stage)
-                self._stage.delete()
+                if self._restore(self._stage):
+                    self._stage.delete()
                 if not self._runs.children():
                     self._runs.delete()
 
@@ -112,17 +115,38 @@ class RemoteSink:
         if self._output.stat():
             self._output.move(self._stage / "old")
         (self._stage / "moving").write(b"")
-        new.move(self._output)
+        self._publish(new)
         return size
 
-    def _restore(self, stage: RemotePath) -> None:
-        """Undo a commit that stopped part of the way. On S3, that may be in mid-copy."""
+    def _publish(self, new: RemotePath) -> None:
+        """A move may fail after it has had its effect, so what is there afterwards decides."""
+        whole = _sizes(new)
+        try:
+            new.move(self._output)
+        except (TransientError, FileNotFoundError, PermissionError):
+            try:
+                self._check_not_replaced()
+                arrived = (self._output / SUCCESS).stat() and _sizes(self._output) == whole
+            except TransientError as error:
+                raise JobError(
+                    f"the storage failed as the output was put in place: {error}. "
+                    f"If {self._output / SUCCESS} exists, the folder holds this run's whole output"
+                ) from None
+            if not arrived:
+                raise
+
+    def _restore(self, stage: RemotePath) -> bool:
+        """Undo a commit that stopped part of the way. On S3, that may be in mid-copy.
+
+        False if the stage has to be kept, since it holds the only copy of the earlier output.
+        """
         if not stage.stat() or (self._output / SUCCESS).stat():
-            return
-        old, moving = stage / "old", stage / "moving"
+            return True
+        old, moving = stage / "old", (stage / "moving").stat()
         has_old = (old / SUCCESS).stat()
-        if not (has_old or moving.stat()):
-            return
+        # Once the new folder has left, the commit is done, whatever became of the output since.
+        if not ((stage / "new" / SUCCESS).stat() if moving else has_old):
+            return True
         if self._output.stat():
             ours = {
                 entry.name
@@ -131,10 +155,11 @@ class RemoteSink:
                 for entry in folder.children()
             }
             if any(entry.name not in ours for entry in self._output.children()):
-                return  # someone has put other files there since
+                return not has_old  # Someone has put other files there since.
             self._output.delete()
         if has_old:
             old.move(self._output)
+        return True
 
     def _check(self, inputs: Sequence[str]) -> None:
         output = self._output
@@ -144,7 +169,7 @@ class RemoteSink:
             raise UsageError(f"{output} is a file. The output is a folder: choose another name")
         check_replaceable(str(output), _entries(output), self._overwrite)
         for url in filter(is_remote, inputs):
-            if remote_path(url, {}).may_be_under(output):
+            if exact_path(url, {}).may_be_under(output):
                 raise UsageError(f"{output} holds this job's input, so it cannot be overwritten")
 
     def _check_not_replaced(self) -> None:
@@ -152,9 +177,13 @@ class RemoteSink:
             raise JobError(f"a later run has started writing {self._output}")
 
 
+def _sizes(folder: RemotePath) -> dict[str, int]:
+    return {entry.name: entry.size for entry in folder.children() if not entry.is_folder}
+
+
 def _entries(folder: RemotePath) -> Iterator[str]:
     """Two levels deep, since a folder with the name of a part may hold anything."""
-    for name, _, is_folder in folder.children():
+    for name, _, is_folder, *_ in folder.children():
         yield name
         if is_folder and name.startswith(("part-", "_", ".")):
             yield from (f"{name}/{child.name}" for child in (folder / name).children())

@@ -1,21 +1,29 @@
 """Finding input on HDFS and S3, by the same rules as on this machine."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from glob import has_magic
+from heapq import nlargest
 from typing import IO, NamedTuple
 
-from mapfold.model.errors import JobError, UsageError, did_you_mean
+from mapfold.model.errors import JobError, TransientError, UsageError, did_you_mean
 from mapfold.model.settings import Settings
 from mapfold.sources.folders import is_hidden
-from mapfold.storage.paths import RemotePath, remote_path
+from mapfold.storage.paths import RemotePath, exact_path, remote_path
 from mapfold.storage.store import Entry
+
+#: On `hdfs://`, a checksum lets a file grow all through a long run. It costs a read, so only this
+#: many of the newest files get one.
+_MOST_CHECKSUMS = 100
 
 
 class RemoteFile(NamedTuple):
     name: str
     path: RemotePath
     size: int
+    #: The version that the whole run reads. None for a file that only this run writes.
+    listed: Entry | None = None
 
     @property
     def location(self) -> str:
@@ -23,18 +31,35 @@ class RemoteFile(NamedTuple):
 
     def open(self) -> IO[bytes]:
         try:
-            return self.path.open()
+            return self.path.open(self.listed)
         except (FileNotFoundError, PermissionError) as error:
             raise JobError(f"cannot read it: {error.strerror}", self.name) from None
 
 
 def find(url: str, settings: Settings) -> list[RemoteFile]:
     """The files that `url` means, by name."""
-    path = remote_path(url, settings.properties)
     try:
-        return [file for match in _expand(path) for file in _walk(*match)]
+        return _pinned([file for match in _matches(url, settings) for file in _walk(*match)])
     except (FileNotFoundError, PermissionError) as error:
         raise UsageError(f"cannot read {error.filename}: {error.strerror}") from None
+
+
+def _matches(url: str, settings: Settings) -> list[tuple[RemotePath, Entry]]:
+    """An S3 key may hold `//`, but more often that comes of joining two paths."""
+    exact, tidy = exact_path(url, settings.properties), remote_path(url, settings.properties)
+    if exact != tidy:
+        with suppress(UsageError, PermissionError):
+            return _expand(exact)
+    return _expand(tidy)
+
+
+def _pinned(files: list[RemoteFile]) -> list[RemoteFile]:
+    times = {n: e.modified for n, f in enumerate(files) if (e := f.listed) and not e.identity}
+    for number in nlargest(_MOST_CHECKSUMS, times, key=times.__getitem__):
+        with suppress(TransientError):  # Its task will try again.
+            entry = files[number].path.identified()
+            files[number] = files[number]._replace(size=entry.size, listed=entry)
+    return files
 
 
 def _expand(pattern: RemotePath) -> list[tuple[RemotePath, Entry]]:
@@ -68,7 +93,7 @@ def _match(
                 parts if parts[0] == "**" else parts[1:]
                 for parts in patterns
                 if fnmatchcase(child.name, parts[0])
-                and (is_hidden(parts[0]) or not is_hidden(child.name))
+                and (is_hidden(parts[0].lstrip("/")) or not is_hidden(child.name.lstrip("/")))
             ]
             if rest:
                 yield from _match(path / child.name, child, rest)
@@ -76,8 +101,8 @@ def _match(
 
 def _walk(path: RemotePath, entry: Entry) -> Iterator[RemoteFile]:
     if not entry.is_folder:
-        yield RemoteFile(str(path), path, entry.size)
+        yield RemoteFile(str(path), path, entry.size, entry)
         return
     for child in path.children():
-        if not is_hidden(child.name):
+        if not is_hidden(child.name.lstrip("/")):
             yield from _walk(path / child.name, child)

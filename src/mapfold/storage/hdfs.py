@@ -2,17 +2,21 @@
 
 import os
 import stat
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any, BinaryIO
 
 from hdfs_native import Client, WriteOptions
 
+from mapfold.storage.hdfs_settings import new_files
 from mapfold.storage.store import Entry, Fetch
 
 # The library's 15 attempts take over two minutes to say that a host name was mistyped.
 _DEFAULTS = {"dfs.client.failover.max.attempts": "3"}
 _CHUNK = 1 << 20
+#: Seconds between looks at a file that is being appended to.
+_PAUSES = (0, 0.1, 0.2, 0.4, 0.8, 1.6)
 
 # The library keeps idle DataNode connections for the whole process, whichever client made them.
 # Forked workers would all talk over the same one, and stall or get each other's bytes. So we note
@@ -54,12 +58,16 @@ def _as_os_error() -> Iterator[None]:
 
 
 def _entry(status: Any) -> Entry:
-    return Entry(status.path.rpartition("/")[2], status.length, status.isdir)
+    name = status.path.rpartition("/")[2]
+    return Entry(
+        name, status.length, status.isdir, "", status.modification_time, status.access_time
+    )
 
 
 class Hdfs:
     def __init__(self, scheme: str, authority: str, properties: Mapping[str, str]) -> None:
         url = f"{scheme}://{authority}"
+        self._properties = properties
         with _as_os_error():
             try:
                 self._client = Client(url if authority else None, {**_DEFAULTS, **properties})
@@ -77,8 +85,13 @@ class Hdfs:
         with _as_os_error():
             yield from map(_entry, self._client.list_status(path))
 
-    def reader(self, path: str) -> tuple[int, Fetch]:
+    def reader(self, path: str) -> tuple[Entry, Fetch]:
         def fetch(offset: int, length: int) -> bytes:
+            if offset + length > file.size:
+                raise OSError(
+                    "it is open for writing, and hdfs:// cannot read the block that is being "
+                    "written. Wait until it is closed, or read it over webhdfs://"
+                )
             before = _sockets()
             try:
                 with _as_os_error():
@@ -87,17 +100,26 @@ class Hdfs:
             finally:
                 _kept.update(_sockets().items() - before.items())
 
-        with _as_os_error():
-            file = self._client.read(path)
-        return file.size, fetch
+        for pause in _PAUSES:
+            time.sleep(pause)
+            with _as_os_error():
+                file = self._client.read(path)
+            # The reader keeps to the blocks that it has now. Asking second shows a swap in between.
+            if (entry := self.stat(path)).size <= file.size:
+                break
+        return entry, fetch
 
     def upload(self, file: BinaryIO, path: str) -> None:
-        options = WriteOptions(overwrite=True, create_parent=True)
+        new = new_files(self._properties)
+        options = WriteOptions(
+            new.block_size, new.replication, new.mode, overwrite=True, create_parent=True
+        )
         with _as_os_error(), self._client.create(path, options) as target:
             while chunk := file.read(_CHUNK):
                 target.write(chunk)
 
     def make_folder(self, path: str, mode: int) -> None:
+        mode &= ~new_files(self._properties).umask
         with _as_os_error():
             self._client.mkdirs(path, mode, create_parent=True)
 

@@ -19,13 +19,13 @@ class Mounted:
     def children(self, path: str) -> Iterator[Entry]:
         return (self.stat(os.path.join(path, name)) for name in os.listdir(path))
 
-    def reader(self, path: str) -> tuple[int, Fetch]:
+    def reader(self, path: str) -> tuple[Entry, Fetch]:
         def fetch(offset: int, length: int) -> bytes:
             with open(path, "rb") as file:
                 file.seek(offset)
                 return file.read(length)
 
-        return os.path.getsize(path), fetch
+        return self.stat(path), fetch
 
     def upload(self, file: BinaryIO, path: str) -> None:
         os.makedirs(os.path.dirname(path), exist_ok=True)

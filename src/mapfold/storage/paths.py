@@ -8,14 +8,17 @@ from contextlib import contextmanager
 from importlib import import_module
 from typing import BinaryIO, NamedTuple
 
-from mapfold.model.errors import TransientError, UsageError, missing_extra
+from mapfold.model.errors import JobError, TransientError, UsageError, missing_extra
 from mapfold.model.secrets import redact
 from mapfold.storage import SCHEMES
 from mapfold.storage.ranged import RangedFile
-from mapfold.storage.store import Entry, Store
+from mapfold.storage.store import Changed, Entry, Fetch, Store
+from mapfold.storage.versions import checksum, still_holds
 
 #: A folder that every node mounts. Users name it only as a place for staging.
 _STORES = {**SCHEMES, "file": ("mounted", "Mounted", "")}
+
+_CHANGED = "the file was changed, replaced or deleted while the job was reading it"
 
 # A client's threads and sockets do not survive a fork, and closing one there would hang. So each
 # process makes its own, and none is ever dropped.
@@ -43,8 +46,18 @@ def remote_path(url: str, properties: Mapping[str, str]) -> "RemotePath":
     return RemotePath(scheme, authority, posixpath.normpath("/" + path.lstrip("/")), tuple(kept))
 
 
+def exact_path(url: str, properties: Mapping[str, str]) -> "RemotePath":
+    """On S3 this keeps `//`, `.` and `..`, which may be part of a key, and a final slash."""
+    path = remote_path(url, properties)
+    written = "/" + url.partition("://")[2].partition("/")[2]
+    return path._replace(path=written) if _STORES[path.scheme][0] == "s3" else path
+
+
 class RemotePath(NamedTuple):
-    """Raises FileNotFoundError, FileExistsError, PermissionError or TransientError."""
+    """Raises FileNotFoundError, FileExistsError, PermissionError or TransientError.
+
+    A name on S3 may begin with slashes: the key `a//b` is `/b` in the folder `a`.
+    """
 
     scheme: str
     authority: str
@@ -55,7 +68,7 @@ class RemotePath(NamedTuple):
         return redact(self.url)
 
     def __truediv__(self, name: str) -> "RemotePath":
-        return self._replace(path=posixpath.join(self.path, name))
+        return self._replace(path=f"{self.path.removesuffix('/')}/{name}")
 
     @property
     def url(self) -> str:
@@ -63,11 +76,11 @@ class RemotePath(NamedTuple):
 
     @property
     def name(self) -> str:
-        return posixpath.basename(self.path)
+        return self.path[len(self.parent.path.rstrip("/")) + 1 :]
 
     @property
     def parent(self) -> "RemotePath":
-        return self._replace(path=posixpath.dirname(self.path))
+        return self._replace(path=self.path.rpartition("/")[0].rstrip("/") or "/")
 
     def may_be_under(self, folder: "RemotePath") -> bool:
         """One HDFS goes by many host names, ports and schemes, so there only the paths count."""
@@ -92,17 +105,32 @@ class RemotePath(NamedTuple):
         with self._store() as store:
             return sorted(store.children(self.path))
 
-    def open(self) -> io.BufferedReader:
+    def identified(self) -> Entry:
+        """The file as it is now, with a checksum where the store gives no identity."""
+        file, fetch = self._reader(None)
+        return file._replace(identity=file.identity or checksum(file.size, fetch))
+
+    def open(self, listed: Entry | None = None) -> io.BufferedReader:
+        """The bytes that the file had when it was `listed`, or else has now; or a JobError."""
+        file, fetch = self._reader(listed)
+        return io.BufferedReader(RangedFile(file.size, fetch))
+
+    def _reader(self, listed: Entry | None) -> tuple[Entry, Fetch]:
         def checked(offset: int, length: int) -> bytes:
             with self._store():
-                data = fetch(offset, length)
+                try:
+                    data = fetch(offset, length)
+                except FileNotFoundError:
+                    raise Changed from None
                 if len(data) != length:
                     raise OSError(f"asked for {length:,} bytes and got {len(data):,}")
                 return data
 
         with self._store() as store:
-            size, fetch = store.reader(self.path)
-        return io.BufferedReader(RangedFile(size, checked))
+            now, fetch = store.reader(self.path)
+            if listed and not still_holds(now, listed, fetch):
+                raise Changed
+        return listed or now, checked
 
     def upload(self, file: BinaryIO) -> None:
         with self._store() as store:
@@ -111,7 +139,7 @@ class RemotePath(NamedTuple):
     def write(self, data: bytes) -> None:
         self.upload(io.BytesIO(data))
 
-    def make_folder(self, mode: int = 0o755) -> None:
+    def make_folder(self, mode: int = 0o777) -> None:
         with self._store() as store:
             store.make_folder(self.path, mode)
 
@@ -130,6 +158,8 @@ class RemotePath(NamedTuple):
             if key not in _stores:
                 _stores[key] = self._connect()
             yield _stores[key]
+        except Changed:
+            raise JobError(_CHANGED, str(self)) from None
         except (FileNotFoundError, FileExistsError, PermissionError) as error:
             raise type(error)(None, str(error), str(self)) from None
         except OSError as error:

@@ -1,102 +1,149 @@
 """S3, where a folder is a prefix and a move is a copy and a delete."""
 
+import posixpath
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cache
 from typing import Any, BinaryIO
 
 import boto3
+import botocore.session
 from boto3.exceptions import Boto3Error
-from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError
+from botocore import UNSIGNED
+from botocore.config import Config
+from botocore.exceptions import BotoCoreError, ClientError
+from botocore.utils import get_environ_proxies
 
-from mapfold.storage.store import Entry, Fetch
+from mapfold.storage.s3_settings import s3_settings
+from mapfold.storage.store import Changed, Entry, Fetch
 
-# Hadoop's names for what otherwise comes from AWS's variables and files.
-_ARGUMENTS = {
-    "fs.s3a.endpoint": "endpoint_url",
-    "fs.s3a.endpoint.region": "region_name",
-    "fs.s3a.access.key": "aws_access_key_id",
-    "fs.s3a.secret.key": "aws_secret_access_key",
-    "fs.s3a.session.token": "aws_session_token",
-}
 _MARK = "/_SUCCESS"
 _DELETES_PER_REQUEST = 1000
 _COPIES_AT_ONCE = 8
 
 
-@contextmanager
-def _as_os_error() -> Iterator[None]:
-    try:
-        yield
-    except ClientError as error:
-        status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode")
-        if status == 412:
-            raise OSError("it was replaced while it was being read") from None
-        kind = {404: FileNotFoundError, 403: PermissionError}.get(status, OSError)
-        raise kind(error.response.get("Error", {}).get("Message") or str(error)) from None
-    except NoCredentialsError:
-        raise PermissionError("no AWS credentials were found") from None
-    except (BotoCoreError, Boto3Error, ValueError) as error:
-        raise OSError(str(error)) from None
+class _BadRequest(OSError):
+    pass
+
+
+_ERRORS = {400: _BadRequest, 403: PermissionError, 404: FileNotFoundError, 412: Changed}
+
+
+@cache
+def _session(bucket: str, properties: tuple[tuple[str, str], ...]) -> tuple[Any, Any]:
+    """A session and the configuration of its clients, which workers inherit from the driver.
+
+    So keys are searched for once, and no worker looks up proxies: on macOS that is unsafe after
+    a fork.
+    """
+    settings = s3_settings(bucket, dict(properties))
+    core = botocore.session.get_session()
+    # For the clients that renew a role's keys.
+    core.set_default_client_config(Config(proxies=get_environ_proxies("https://sts.amazonaws.com")))
+    session = boto3.Session(botocore_session=core, **settings.session)
+    config = settings.config
+    if settings.anonymous or session.get_credentials() is None:
+        config["signature_version"] = UNSIGNED
+    if "proxies" not in config:
+        client = session.client("s3", config=Config(**config), **settings.client)
+        config["proxies"] = get_environ_proxies(client.meta.endpoint_url)
+    return session, Config(**config)
 
 
 class S3:
     def __init__(self, scheme: str, authority: str, properties: Mapping[str, str]) -> None:
-        arguments = {_ARGUMENTS[key]: properties[key] for key in _ARGUMENTS.keys() & properties}
-        if "://" not in arguments.get("endpoint_url", "://"):
-            arguments["endpoint_url"] = "https://" + arguments["endpoint_url"]
         self._bucket = authority
-        with _as_os_error():
-            self._client = boto3.Session().client("s3", **arguments)
+        self._settings = s3_settings(authority, properties)
+        self._anonymous = False
+        with self._as_os_error():
+            session, config = _session(authority, tuple(properties.items()))
+            self._client = session.client("s3", config=config, **self._settings.client)
+        self._anonymous = config.signature_version is UNSIGNED
 
     def stat(self, path: str) -> Entry:
-        name = path.rpartition("/")[2]
-        if path != "/" and (head := self._head(path)):
-            return Entry(name, head["ContentLength"], False)
-        if next(self._pages(path, MaxKeys=1)).get("Contents") or path == "/":
-            return Entry(name, 0, True)
-        raise FileNotFoundError("no such object")
+        try:
+            return self._stat(path)
+        except _BadRequest:
+            if path == posixpath.normpath(path).replace("//", "/"):
+                raise
+            # A server that keeps objects as files, like MinIO, allows no key with `//` or `..`.
+            raise FileNotFoundError("no such object") from None
+
+    def _stat(self, path: str) -> Entry:
+        folder = Entry(path.rstrip("/").rpartition("/")[2], 0, True)
+        try:
+            file = self._head(path)
+        except PermissionError:
+            # A policy that opens `data/*` does not say whether there is an object called `data`.
+            if self._has_keys_below(path):
+                return folder
+            raise
+        if file is None:
+            if self._has_keys_below(path) or path == "/":
+                return folder
+            raise FileNotFoundError("no such object")
+        # Some tools mark a folder with an empty object of the same name.
+        with suppress(PermissionError):
+            if not file.size and self._has_keys_below(path):
+                return folder
+        return file
 
     def children(self, path: str) -> Iterator[Entry]:
+        """A folder with no name adds its own, each with a slash in front: `/b` for `a//b`."""
+        folders: set[str] = set()
+        files = []
         for page in self._pages(path, Delimiter="/"):
-            for folder in page.get("CommonPrefixes", ()):
-                if not (name := folder["Prefix"].split("/")[-2]):
-                    raise OSError(f"the keys under {folder['Prefix']} have an empty folder name")
-                yield Entry(name, 0, True)
-            for item in page.get("Contents", ()):
-                # A console's "Create folder" leaves an empty object whose key ends in a slash.
-                if name := item["Key"].rpartition("/")[2]:
-                    yield Entry(name, item["Size"], False)
+            folders |= {each["Prefix"].split("/")[-2] for each in page.get("CommonPrefixes", ())}
+            files += [_entry(o["Key"], o["Size"], o) for o in page.get("Contents", ())]
+        if "" in folders:
+            inner = self.children(path.removesuffix("/") + "//")
+            yield from (entry._replace(name="/" + entry.name) for entry in inner)
+        yield from (Entry(name, 0, True) for name in folders if name)
+        # A console's "Create folder" leaves an empty object whose key ends in a slash.
+        yield from (file for file in files if file.name and (file.size or file.name not in folders))
 
-    def reader(self, path: str) -> tuple[int, Fetch]:
-        if not (head := self._head(path)):
+    def reader(self, path: str) -> tuple[Entry, Fetch]:
+        if not (file := self._head(path)):
             raise FileNotFoundError("no such object")
+        request = self._at(path) | self._settings.reading
+        if file.identity:
+            request["IfMatch"] = f'"{file.identity}"'
 
         def fetch(offset: int, length: int) -> bytes:
             span = f"bytes={offset}-{offset + length - 1}"
-            with _as_os_error():
-                answer = self._client.get_object(**self._at(path), Range=span, IfMatch=head["ETag"])
+            with self._as_os_error():
+                answer = self._client.get_object(**request, Range=span)
+                # Not every server that speaks S3 heeds If-Match.
+                if _etag(answer) != file.identity:
+                    raise Changed
                 data: bytes = answer["Body"].read()
                 return data
 
-        return head["ContentLength"], fetch
+        return file, fetch
 
     def upload(self, file: BinaryIO, path: str) -> None:
-        with _as_os_error():
-            self._client.upload_fileobj(file, **self._at(path))
+        with self._as_os_error():
+            extra = dict(self._settings.writing)
+            self._client.upload_fileobj(file, **self._at(path), ExtraArgs=extra)
 
     def make_folder(self, path: str, mode: int) -> None:
         """A prefix exists as soon as a key has it. The bucket's policy decides who may read."""
 
     def move(self, source: str, target: str) -> None:
+        # A copy has only the encryption and rights that it asks for, not those of its source.
+        writing = self._settings.writing
+        extra = writing | {f"CopySource{k}": v for k, v in writing.items() if "SSECustomer" in k}
+
         def copy(path: str) -> None:
-            self._client.copy(self._at(path), **self._at(target + path.removeprefix(source)))
+            to = self._at(target + path.removeprefix(source))
+            self._client.copy(self._at(path), **to, ExtraArgs=dict(extra))
 
         if not (paths := self._objects(source)):
             raise FileNotFoundError("no such object")
         if self._objects(target):
             raise FileExistsError(f"{target} already exists")
-        with _as_os_error(), ThreadPoolExecutor(_COPIES_AT_ONCE) as pool:
+        with self._as_os_error(), ThreadPoolExecutor(_COPIES_AT_ONCE) as pool:
             list(pool.map(copy, [path for path in paths if not path.endswith(_MARK)]))
             list(pool.map(copy, [path for path in paths if path.endswith(_MARK)]))
         self._remove(paths)
@@ -109,33 +156,79 @@ class S3:
         for group in (marks, [path for path in paths if not path.endswith(_MARK)]):
             for start in range(0, len(group), _DELETES_PER_REQUEST):
                 keys = [{"Key": path[1:]} for path in group[start : start + _DELETES_PER_REQUEST]]
-                with _as_os_error():
-                    answer = self._client.delete_objects(
-                        Bucket=self._bucket, Delete={"Objects": keys, "Quiet": True}
-                    )
+                request = {"Bucket": self._bucket, "Delete": {"Objects": keys, "Quiet": True}}
+                with self._as_os_error():
+                    answer = self._client.delete_objects(**request, **self._settings.always)
                 for failure in answer.get("Errors", ()):
-                    raise OSError(f"cannot delete {failure['Key']}: {failure['Message']}")
+                    # After a lost reply, the request is sent again and finds its work done.
+                    if (code := failure.get("Code")) != "NoSuchKey":
+                        kind = PermissionError if code == "AccessDenied" else OSError
+                        raise kind(f"cannot delete {failure.get('Key')}: {code}")
 
     def _objects(self, path: str) -> list[str]:
-        """The object at `path` or, if there is none, those below it."""
-        if self._head(path):
+        """Those that make up what `stat` finds at `path`."""
+        file = self._head(path)
+        if file and file.size:
             return [path]
-        return [
-            f"/{item['Key']}" for page in self._pages(path) for item in page.get("Contents", ())
-        ]
+        pages = self._pages(path)
+        below = [f"/{item['Key']}" for page in pages for item in page.get("Contents", ())]
+        # A folder's marker goes first: left alone, it would pass for a file.
+        return [path, *below] if file else below
+
+    def _has_keys_below(self, path: str) -> bool:
+        return any(page.get("Contents") for page in self._pages(path, MaxKeys=1))
 
     def _pages(self, folder: str, **options: Any) -> Iterator[Any]:
-        prefix = (folder.rstrip("/") + "/")[1:]
-        paginator = self._client.get_paginator("list_objects_v2")
-        with _as_os_error():
-            yield from paginator.paginate(Bucket=self._bucket, Prefix=prefix, **options)
+        """Any page may be short or empty, as when deleted versions fill it."""
+        prefix = (folder.removesuffix("/") + "/")[1:]
+        request = {"Bucket": self._bucket, "Prefix": prefix, **options, **self._settings.always}
+        while True:
+            with self._as_os_error():
+                page = self._client.list_objects_v2(**request)
+            if not page.keys() & {"IsTruncated", "Name", "Contents"}:
+                raise OSError("the answer is not a listing of S3's: is the endpoint right?")
+            yield page
+            if not page.get("IsTruncated"):
+                return
+            token = page.get("NextContinuationToken")
+            if not token or token == request.get("ContinuationToken"):
+                raise OSError("the server cut a listing short, and gave no way to read on")
+            request["ContinuationToken"] = token
+            request.pop("MaxKeys", None)  # One key at a time could take very many empty pages.
 
-    def _head(self, path: str) -> Any:
+    def _head(self, path: str) -> Entry | None:
+        if path.endswith("/"):
+            return None
         try:
-            with _as_os_error():
-                return self._client.head_object(**self._at(path))
+            with self._as_os_error():
+                head = self._client.head_object(**self._at(path), **self._settings.reading)
         except FileNotFoundError:
             return None
+        if "ContentLength" not in head:
+            raise OSError("the server did not say how long the object is")
+        return _entry(path, head["ContentLength"], head)
 
     def _at(self, path: str) -> dict[str, str]:
         return {"Bucket": self._bucket, "Key": path[1:]}
+
+    @contextmanager
+    def _as_os_error(self) -> Iterator[None]:
+        try:
+            yield
+        except ClientError as error:
+            status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode")
+            message = error.response.get("Error", {}).get("Message") or str(error)
+            if status == 403 and self._anonymous:
+                message = "this is not open to the public, and no AWS credentials were found"
+            raise _ERRORS.get(status, OSError)(message) from None
+        except (BotoCoreError, Boto3Error, ValueError) as error:
+            raise OSError(str(error)) from None
+
+
+def _entry(key: str, size: int, details: Any) -> Entry:
+    return Entry(key.rpartition("/")[2], size, False, _etag(details))
+
+
+def _etag(details: Any) -> str:
+    """Servers differ in whether a listing quotes it, and a proxy may mark it as weak."""
+    return str(details.get("ETag", "")).removeprefix("W/").strip('"')

@@ -4,12 +4,15 @@ import getpass
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from functools import cache
 from typing import Any, BinaryIO
 from urllib.parse import quote
 
 import requests
+from requests.utils import get_netrc_auth
 
-from mapfold.storage.store import Entry, Fetch
+from mapfold.storage.hdfs_settings import new_files
+from mapfold.storage.store import Changed, Entry, Fetch
 
 _PORTS = {"webhdfs": 9870, "swebhdfs": 9871}
 _TIMEOUT = (10, 120)  # seconds to connect, and between bytes
@@ -21,13 +24,23 @@ _ERRORS: dict[str, type[OSError]] = {
 }
 
 
+@cache
+def _environment(url: str) -> Mapping[str, Any]:
+    """Proxies and certificates. Workers inherit them: on macOS a look-up is unsafe after a fork."""
+    return requests.Session().merge_environment_settings(url, {}, None, None, None)
+
+
 class WebHdfs:
     def __init__(self, scheme: str, authority: str, properties: Mapping[str, str]) -> None:
         user, _, host = authority.rpartition("@")
         if not host.rpartition(":")[2].isdigit():
             host = f"{host}:{_PORTS[scheme]}"
         self._base = f"{'https' if scheme == 'swebhdfs' else 'http'}://{host}/webhdfs/v1"
+        self._properties = properties
         self._session = requests.Session()
+        self._session.trust_env = False
+        self._session.proxies = _environment(self._base)["proxies"]
+        self._session.verify = _environment(self._base)["verify"]
         self._session.headers["X-XSRF-HEADER"] = "mapfold"
         if token := properties.get("dfs.webhdfs.delegation.token"):
             self._identity = {"delegation": token}
@@ -42,19 +55,29 @@ class WebHdfs:
     def children(self, path: str) -> Iterator[Entry]:
         return map(_entry, self._answer("GET", path, "LISTSTATUS", "FileStatuses")["FileStatus"])
 
-    def reader(self, path: str) -> tuple[int, Fetch]:
+    def reader(self, path: str) -> tuple[Entry, Fetch]:
         def fetch(offset: int, length: int) -> bytes:
-            return self._call("GET", path, "OPEN", offset=offset, length=length).content
+            data = self._call("GET", path, "OPEN", offset=offset, length=length).content
+            # Each request finds the file by its name, which may have passed to another.
+            if self.stat(path).identity != file.identity:
+                raise Changed
+            return data
 
-        return self.stat(path).size, fetch
+        file = self.stat(path)
+        return file, fetch
 
     def upload(self, file: BinaryIO, path: str) -> None:
+        new = new_files(self._properties)
+        options: dict[str, Any] = {"replication": new.replication, "blocksize": new.block_size}
+        options |= {"overwrite": "true", "permission": f"{new.mode:o}"}
         # The NameNode takes no data: it names a DataNode that does.
-        redirect = self._call("PUT", path, "CREATE", expect=307, overwrite="true")
+        if not (url := self._call("PUT", path, "CREATE", 307, **options).headers.get("Location")):
+            raise OSError("the server named no DataNode to write to")
         headers = {"Content-Type": "application/octet-stream"}
-        self._send("PUT", redirect.headers["Location"], 201, data=file, headers=headers)
+        self._send("PUT", url, 201, data=file, headers=headers)
 
     def make_folder(self, path: str, mode: int) -> None:
+        mode &= ~new_files(self._properties).umask
         if not self._answer("PUT", path, "MKDIRS", "boolean", permission=f"{mode:o}"):
             raise OSError("the server refused to make the folder")
 
@@ -81,6 +104,7 @@ class WebHdfs:
         return self._send(method, self._base + quote(path), expect, params=query)
 
     def _send(self, method: str, url: str, expect: int, **options: Any) -> requests.Response:
+        options["auth"] = get_netrc_auth(url)
         try:
             response = self._session.request(
                 method, url, allow_redirects=method == "GET", timeout=_TIMEOUT, **options
@@ -95,7 +119,11 @@ class WebHdfs:
 
 
 def _entry(status: Any) -> Entry:
-    return Entry(status["pathSuffix"], status["length"], status["type"] == "DIRECTORY")
+    times = status.get("modificationTime", 0), status.get("accessTime", 0)
+    inode = str(status.get("fileId") or "")  # A gateway to other storage has none.
+    return Entry(
+        status["pathSuffix"], status["length"], status["type"] == "DIRECTORY", inode, *times
+    )
 
 
 def _field(response: requests.Response, name: str) -> Any:

@@ -92,6 +92,15 @@ def unique_path(folder: str, prefix: str) -> str:
     return os.path.join(folder, f"{prefix}-{os.urandom(8).hex()}")
 
 
+def shortened(name: str, most: int) -> str:
+    """`name` if it fits in `most` bytes; else its start and a checksum of the whole, which do."""
+    if len(whole := os.fsencode(name)) <= most:
+        return name
+    import zlib
+
+    return f"{whole[: max(most - 9, 0)].decode(errors='ignore')}~{zlib.crc32(whole):08x}"
+
+
 def remove_tree(path: str) -> None:
     """`shutil.rmtree` without the import, which costs a tenth of a small run."""
     with suppress(FileNotFoundError):

@@ -29,7 +29,8 @@ def entries(folder: Place, text: str = "") -> list[Entry]:
     def order(entry: Entry) -> tuple[bool, str]:
         return not entry.is_folder, digits.sub(lambda n: n[0].zfill(20), entry.name.casefold())
 
-    listed = (entry for entry in found if entry.name not in (".", ".."))
+    # A link to any of these S3 names would lead to another key.
+    listed = (entry for entry in found if entry.name not in (".", "..") and "/" not in entry.name)
     return sorted((entry for entry in listed if text in entry.name.casefold()), key=order)
 
 
