@@ -13,9 +13,10 @@ SHARED = Path(__file__).parents[2] / "shared"
 
 @pytest.fixture(autouse=True)
 def _own_folders(tmp_path, tmp_path_factory, monkeypatch):
-    """Each test runs in an empty folder, with a history of its own."""
+    """Each test runs in an empty folder, with a history of its own, and hides no compiler fault."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MAPFOLD_HOME", str(tmp_path_factory.mktemp("home")))
+    monkeypatch.setenv("MAPFOLD_STRICT_COMPILER", "1")
 
 
 @pytest.fixture

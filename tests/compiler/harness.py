@@ -87,18 +87,22 @@ def interpreted(mapper, record, syntax):
     return pairs, counts
 
 
-def compare(mapper, records, lanes=None, syntax=None, sample=b""):
-    """Assert that kernels agree with CPython. Returns the sound records that they bailed on."""
-    bailed = []
+def compare(mapper, records, lanes=None, syntax=None, sample=b"", least=0.25):
+    """Assert that kernels agree with CPython. Returns the sound records that they bailed on.
+
+    A record that bails out is compared with nothing, so the kernel must finish at `least` that
+    share of the sound ones. 0 is for code that is meant to bail out.
+    """
     for ascii in (True, False):
-        own = [record for record in records if record.isascii() or not ascii]
-        compiled = Compiled(mapper, ascii, lanes, syntax, sample)
-        for record in own:
+        compiled, bailed, done = Compiled(mapper, ascii, lanes, syntax, sample), [], 0
+        for record in [each for each in records if each.isascii() or not ascii]:
             expected, got = interpreted(mapper, record, compiled.syntax), compiled(record)
-            if got == BAILED:
-                bailed += [] if ascii or isinstance(expected, Exception) else [record]
-            else:
+            if got != BAILED:
                 assert _shown(got) == _shown(expected), f"{record!r}: {got!r} != {expected!r}"
+                done += 1
+            elif not isinstance(expected, Exception):
+                bailed.append(record)
+    assert done >= least * max(done + len(bailed), 1), f"only {done} records were compared"
     return bailed
 
 

@@ -222,7 +222,8 @@ class _Writer:
         template = chance.choice(changes if changes and chance.random() < 0.3 else usable)
         if in_loop and chance.random() < 0.15:
             template = chance.choice(["if $B: break", "if $B: continue"])
-        *heads, last = template.split("...")
+        # Nested loops that shared a count of turns would never end.
+        *heads, last = template.replace("turns", f"turns{depth}").split("...")
         lines = []
         for head in heads or [last]:
             before = self.snapshot()

@@ -383,7 +383,7 @@ def test_what_would_differ_is_left_to_cpython(body):
     if problem := reason(mapper):
         assert "compiler failed" not in problem
     else:
-        compare(mapper, LINES + AWKWARD)
+        compare(mapper, LINES + AWKWARD, least=0)
 
 
 def test_votes_for_many_candidates_stay_in_the_kernel():
@@ -427,7 +427,8 @@ def mapper(line):
     "statement", ["yield 0, total(line)", "yield from ((n, 0) for n in numbers(line))"]
 )
 def test_a_generator_that_a_distant_handler_drops(statement):
-    compare(define(DROPPED.format(statement), **NAMES), LINES)
+    bailed = compare(define(DROPPED.format(statement), **NAMES), LINES, least=0)
+    assert bailed == [line for line in LINES if line]
 
 
 def test_urls():

@@ -122,7 +122,7 @@ def test_local_time_is_that_of_the_process(zone):
             time.tzset()
             # The second 01:30 of that night needs `fold`.
             assert set(compare(mapper, [*STAMPS, *FRACTIONS, "1699165800"])) <= {"1699165800"}
-            assert (compare(inverse, DAYS[:4]) == []) == (zone == "UTC0")
+            assert (compare(inverse, DAYS[:4], least=0) == []) == (zone == "UTC0")
     finally:
         time.tzset()
 
@@ -143,8 +143,6 @@ def test_other_uses_are_left_to_cpython(expression):
 @pytest.mark.parametrize(
     "expression",
     [
-        "d in HOLIDAYS",
-        "len({d, d})",
         "'%s' % d",
         "'{:%m}'.format(d)",
         "d",
@@ -152,7 +150,12 @@ def test_other_uses_are_left_to_cpython(expression):
     ],
 )
 def test_dates_in_containers_and_formats_are_never_wrong(expression):
-    compare(mapper_for("date.fromisoformat(line)", expression), DAYS)
+    assert compare(mapper_for("date.fromisoformat(line)", expression), DAYS) == []
+
+
+@pytest.mark.parametrize("expression", ["d in HOLIDAYS", "len({d, d})"])
+def test_hashing_a_date_bails_out(expression):
+    assert compare(mapper_for("date.fromisoformat(line)", expression), DAYS, least=0) == DAYS
 
 
 def test_only_time_keeps_a_wrong_weekday_or_a_leap_second():

@@ -81,12 +81,15 @@ def test_unused_fields_are_checked():
 def test_values_of_unexpected_types_bail_out():
     records = [f'{{"s":{value},"n":1}}' for value in ["1", "null", "[]", *UNUSUAL_VALUES]]
     records += ["[]", "1", '"s"', "null", '{"s":"a","n":9223372036854775808}', '{"s":"a"}']
-    compare(mapper_of("yield e['s'], e.get('n')"), records, syntax=SYNTAX, sample=SAMPLE)
+    mapper, usual = mapper_of("yield e['s'], e.get('n')"), '{"s":"a","n":1}'
+    bailed = compare(mapper, [usual, *records], syntax=SYNTAX, sample=SAMPLE, least=0.05)
+    # CPython raises on the four that are not objects.
+    assert bailed == [record for record in records if record.startswith("{")]
 
 
 def test_repeated_keys_count_once():
     mapper = mapper_of("yield len(e), 0\nyield from e.items()")
-    assert compare(mapper, ['{"a":1,"b":2,"a":3}'], syntax=SYNTAX, sample=b'{"a":1}')
+    assert compare(mapper, ['{"a":1,"b":2,"a":3}'], syntax=SYNTAX, sample=b'{"a":1}', least=0)
 
 
 def test_only_the_types_in_the_sample_are_compiled():

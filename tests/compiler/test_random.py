@@ -10,8 +10,9 @@ import pytest
 
 import mapfold
 from mapfold.compiler.kernels import NotCompiled
+from mapfold.sources.lines import Lines
 from tests.compiler import programs
-from tests.compiler.harness import compare, define
+from tests.compiler.harness import compare, define, interpreted, reason
 from tests.reference import lines_of, map_reduce
 
 ROUNDS = int(os.environ.get("MAPFOLD_TEST_ROUNDS", "1"))
@@ -26,22 +27,35 @@ REDUCERS = [
 pytestmark = pytest.mark.filterwarnings("ignore::SyntaxWarning")
 
 
+def program(chance):
+    """A mapper's source, and lines of which CPython maps at least half without an error."""
+    while True:
+        source = programs.mapper_source(chance)
+        mapper, lines = define(source), [programs.line(chance) for _ in range(80)]
+        results = [interpreted(mapper, line, Lines("utf-8")) for line in lines]
+        sound = [line for line, got in zip(lines, results) if not isinstance(got, Exception)]
+        if len(sound) >= len(lines) / 2:
+            return source, lines, sound
+
+
 @pytest.mark.parametrize("batch", range(4 * ROUNDS))
 def test_kernels_agree_with_cpython(batch):
-    compiled = 0
-    for number in range(10):
+    """A program counts only if the kernel finishes half of its sound records."""
+    compared = 0
+    for number in range(40):
         chance = random.Random(f"{SEED} {batch} {number}")
-        source = programs.mapper_source(chance)
-        lines = [programs.line(chance) for _ in range(80)]
+        source, lines, sound = program(chance)
         try:
-            compare(define(source), lines, lanes=chance.choice([16, 32, 64]))
-            compiled += 1
+            bailed = compare(define(source), lines, lanes=chance.choice([16, 32, 64]), least=0)
         except NotCompiled:
-            pass
+            continue
         except Exception as error:
             error.add_note(source.removeprefix(programs.PRELUDE))
             raise
-    assert compiled >= 2
+        compared += len(bailed) <= len(sound) / 2
+        if compared == 10:
+            break
+    assert compared == 10
 
 
 def outcome(job, **settings):
@@ -57,7 +71,8 @@ def outcome(job, **settings):
 @pytest.mark.parametrize("number", range(6 * ROUNDS))
 def test_jobs_agree_at_any_split_size_and_worker_count(write, number):
     chance = random.Random(f"{SEED} job {number}")
-    source = programs.mapper_source(chance) + chance.choice(REDUCERS)
+    sources = (program(chance)[0] for _ in range(40))
+    source = next(each for each in sources if not reason(define(each))) + chance.choice(REDUCERS)
     lines = [programs.line(chance) + chance.choice(["\n"] * 8 + ["\r\n", "\r"]) for _ in range(300)]
     data = "".join(lines).removesuffix("\n").encode()
     write("input", data)

@@ -217,7 +217,7 @@ def test_splitting_across_vectors(lanes):
 def test_what_would_differ_is_left_to_cpython(body):
     mapper = mapper_of(body)
     if reason(mapper) is None:
-        assert "a b" in compare(mapper, ORDINARY)
+        assert "a b" in compare(mapper, ORDINARY, least=0)
     else:
         assert reason(mapper)
 

@@ -1,5 +1,6 @@
 """Whether a task is worth a kernel. Asking this imports no part of the compiler."""
 
+import os
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
@@ -14,6 +15,11 @@ from mapfold.tasks.shuffle.runs import KeyRange, Run, size_within
 NOT_TEXT = Reason("its records are Python objects")
 #: Runs of fewer times `--compile-above` are reduced in Python before a kernel could be ready.
 _WORTH_A_KERNEL = {"folded": 1.5, "grouped": 3}
+
+
+def forgives_compiler_faults() -> bool:
+    """For users, such a fault costs speed and never the job. The tests must see it."""
+    return not os.environ.get("MAPFOLD_STRICT_COMPILER")
 
 
 def reason_to_interpret(plan: StepPlan, settings: Settings, size: int) -> Reason | None:

@@ -27,6 +27,7 @@ from mapfold.system import shared_cache
 from mapfold.system.folders import remove_tree, unique_path
 from mapfold.system.processes import describe_exit, uninterrupted
 from mapfold.tasks.context import Context, Meter, TaskResult
+from mapfold.tasks.tiers import forgives_compiler_faults
 
 Task: TypeAlias = Callable[[StepPlan, Context], TaskResult]
 
@@ -153,7 +154,8 @@ class Pool:
             status = attempt.stop(self._site.emit, succeeded=not (problem or died))
         if died:
             problem = describe_exit(status)
-            if os.WTERMSIG(status) in _CRASHES and self._site.settings.compile:
+            crashed = os.WTERMSIG(status) in _CRASHES
+            if crashed and self._site.settings.compile and forgives_compiler_faults():
                 self._crashed.add(number)
         if problem:
             remove_tree(folder)

@@ -10,6 +10,7 @@ from mapfold.planner.plan import StepPlan
 from mapfold.sources.base import Syntax
 from mapfold.tasks.failures import summary
 from mapfold.tasks.native.running import needs_guards
+from mapfold.tasks.tiers import forgives_compiler_faults
 
 T = TypeVar("T")
 SAMPLE_SIZE = 1 << 15
@@ -90,12 +91,14 @@ def adopt(plan: StepPlan, syntax: Syntax, choice: Choice | Reason) -> None:
 
 
 def try_compile(compile: Callable[..., T], *arguments: Any) -> T | Reason:
-    """What `compile` gives, or a Reason. A fault in the compiler costs speed, never the job."""
+    """What `compile` gives, or a Reason."""
     try:
         return compile(*arguments)
     except NotCompiled as refusal:
         return refusal.reason
     except Exception as error:
+        if not forgives_compiler_faults():
+            raise
         return Reason(f"the compiler failed with {summary(error)}")
 
 
