@@ -2,15 +2,19 @@ import os
 import signal
 import subprocess
 import time
+import uuid
 from collections import namedtuple
-from datetime import date, datetime
+from contextlib import nullcontext
+from datetime import UTC, date, datetime
 from decimal import Decimal
 
 import pytest
-from bson import Decimal128
+from bson import Binary, Decimal128, UuidRepresentation
+from pymongo.collection import Collection
+from pymongo.errors import AutoReconnect
 
 import mapfold
-from mapfold.model.errors import JobError, UsageError
+from mapfold.model.errors import JobError, MapfoldError, UsageError
 from mapfold.model.settings import Settings
 from mapfold.sinks.mongodb import MongoSink
 from tests.conftest import MAPFOLD
@@ -134,6 +138,117 @@ def test_merging_keeps_other_fields_and_documents_and_can_be_repeated(database, 
         ]
     save(database.url("absent"), merge=True)
     assert sorted(database.list_collection_names()) == ["absent", "out"]
+
+
+@pytest.mark.parametrize("mode", ["overwrite", "merge"])
+def test_any_name_and_any_key_is_written_as_it_is(database, mode):
+    fields = {"example.com": 3, "$price": 1, "": 2, "in": {"a.b": "$x"}}
+    for total in (1, 2):  # The first merge inserts, and the second updates.
+        pieces = [[(key, fields | {"n.total": total})] for key in ("a", None, 1)]
+        save(database.url("out"), *pieces, **{mode: True})
+        found = {each.pop("_id"): each for each in held(database)}
+        assert found == dict.fromkeys(("a", None, 1), fields | {"n.total": total})
+    with pytest.raises(JobError, match="the key None was yielded twice"):
+        save(database.url("out"), [(None, 1)], [(None, 2)], **{mode: True})
+
+
+def test_a_merge_keeps_an_id_that_is_only_equal(database):
+    database.create_collection("out", collation={"locale": "en", "strength": 2})
+    database.out.insert_many([{"_id": "Ann"}, {"_id": None, "note": "kept"}])
+    save(database.url("out"), [("ann", 1), (None, 2)], merge=True)
+    assert held(database) == [{"_id": "Ann", "value": 1}, {"_id": None, "note": "kept", "value": 2}]
+
+
+@pytest.mark.parametrize("tier", ["--no-compile", "--compile-above=0"])
+def test_the_url_says_how_uuids_and_times_are_kept(database, cli, write, tier):
+    ids = [Binary.from_uuid(uuid.UUID(int=n), UuidRepresentation.JAVA_LEGACY) for n in range(9)]
+    database.out.insert_many({"_id": each, "at": datetime(2024, 1, 1)} for each in ids)
+    job = "def mapper(doc): yield doc['_id'], (doc['_id'].int, doc['at'].isoformat())"
+    url = database.url("out", "?uuidRepresentation=javaLegacy&tz_aware=true")
+    query = f'{{"_id": {{"$ne": {{"$uuid": "{uuid.UUID(int=8)}"}}}}}}'
+    flags = ["--merge", "--query", query, "--split-size=100", tier]
+    cli("run", write("job.py", job), url, "-o", url, *flags)
+    at = datetime(2024, 1, 1, tzinfo=UTC).isoformat()
+    assert [(each["_id"], each.get("value")) for each in held(database)] == [
+        (each, [n, at] if n < 8 else None) for n, each in enumerate(ids)
+    ]
+
+
+def test_the_longest_name(database, cli, write):
+    name = "é" * 100 + "x" * (54 - len(database.name))
+    run = ["run", "wordcount", write("in.txt", b"a\n\xff\n"), "--skip-bad=1", "--overwrite", "-o"]
+    for _ in range(2):
+        cli(*run, database.url(name))
+    assert held(database, name) == [{"_id": "a", "value": 1}]
+    (bad,) = set(database.list_collection_names()) - {name}
+    assert (bad[-5:], len(held(database, bad))) == ("._bad", 1)
+    assert "at most 255 bytes" in cli(*run, database.url(name + "x"), status=2).stderr
+
+
+SHUTTING_DOWN = {"writeConcernError": {"code": 91, "errmsg": "shutting down"}}
+PIECES = [("a", 1)], [("b", {"c.d": 2})], [(None, 3)]
+NEW = [{"_id": None, "value": 3}, {"_id": "a", "value": 1}, {"_id": "b", "c.d": 2}]
+
+
+@pytest.fixture
+def no_pauses(monkeypatch):
+    monkeypatch.setattr("mapfold.storage.mongodb._PAUSES", [0] * 4)
+
+
+@pytest.mark.parametrize("mode", ["overwrite", "merge"])
+@pytest.mark.parametrize("failure", [SHUTTING_DOWN, {"errorCode": 91}], ids=["after", "before"])
+@pytest.mark.parametrize("command", ["aggregate", "drop", "renameCollection", "listCollections"])
+def test_a_commit_outlasts_a_passing_fault(database, old, no_pauses, command, failure, mode):
+    options = database.fail({"times": 3}, failCommands=[command], **failure)
+    save(old + options + "&heartbeatFrequencyMS=500", *PIECES, **{mode: True})
+    assert list(database.out.find().sort("_id")) == NEW + OLD * (mode == "merge")
+    assert database.list_collection_names() == ["out"]
+
+
+def test_a_repeated_commit_still_sees_a_key_that_came_twice(database, old, no_pauses):
+    options = database.fail({"times": 1}, failCommands=["aggregate"], errorCode=262)
+    with pytest.raises(JobError, match="yielded twice"):
+        save(old + options, [("a", 1)], [("a", 2)], overwrite=True)
+    assert held(database) == OLD
+
+
+@pytest.mark.parametrize(
+    ("command", "failure", "written"),
+    [
+        ("renameCollection", SHUTTING_DOWN, True),
+        ("renameCollection", {"writeConcernError": {"code": 100, "errmsg": "too few"}}, True),
+        ("renameCollection", {"errorCode": 262}, False),
+        ("drop", {"errorCode": 8}, True),
+    ],
+)
+def test_the_status_agrees_with_what_is_there(database, old, no_pauses, command, failure, written):
+    url = f"{old}?appName={database.name}&heartbeatFrequencyMS=500"
+    sink = MongoSink(url, None, Settings(overwrite=True))
+    writer = sink.begin([]).open()
+    writer.write(["a"], [1])
+    database.fail("alwaysOn", failCommands=[command], **failure)
+    with nullcontext() if written else pytest.raises(MapfoldError):
+        sink.commit({"part": [writer.close()]}, [])
+    sink.close()
+    assert held(database) == ([{"_id": "a", "value": 1}] if written else OLD)
+
+
+def test_a_rename_whose_reply_is_lost(database, old, monkeypatch):
+    def rename(*arguments, real=Collection.rename, **options):
+        real(*arguments, **options)
+        raise AutoReconnect("connection closed")
+
+    monkeypatch.setattr(Collection, "rename", rename)
+    save(old, [("a", 1)], overwrite=True)
+    assert held(database) == [{"_id": "a", "value": 1}]
+
+
+@pytest.mark.parametrize("tier", ["--no-compile", "--compile-above=0"])
+def test_a_write_that_was_not_confirmed_is_tried_again(database, cli, write, tier):
+    options = database.fail({"times": 2}, failCommands=["insert"], **SHUTTING_DOWN)
+    cli("run", "wordcount", write("in.txt", "a b a"), "-o", database.url("out", options), tier)
+    assert held(database) == [{"_id": "a", "value": 2}, {"_id": "b", "value": 1}]
+    assert database.list_collection_names() == ["out"]
 
 
 def test_what_may_not_be_replaced(database, old, cli):

@@ -1,3 +1,4 @@
+import json
 import socket
 import time
 import uuid
@@ -8,8 +9,9 @@ import pymongo
 import pytest
 from bson import Binary, Decimal128, Int64, MaxKey, MinKey, ObjectId
 from bson.raw_bson import RawBSONDocument
+from pymongo.cursor import RawBatchCursor
 
-from mapfold.model.errors import TransientError, UsageError
+from mapfold.model.errors import JobError, TransientError, UsageError
 from mapfold.model.settings import Settings
 from mapfold.sources import mongodb as source
 from mapfold.sources.base import Unreadable
@@ -119,6 +121,90 @@ def test_queries(database):
     assert column(url, 999, query={"$text": {"$search": "w2"}}) == list(range(2, 300, 7))
 
 
+@pytest.mark.parametrize(
+    "query",
+    [
+        {"word": {"$regex": "^w[12]", "$nin": ["w1"]}},
+        {"word": {"$ne": "w2", "$regex": "^W[12]", "$options": "i"}},
+        {"word": {"$not": {"$regex": "^w[1-6]", "$ne": "w3"}}},
+        {"$or": [{"word": {"$regex": "1", "$type": "int"}}, {"n": 5}]},
+        {"at": {"$near": [3, 0], "$maxDistance": 1.5}},
+        {"at": {"$near": [3, 0]}},
+        {"geo": {"$nearSphere": {"$geometry": {"type": "Point", "coordinates": [0, 0]}}}},
+        {"_id": {"$lt": 9}, "$where": "this.n % 2"},
+    ],
+    ids=json.dumps,
+)
+def test_a_query_gives_what_find_gives(database, query):
+    numbers(database, 90)
+    database["in"].update_many({}, [{"$set": {"at": ["$n", 0], "geo": ["$n", 0]}}])
+    database["in"].create_index([("at", "2d")])
+    database["in"].create_index([("geo", "2dsphere")])
+    found = sorted(each["n"] for each in database["in"].find(query))
+    assert found
+    assert column(database.url("in"), 999, query=json.dumps(query)) == found
+
+
+@pytest.mark.parametrize("tier", ["--no-compile", "--compile-above=0"])
+def test_conditions_beside_a_regex(database, cli, tier):
+    database["in"].insert_many({"name": name} for name in ("acme", "acme-test", "other"))
+    query = '{"name": {"$regex": "^acme", "$nin": ["acme-test"]}}'
+    flags = ["-D", "field=name", "--query", query, "--split-size=1", tier]
+    assert cli("run", "wordcount", database.url("in"), *flags).stdout == "acme\t1\n"
+
+
+def test_a_regex_in_the_older_spelling_is_still_a_value(database):
+    numbers(database, 7)
+    query = '{"word": {"$in": [{"$regex": "W1", "$options": "i"}, "w2"]}}'
+    assert column(database.url("in"), query=query) == [1, 2]
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        '{"n": {"$gt": 1}, "n": {"$lt": 5}}',
+        '{"n": {"$regex": "a", "$options": "I"}}',
+        '{"n": {"$binary": {"base64": "", "subType": "00"}, "$ne": 1}}',
+        '{"n": {"$undefined": true, "$ne": 1}}',
+        '{"n": {"$binary": {}}}',
+    ],
+)
+def test_no_part_of_a_query_is_passed_over(database, query):
+    numbers(database, 1)
+    with pytest.raises(UsageError, match="the query"):
+        splits(database.url("in"), query=query)
+
+
+def test_a_cursor_is_read_on_past_an_empty_batch(database, monkeypatch):
+    def refresh(cursor, real=RawBatchCursor._refresh):
+        return real(cursor) if next(turns) % 2 else 0
+
+    numbers(database)
+    turns = iter(range(10_000))
+    monkeypatch.setattr(source, "_BATCH_SIZE", 1000)
+    monkeypatch.setattr(RawBatchCursor, "_refresh", refresh)
+    assert column(database.url("in"), 4000) == list(range(300))
+
+
+@pytest.mark.parametrize("name", ["in", "view"])
+@pytest.mark.parametrize("replaced", [False, True])
+def test_a_collection_dropped_or_replaced_between_two_tasks(database, name, replaced):
+    numbers(database)
+    database.create_collection("view", viewOn="in", pipeline=[])
+    split = splits(database.url(name), 4000)[-1]
+    database["in"].drop()
+    if replaced:
+        numbers(database)
+    with pytest.raises(JobError, match="dropped or replaced"):
+        list(split.read())
+
+
+def test_a_mapper_may_take_the_id_from_its_document(database, cli, write):
+    numbers(database, 3)
+    job = write("job.py", "def mapper(doc): yield doc.pop('_id'), len(doc)")
+    assert cli("run", job, database.url("in")).stdout == "0\t2\n1\t2\n2\t2\n"
+
+
 def test_a_selective_query_uses_its_own_index(database):
     numbers(database)
     database["in"].create_index("n")
@@ -163,6 +249,15 @@ def test_a_dropped_cursor_neither_loses_nor_repeats(database, monkeypatch, failu
     monkeypatch.setattr(source, "_BATCH_SIZE", 1000)
     options = database.fail("alwaysOn", failCommands=["getMore"], **failure)
     assert column(database.url("in", options), 4000) == list(range(300))
+
+
+def test_a_cursor_resumes_among_uuids(database, monkeypatch):
+    ids = [Binary.from_uuid(uuid.UUID(int=n)) for n in range(50)]
+    database["in"].insert_many({"_id": each} for each in ids)
+    monkeypatch.setattr(source, "_BATCH_SIZE", 400)
+    options = database.fail("alwaysOn", failCommands=["getMore"], errorCode=43)
+    found = records(database.url("in", options + "&uuidRepresentation=standard"), 600)
+    assert [each["_id"].int for each in found] == list(range(50))
 
 
 def test_a_cursor_resumes_after_a_document_that_has_been_deleted(database, monkeypatch):

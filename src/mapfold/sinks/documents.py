@@ -75,9 +75,9 @@ def _as_id(key: Any) -> Any:
     return dict(zip(names, map(_as_id, key)))
 
 
-def check_storable(key: Any, document: dict[str, Any]) -> None:
+def check_storable(key: Any, document: dict[str, Any], options: CodecOptions[Any]) -> None:
     try:
-        size = len(bson.encode(document, codec_options=OPTIONS))
+        size = len(bson.encode(document, codec_options=options))
         problem = f"it takes {size:,} bytes, and the limit is 16M" if size > _LARGEST else ""
     except OverflowError:
         problem = "a whole number does not fit in 64 bits"

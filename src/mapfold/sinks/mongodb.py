@@ -4,21 +4,33 @@ Each piece is a collection of its own beside the output, so a failed attempt lea
 the rest. To commit, the server merges them into the first, which is given the old collection's
 indexes and renamed over it. Nothing can tell whether an earlier run is still alive, so a new run
 drops its pieces, and it then fails rather than commit.
+
+A request may fail after it has had its effect, so each step of a commit is safe to repeat.
 """
 
 import json
 import os
 import re
-from collections.abc import Sequence
+import sys
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from functools import partial
-from typing import Any, NamedTuple
+from itertools import count
+from typing import Any, NamedTuple, TypeVar
 
-from mapfold.model.errors import JobError, MapfoldError, UsageError, missing_extra, preview
+from mapfold.model.errors import (
+    JobError,
+    MapfoldError,
+    TransientError,
+    UsageError,
+    missing_extra,
+    preview,
+)
 from mapfold.model.settings import Settings
 from mapfold.sinks.base import BadRecord, Parts, Target
 from mapfold.sinks.directory import bad_line
-from mapfold.storage.mongodb import Address, Collection, describe, parse_address
+from mapfold.storage.mongodb import Address, Collection, describe, is_passing, parse_address
+from mapfold.system.folders import shortened
 
 try:
     import bson
@@ -29,7 +41,10 @@ try:
 except ImportError:
     raise missing_extra("MongoDB", "mongodb") from None
 
+T = TypeVar("T")
 _DUPLICATE_KEY = 11000
+#: In bytes, with the database's name.
+_LONGEST_NAME = 255
 #: Ends the name of the collection that keeps skipped records.
 BAD_RECORDS = "._bad"
 _LONGEST_BAD_RECORD = 1 << 20
@@ -74,7 +89,8 @@ class _Writer:
         try:
             with address.explained():
                 if self._piece is None:
-                    self._piece = self._target.create(self._client.enter_context(address.connect()))
+                    output = self._client.enter_context(address.connect())
+                    self._piece = self._target.create(_for_writing(address, output))
                 _insert(self._piece, keys, as_documents(keys, values, self._target.columns))
         except BaseException:
             self._client.close()
@@ -90,7 +106,7 @@ def _insert(piece: Collection, keys: list[Any], documents: list[dict[str, Any]])
     try:
         piece.insert_many(documents)
     except errors.BulkWriteError as error:
-        if not (refusals := error.details["writeErrors"]):
+        if is_passing(error) or not (refusals := error.details["writeErrors"]):
             raise
         key, refusal = keys[refusals[0]["index"]], refusals[0]
         if refusal["code"] == _DUPLICATE_KEY:
@@ -99,7 +115,7 @@ def _insert(piece: Collection, keys: list[Any], documents: list[dict[str, Any]])
         raise JobError(problem) from None
     except (*UNENCODABLE, errors.OperationFailure):
         for key, document in zip(keys, documents):
-            check_storable(key, document)
+            check_storable(key, document, piece.codec_options)
         raise
 
 
@@ -116,29 +132,50 @@ class MongoSink:
         self._columns = columns
         self._overwrite = settings.overwrite
         self._merge = settings.merge
-        self._all_runs = f"_mapfold.{self._address.collection}."
+        if len(self._address.name.encode()) > _LONGEST_NAME:
+            raise UsageError(
+                f"a MongoDB name has at most {_LONGEST_NAME} bytes, with its database's"
+            )
+        self._all_runs = f"_mapfold.{self._stem(len('_mapfold...') + 16 + 8)}."
         self._run = f"{self._all_runs}{os.urandom(8).hex()}."
         self._has_pieces = False
 
     def begin(self, inputs: Sequence[str]) -> Target:
-        options = self._address.ask(partial(self._begin, inputs), UsageError)
+        options = self._ask(partial(self._begin, inputs), UsageError)
         self._has_pieces = True
         self._target = MongoTarget(self._address, self._run, options, self._columns)
         return self._target
 
     def commit(self, parts: Parts, bad: Sequence[BadRecord]) -> None:
         pieces = [piece for pieces in parts.values() for piece in pieces if piece]
-        self._address.ask(partial(self._commit, pieces, bad), JobError)
-        self._has_pieces = False
+        tries = count()
+        whole, uuid = self._ask(lambda output: self._prepare(pieces, next(tries) > 0, output))
+        if self._merge:
+            self._merge_in(whole)
+        else:
+            self._rename(whole, uuid)
+        try:
+            self._ask(partial(self._keep, bad))
+        except MapfoldError as error:
+            # The output is in place, so the run has succeeded.
+            stale = f"{self._address.name}{BAD_RECORDS} may not hold this run's skipped records"
+            print(f"mapfold: {stale}: {error}", file=sys.stderr)
 
     def close(self) -> None:
         if self._has_pieces:
             # If the server is failing, the next run does this instead.
             with suppress(MapfoldError):
-                self._address.ask(partial(_drop_pieces, re.escape(self._run)), JobError)
+                self._ask(partial(_drop_pieces, re.escape(self._run)), UsageError)
+
+    def _ask(self, step: Callable[[Collection], T], failure: type[MapfoldError] = JobError) -> T:
+        return self._address.ask(lambda output: step(_for_writing(self._address, output)), failure)
+
+    def _stem(self, added: int) -> str:
+        """The output's name, short enough for `added` more bytes."""
+        database, collection = self._address.database, self._address.collection
+        return shortened(collection, _LONGEST_NAME - len(f"{database}.".encode()) - added)
 
     def _begin(self, inputs: Sequence[str], output: Collection) -> bytes:
-        output = _beside(output, output.name)
         if not output.write_concern.acknowledged:
             raise UsageError("with w=0 in the output's URL, lost writes would go unnoticed")
         options = {}
@@ -175,35 +212,71 @@ class MongoSink:
         ):
             raise UsageError(f"{address} is sharded, which replacing it would undo. Use --merge")
 
-    def _commit(self, pieces: list[Staged], bad: Sequence[BadRecord], output: Collection) -> None:
-        output = _beside(output, output.name)
-        whole = self._join(pieces, output)
+    def _prepare(self, pieces: list[Staged], again: bool, output: Collection) -> tuple[str, Any]:
+        """The name and UUID of one collection that has all the pieces."""
+        whole = self._join(pieces, again, output)
         if self._overwrite:
             self._copy_indexes(output, whole)
-        if whole.count_documents({}) != sum(piece.documents for piece in pieces):
-            raise JobError(f"staged documents are gone: has a later run begun on {self._address}?")
-        if self._merge:
-            if not describe(output):
-                output.database.create_collection(output.name)
-            _merge(whole, output, "merge")
-        else:
-            whole.rename(output.name, dropTarget=self._overwrite)
-        self._keep(bad, output)
-        _drop_pieces(re.escape(self._run), output)
+        details = describe(whole)
+        if not details or whole.count_documents({}) != sum(piece.documents for piece in pieces):
+            raise self._gone(" Or was a key yielded twice?" if again else "")
+        return whole.name, details.get("info", {}).get("uuid")
 
-    def _join(self, pieces: list[Staged], output: Collection) -> Collection:
+    def _gone(self, more: str = "") -> JobError:
+        return JobError(
+            f"staged documents are gone: has a later run begun on {self._address}?{more}"
+        )
+
+    def _join(self, pieces: list[Staged], again: bool, output: Collection) -> Collection:
+        """When tried `again`, some documents are there already; only the count shows duplicates."""
         if not pieces:
             return self._target.create(output)
         whole, *others = (_beside(output, piece.collection) for piece in pieces)
         for other in others:
             try:
-                _merge(other, whole, "fail")
+                _merge(other, whole, update=again)
             except errors.OperationFailure as error:
                 if error.code != _DUPLICATE_KEY:
                     raise
                 raise _yielded_twice(_duplicate(error)) from None
             other.drop()
         return whole
+
+    def _merge_in(self, whole: str) -> None:
+        def merge(output: Collection) -> None:
+            if not describe(output):
+                output.database.create_collection(output.name, check_exists=False)
+            _merge(_beside(output, whole), output, update=True)
+            if not describe(_beside(output, whole)):  # The server takes that for an empty one.
+                raise self._gone()
+
+        try:
+            self._ask(merge)
+        except (JobError, TransientError) as error:
+            raise JobError(
+                f"{error}. The merge may be partly applied, and is safe to repeat"
+            ) from None
+
+    def _rename(self, whole: str, uuid: Any) -> None:
+        def is_renamed(output: Collection) -> bool:
+            return bool(uuid) and (describe(output) or {}).get("info", {}).get("uuid") == uuid
+
+        def rename(output: Collection) -> None:
+            if not is_renamed(output):
+                _beside(output, whole).rename(output.name, dropTarget=self._overwrite)
+
+        try:
+            self._ask(rename)
+        except MapfoldError as error:
+            try:
+                renamed = self._ask(is_renamed)
+            except MapfoldError:
+                raise JobError(
+                    f"{error}. That came during the final rename, so {self._address.name} is "
+                    "either as it was or this run's whole output"
+                ) from None
+            if not renamed:
+                raise
 
     def _copy_indexes(self, old: Collection, new: Collection) -> None:
         indexes = [index for index in old.list_indexes() if index["key"] != {"_id": 1}]
@@ -221,7 +294,7 @@ class MongoSink:
                 ) from None
 
     def _keep(self, bad: Sequence[BadRecord], output: Collection) -> None:
-        kept = _beside(output, output.name + BAD_RECORDS)
+        kept = _beside(output, self._stem(len(BAD_RECORDS)) + BAD_RECORDS)
         kept.drop()
         if bad:
             kept.insert_many(map(_bad_document, bad))
@@ -236,14 +309,34 @@ def _bad_document(bad: BadRecord) -> dict[str, Any]:
     return fields
 
 
-def _beside(output: Collection, name: str) -> Collection:
+def _for_writing(address: Address, output: Collection) -> Collection:
     """Read from the primary, whatever the URL prefers: a secondary may be behind."""
     database = output.database.with_options(read_preference=ReadPreference.PRIMARY)
-    return database.get_collection(name, codec_options=OPTIONS)
+    return database.get_collection(output.name, codec_options=address.codec(OPTIONS))
 
 
-def _merge(source: Collection, into: Collection, when_matched: str) -> None:
-    source.aggregate([{"$merge": {"into": into.name, "whenMatched": when_matched}}])
+def _beside(output: Collection, name: str) -> Collection:
+    return output.database.get_collection(name, codec_options=output.codec_options)
+
+
+def _merge(source: Collection, into: Collection, update: bool) -> None:
+    """A document whose `_id` is taken has its fields set if `update`, and else is an error."""
+    pipeline: list[dict[str, Any]] = []
+    raw = source.with_options(source.codec_options.with_options(document_class=RawBSONDocument))
+    if (null := raw.find_one({"_id": None})) is not None:  # `$merge` refuses this one `_id`.
+        pipeline.append({"$match": {"_id": {"$ne": None}}})
+        if update:
+            into.update_one({"_id": None}, _setting({"$literal": null}), upsert=True)
+        else:
+            into.insert_one(null)
+    when_matched = _setting("$$new") if update else "fail"
+    source.aggregate([*pipeline, {"$merge": {"into": into.name, "whenMatched": when_matched}}])
+
+
+def _setting(fields: Any) -> list[dict[str, Any]]:
+    """An update that takes names as they are. A plain merge takes them for paths."""
+    # The old `_id` stays, which may only be equal to the new: 1.0 to 1, or under a collation.
+    return [{"$replaceWith": {"$mergeObjects": ["$$ROOT", fields, {"_id": "$_id"}]}}]
 
 
 def _duplicate(error: errors.OperationFailure) -> Any:
@@ -252,6 +345,6 @@ def _duplicate(error: errors.OperationFailure) -> Any:
 
 
 def _drop_pieces(prefix: str, output: Collection) -> None:
-    database = _beside(output, output.name).database
+    database = output.database
     for name in database.list_collection_names(filter={"name": {"$regex": f"^{prefix}\\w{{8}}$"}}):
         database.drop_collection(name)

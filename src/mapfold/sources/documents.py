@@ -43,17 +43,19 @@ def each_document(data: bytes) -> Iterator[bytes]:
         start = end
 
 
-def decode(data: bytes, fields: Collection[str] | None) -> Iterator[Records | Unreadable]:
+def decode(
+    data: bytes, fields: Collection[str] | None, options: CodecOptions[Any] = OPTIONS
+) -> Iterator[Records | Unreadable]:
     """`data` holds whole documents, end to end."""
     try:
-        documents = bson.decode_all(data, OPTIONS)
+        documents = bson.decode_all(data, options)
     except BSONError:
-        return gathered(map(_decode_one, each_document(data)))
+        return gathered(_decode_one(each, options) for each in each_document(data))
     return iter([Records(documents, len(documents), fields=fields)])
 
 
-def _decode_one(data: bytes) -> Parsed:
+def _decode_one(data: bytes, options: CodecOptions[Any]) -> Parsed:
     try:
-        return [bson.decode(data, OPTIONS)], 1
+        return [bson.decode(data, options)], 1
     except BSONError as error:
         return Unreadable(data, f"this document is not valid BSON: {error}")

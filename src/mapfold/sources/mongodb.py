@@ -4,15 +4,15 @@ A query such as `{_id: {$gte: 5}}` matches only numbers, so ranges made of queri
 whose `_id` has another type. Bounds on the index itself follow its one order over all types.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import partial
-from itertools import pairwise, takewhile
+from itertools import groupby, pairwise, takewhile
 from typing import Any, NamedTuple
 
-from mapfold.model.errors import UsageError, did_you_mean, missing_extra
+from mapfold.model.errors import JobError, UsageError, did_you_mean, missing_extra
 from mapfold.model.settings import KB, MB, Settings
-from mapfold.sources.base import Batch, Consumed, Fields, Records
+from mapfold.sources.base import Batch, Consumed, Fields
 from mapfold.storage.mongodb import (
     UNAUTHORIZED,
     Address,
@@ -25,16 +25,17 @@ from mapfold.storage.mongodb import (
 
 try:
     import bson
-    from bson import json_util
     from bson.raw_bson import RawBSONDocument
     from pymongo import errors
 
     from mapfold.sources.documents import OPTIONS, decode, each_document
+    from mapfold.sources.queries import parse_query
 except ImportError:
     raise missing_extra("MongoDB", "mongodb") from None
 
 _STATISTICS: dict[str, Any] = {"$collStats": {"storageStats": {}}}
 _RAW: Any = OPTIONS.with_options(document_class=RawBSONDocument)
+_QUERY = OPTIONS.with_options(uuid_representation=bson.UuidRepresentation.STANDARD)
 _BY_ID = [("_id", 1)]
 _SAMPLES = 1000
 _BATCH_SIZE = 1 * MB
@@ -57,32 +58,47 @@ class MongoSplit(NamedTuple):
     fields: frozenset[str] | None
     size: int
     batch: int
+    #: What `_locations` gave when the run began.
+    locations: Sequence[str]
 
     @property
     def source(self) -> str:
         return self.address.name
 
     def read(self) -> Iterator[Batch]:
+        options = self.address.codec(OPTIONS)
         with self.address.connect() as collection:
-            low, seen, lost = self.low, 0, 0
-            while True:
-                try:
-                    # A cursor starts again at the last `_id` read, which must not come twice.
-                    for data in _after(self._find(collection, low), low, seen):
-                        batches = list(decode(data, self.fields))
-                        yield from batches
-                        yield Consumed(len(data))
-                        if self.ranged:
-                            last, repeats = _last_id(data, batches[-1])
-                            low, seen, lost = last, repeats + seen * (last == low), 0
-                    return
-                except errors.PyMongoError as error:
-                    # Without an index to resume on, the task starts again instead.
-                    lost += 1
-                    if not (self.ranged and is_passing(error)) or lost > _RESUMES:
-                        raise
-                    if isinstance(error, errors.ServerSelectionTimeoutError):
-                        raise
+            for data in self._resuming(collection):
+                yield from decode(data, self.fields, options)
+                yield Consumed(len(data))
+            # The server reads a dropped collection as an empty one, and a new one as the same.
+            if _locations(self.address, collection) != self.locations:
+                problem = "the collection was dropped or replaced while the job was reading it"
+                raise JobError(problem, self.source)
+
+    def _resuming(self, collection: Collection) -> Iterator[bytes]:
+        """After a passing fault, a new cursor starts at the last `_id` read."""
+        #: The last batches: enough to hold every document read that has that `_id`.
+        recent: list[bytes] = []
+        lost = 0
+        while True:
+            low, seen = _last_id(b"".join(recent)) if recent else (self.low, 0)
+            try:
+                for data in _after(self._find(collection, low), low, seen):
+                    yield data
+                    if self.ranged:
+                        if recent and _first_id(data) != _first_id(recent[-1]):
+                            del recent[:-1]
+                        recent.append(data)
+                        lost = 0
+                return
+            except errors.PyMongoError as error:
+                # Without an index to resume on, the task starts again instead.
+                lost += 1
+                if not (self.ranged and is_passing(error)) or lost > _RESUMES:
+                    raise
+                if isinstance(error, errors.ServerSelectionTimeoutError):
+                    raise
 
     def first_line(self) -> None:
         return None
@@ -97,30 +113,29 @@ class MongoSplit(NamedTuple):
         with collection.find_raw_batches(
             _raw(self.query), projection, sort=_BY_ID, batch_size=self.batch, **options
         ) as cursor:
-            yield from filter(None, cursor)
+            # PyMongo stops at an empty batch, though the server may have more.
+            while cursor.alive:
+                yield from filter(None, cursor)
 
 
 def _raw(data: bytes) -> RawBSONDocument:
     return RawBSONDocument(data, _RAW)
 
 
-def _id_of(document: Mapping[str, Any]) -> bytes:
+def _stored_id(data: bytes) -> bytes:
+    """Works for a document whose text is not valid UTF-8, too."""
+    document = bson.decode(data, OPTIONS.with_options(unicode_decode_error_handler="replace"))
     return bson.encode({"_id": document["_id"]})
 
 
-def _stored_id(data: bytes) -> bytes:
-    """Works for a document whose text is not valid UTF-8, too."""
-    return _id_of(bson.decode(data, OPTIONS.with_options(unicode_decode_error_handler="replace")))
+def _first_id(data: bytes) -> bytes:
+    return _stored_id(next(each_document(data)))
 
 
-def _last_id(data: bytes, last: Batch) -> tuple[bytes, int]:
-    """Also, how many documents of the batch have it: different shards may share an `_id`."""
-    if isinstance(last, Records) and len(last.records) > 1:
-        final, previous = _id_of(last.records[-1]), _id_of(last.records[-2])
-        if final != previous:
-            return final, 1
-    ids = list(map(_stored_id, each_document(data)))
-    return ids[-1], ids.count(ids[-1])
+def _last_id(data: bytes) -> tuple[bytes, int]:
+    """Also, how many of the documents have it: different shards may share an `_id`."""
+    last, same = next(groupby(map(_stored_id, reversed(list(each_document(data))))))
+    return last, len(list(same))
 
 
 def _after(batches: Iterator[bytes], low: bytes | None, seen: int) -> Iterator[bytes]:
@@ -146,7 +161,7 @@ class _Survey(NamedTuple):
 class MongoSource:
     def __init__(self, url: str, settings: Settings, fields: Fields) -> None:
         self._address = parse_address(url)
-        self._query = _parse_query(settings.query)
+        self._query = parse_query(settings.query, self._address.codec(_QUERY))
         self._fields = fields()
         survey = partial(_survey, self._address, _raw(self._query))
         self._survey = self._address.ask(survey, UsageError)
@@ -159,21 +174,11 @@ class MongoSource:
         cuts = [sampled[n * len(sampled) // count] for n in range(1, count)]
         batch = max(_BATCH_SIZE // self._survey.document_size, 2)
         ranged, share = self._survey.bounds is not None, self.size // count
+        alike = ranged, self._fields, share, batch, self.locations
         return [
-            MongoSplit(self._address, self._query, low, high, ranged, self._fields, share, batch)
+            MongoSplit(self._address, self._query, low, high, *alike)
             for low, high in pairwise([None, *cuts, None])
         ]
-
-
-def _parse_query(query: Any) -> bytes:
-    try:
-        query = json_util.loads(query) if isinstance(query, str) else query or {}
-        return bson.encode(query)
-    except (ValueError, TypeError, ArithmeticError, RecursionError, bson.errors.BSONError) as error:
-        raise UsageError(
-            "the query must be an object in Extended JSON, with names in double quotes, such as "
-            f'{{"day": {{"$gte": {{"$date": "2024-01-31T00:00:00Z"}}}}}} ({error})'
-        ) from None
 
 
 def _projection(fields: frozenset[str] | None) -> list[str] | None:
@@ -183,16 +188,23 @@ def _projection(fields: frozenset[str] | None) -> list[str] | None:
     return sorted(fields | {"_id"})
 
 
+def _locations(address: Address, collection: Collection) -> list[str]:
+    """Of the collection and, for a view, of those beneath it. Empty if it does not exist."""
+    if (details := describe(collection)) is None:
+        return []
+    name = details.get("options", {}).get("viewOn")
+    beneath = (
+        _locations(address._replace(collection=name), collection.database[name]) if name else []
+    )
+    return [address.location(details), *beneath]
+
+
 def _survey(address: Address, query: RawBSONDocument, collection: Collection) -> _Survey:
     if (details := describe(collection)) is None:
         names = collection.database.list_collection_names(authorizedCollections=True)
         hint = did_you_mean(collection.name, names)
         raise UsageError(f"the collection {address} does not exist.{hint}")
-    locations = [address.location(details)]
-    beneath: dict[str, Any] | None = details
-    while beneath and (name := beneath.get("options", {}).get("viewOn")):
-        beneath = describe(collection.database[name])
-        locations.append(address._replace(collection=name).location(beneath or {}))
+    locations = _locations(address, collection)
     try:
         plan = _plan(collection, query) if query else ""
     except errors.OperationFailure as error:
@@ -204,7 +216,10 @@ def _survey(address: Address, query: RawBSONDocument, collection: Collection) ->
         return _Survey(locations, _BATCH_SIZE, _USUAL_DOCUMENT, None)
     size, document_size = _sizes(collection)
     if query and "COLLSCAN" not in plan:
-        found = collection.count_documents(query, limit=_FEW)
+        # Not `count_documents`, whose pipeline takes neither `$near` nor `$where`.
+        found = int(
+            _command(collection, {"count": collection.name, "query": query, "limit": _FEW})["n"]
+        )
         if found < min(_FEW, size // document_size // 10 + 1):
             return _Survey(locations, found * document_size, document_size, None)
     return _Survey(locations, size, document_size, _bounds(collection, query))
@@ -212,10 +227,13 @@ def _survey(address: Address, query: RawBSONDocument, collection: Collection) ->
 
 def _plan(collection: Collection, query: RawBSONDocument, **options: Any) -> str:
     find = {"find": collection.name, "filter": query, **options}
-    explain = {"explain": find, "verbosity": "queryPlanner"}
-    preference = collection.read_preference
-    answer = collection.database.command(explain, read_preference=preference, codec_options=OPTIONS)
+    answer = _command(collection, {"explain": find, "verbosity": "queryPlanner"})
     return str(answer.get("queryPlanner", {}).get("winningPlan"))
+
+
+def _command(collection: Collection, command: dict[str, Any]) -> dict[str, Any]:
+    preference = collection.read_preference
+    return collection.database.command(command, read_preference=preference, codec_options=OPTIONS)
 
 
 def _sizes(collection: Collection) -> tuple[int, int]:

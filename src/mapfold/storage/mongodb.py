@@ -1,5 +1,6 @@
 """Naming a MongoDB collection, reaching it, and reporting its failures without the password."""
 
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple, TypeAlias, TypeVar
@@ -10,6 +11,7 @@ from mapfold.system.children import in_child
 
 try:
     import pymongo
+    from bson.codec_options import DEFAULT_CODEC_OPTIONS, CodecOptions
     from pymongo import errors
     from pymongo.collection import Collection as _Collection
     from pymongo.uri_parser import split_hosts, split_options
@@ -22,8 +24,17 @@ Collection: TypeAlias = _Collection[Any]
 #: The URL's own options win over these.
 _DEFAULTS = {"serverSelectionTimeoutMS": 4000, "connectTimeoutMS": 4000, "appName": "mapfold"}
 UNAUTHORIZED, _AUTHENTICATION_FAILED = 13, 18
-#: A cursor or an operation was killed, or the server is stopping or changing its role.
-_PASSING = {6, 7, 43, 89, 91, 133, 134, 175, 189, 237, 262, 9001, 11600, 11601, 11602}
+#: A cursor or an operation was killed, a lock or a replica was slow, or the server is stopping or
+#: changing its role.
+_PASSING = {6, 7, 24, 43, 64, 89, 91, 112, 133, 134, 175, 189, 237, 262, 9001, 10107, 11600}
+_PASSING |= {11601, 11602, 13435, 13436}
+#: Seconds before each further try of what the driver asks.
+_PAUSES = (0.1, 0.4, 0.9, 1.6)
+#: The URL's options that say how values are encoded and decoded, and their names in CodecOptions.
+_CODEC_OPTIONS = {
+    "uuidrepresentation": "uuid_representation",
+    **{name: name for name in ("tz_aware", "datetime_conversion", "unicode_decode_error_handler")},
+}
 
 
 class Address(NamedTuple):
@@ -46,6 +57,12 @@ class Address(NamedTuple):
         """Ends with the collection's UUID, which is the same under every name for its server."""
         return f"{self}#{bytes(details.get('info', {}).get('uuid', b'')).hex()}"
 
+    def codec(self, usual: CodecOptions[Any]) -> CodecOptions[Any]:
+        """`usual`, with what the URL says instead."""
+        given = split_options(self.options) if self.options else {}
+        said = {name: given[option] for option, name in _CODEC_OPTIONS.items() if option in given}
+        return usual.with_options(**said)
+
     def client(self) -> "pymongo.MongoClient[Any]":
         given = {option.partition("=")[0].lower() for option in self.options.split("&")}
         defaults: Any = {k: v for k, v in _DEFAULTS.items() if k.lower() not in given}
@@ -58,10 +75,22 @@ class Address(NamedTuple):
             yield client[self.database][self.collection]
 
     def ask(self, question: Callable[[Collection], T], failure: type[MapfoldError]) -> T:
-        """For the driver, which forks: a client's threads outlive the closing of it."""
+        """For the driver, which forks: a client's threads outlive the closing of it.
+
+        `question` is asked again after a passing fault, which may have come after its effect.
+        """
 
         def answer() -> T:
             with self.connect(failure) as collection:
+                for pause in _PAUSES:
+                    try:
+                        return question(collection)
+                    except errors.PyMongoError as error:
+                        # Before a run, no answer is a wrong address. Later it may be an election.
+                        absent = isinstance(error, errors.ServerSelectionTimeoutError)
+                        if not is_passing(error) or (absent and failure is UsageError):
+                            raise
+                    time.sleep(pause)
                 return question(collection)
 
         return in_child(answer)
@@ -96,12 +125,20 @@ class Address(NamedTuple):
 
 
 def is_passing(error: Exception) -> bool:
-    return isinstance(error, errors.ConnectionFailure) or getattr(error, "code", None) in _PASSING
+    return (
+        isinstance(error, errors.ConnectionFailure) or _first_cause(error).get("code") in _PASSING
+    )
+
+
+def _first_cause(error: Exception) -> dict[str, Any]:
+    """The server's own words. A bulk write's error only wraps those."""
+    details = dict(getattr(error, "details", None) or {})
+    causes = [*details.get("writeErrors", ()), *details.get("writeConcernErrors", ())]
+    return causes[0] if causes else {**details, "code": getattr(error, "code", None)}
 
 
 def server_message(error: errors.PyMongoError) -> str:
-    details = getattr(error, "details", None)
-    text = details.get("errmsg") if isinstance(details, dict) else None
+    text = _first_cause(error).get("errmsg")
     return str(text or error).partition(" (configured timeouts")[0].partition(", Timeout: ")[0]
 
 
@@ -125,6 +162,7 @@ def parse_address(url: str) -> Address:
         except (errors.PyMongoError, ValueError, TypeError, OSError):
             name = option.partition("=")[0]
             raise UsageError(f"the MongoDB URL's option {name} is unknown or invalid") from None
+    options = "&".join(filter(None, options.split("&")))
     address = Address(scheme.lower(), user + at, hosts, database, collection, options)
     _check_hosts(address)
     return address
@@ -139,7 +177,8 @@ def _check_hosts(address: Address) -> None:
 
 def describe(collection: Collection) -> dict[str, Any] | None:
     """Its type, options and UUID. None if it does not exist."""
-    database, named = collection.database, {"name": collection.name}
+    database = collection.database.with_options(DEFAULT_CODEC_OPTIONS)
+    named = {"name": collection.name}
     try:
         return next(map(dict, database.list_collections(filter=named)), None)
     except errors.OperationFailure as error:
@@ -149,5 +188,7 @@ def describe(collection: Collection) -> dict[str, Any] | None:
     own = database.list_collections(filter=named, nameOnly=True, authorizedCollections=True)
     if found := next(map(dict, own), None):
         return found
-    collection.find_one()  # Tells a collection that is forbidden from one that is missing.
+    collection.find_one(
+        {}, ["_id"]
+    )  # Tells a collection that is forbidden from one that is missing.
     return None
