@@ -9,6 +9,7 @@ import pytest
 import mapfold
 from mapfold.engines.cluster.inputs import Stager
 from mapfold.model.errors import JobError
+from mapfold.sources import versions
 from mapfold.sources.local import LocalFile
 from tests.sources.reading import UNSPLIT, each_tier, parsed, splits
 
@@ -63,6 +64,17 @@ def test_a_change_between_two_splits_is_an_error(write, change, lines):
     CHANGES[change]("old\n" * lines)
     with pytest.raises(JobError, match=r"in: the file .* while the job was reading it"):
         read(rest)
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_so_is_a_change_to_a_file_that_had_long_been_quiet(write, monkeypatch, change):
+    monkeypatch.setattr(versions, "_QUIET", -60)
+    listed = splits(old_file(write, "old\n" * 9))
+    os.chmod("in", 0o600)
+    assert read(listed) == ["old"] * 9
+    CHANGES[change]("old\n" * 9)
+    with pytest.raises(JobError, match="while the job was reading it"):
+        read(listed)
 
 
 def test_a_change_during_a_read_is_an_error(write):

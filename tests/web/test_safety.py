@@ -115,7 +115,8 @@ def test_links_out_are_not_followed_in_passing(client):
         assert upload(client, "", name, b"x").status_code == 409
     for output in ("folder-link", "broken-link"):
         act(client, "submit", status=403, job="votes", inputs="in", output=output)
-    for inputs in (".", "*-link", "f*/*.txt"):
+    os.symlink("file-link", "root/link.zip")
+    for inputs in (".", "*-link", "f*/*.txt", "*.zip/*.txt"):
         act(client, "submit", status=403, job="votes", inputs=inputs, output="out")
     assert client.get("results").status_code == 403
     os.symlink(".", "root/in/circle")

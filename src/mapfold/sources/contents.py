@@ -64,7 +64,8 @@ class Contents:
         reported = 0
         for batch in batches:
             yield batch
-            consumed = self.window.consumed
-            yield Consumed(consumed - reported)
-            reported = consumed
-        yield Consumed(self.window.consumed - reported)
+            if (consumed := self.window.consumed) > reported:
+                yield Consumed(consumed - reported)
+                reported = consumed
+        if self.window.consumed > reported:
+            yield Consumed(self.window.consumed - reported)

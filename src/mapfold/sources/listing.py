@@ -254,7 +254,7 @@ def _table_at(folder: Path, subfolders: Iterable[str]) -> str:
 def _table_above(folder: Path) -> str:
     """The table of which `folder` is a partition. What is above may be closed to this user."""
     folder = folder if folder.name else folder.parent  # It was written with a final slash.
-    with suppress(PermissionError):
+    with suppress(PermissionError, FileNotFoundError):
         while signs := signs_above(folder.name):
             folder = folder.parent
             if table := _table_at(folder, [name for name in signs if (folder / name).stat()]):

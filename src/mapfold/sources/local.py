@@ -4,6 +4,7 @@ import os
 import stat
 import sys
 from functools import partial
+from operator import attrgetter
 from typing import IO, NamedTuple
 
 from mapfold.model.errors import UsageError
@@ -28,6 +29,8 @@ class LocalFile(NamedTuple):
 class _Listed:
     """A folder's entry. Most are passed over for their names, so the rest is asked on demand."""
 
+    __slots__ = ("_entry", "name")
+
     def __init__(self, entry: os.DirEntry[str]) -> None:
         self.name, self._entry = entry.name, entry
 
@@ -36,19 +39,19 @@ class _Listed:
         return self._entry.is_dir()
 
     @property
-    def is_regular(self) -> bool:
-        return self._entry.is_file()
+    def status(self) -> os.stat_result:
+        return self._entry.stat()
 
     @property
     def size(self) -> int:
-        return self._entry.stat().st_size if self.is_regular else 0
+        return self.status.st_size
 
 
 class _Named(NamedTuple):
     name: str
     is_folder: bool
-    is_regular: bool
     size: int
+    status: os.stat_result
 
 
 class LocalPath(NamedTuple):
@@ -91,14 +94,15 @@ class LocalPath(NamedTuple):
         try:
             status = os.stat(str(self))
         except (FileNotFoundError, NotADirectoryError):
-            # A broken link is there, and reading it is an error.
-            return _Named(self.name, False, False, 0) if os.path.islink(self.path) else None
-        mode, name = status.st_mode, self.path.rpartition("/")[2]
-        return _Named(name, stat.S_ISDIR(mode), stat.S_ISREG(mode), status.st_size)
+            if os.path.islink(self.path):  # A broken link is there, and cannot be read.
+                raise
+            return None
+        name = self.path.rpartition("/")[2]
+        return _Named(name, stat.S_ISDIR(status.st_mode), status.st_size, status)
 
     def children(self) -> list[_Listed]:
         with os.scandir(str(self)) as entries:
-            return sorted(map(_Listed, entries), key=lambda entry: entry.name)
+            return sorted(map(_Listed, entries), key=attrgetter("name"))
 
 
 def local_path(path: str) -> LocalPath:
@@ -120,15 +124,15 @@ def find(pattern: str, scratch: str, unzip: bool = True) -> Listing:
 
 def _file(pattern: str, scratch: str, place: LocalPath, entry: _Listed | _Named) -> LocalFile:
     name, path = place
-    # The kernel's own files claim to be empty.
-    if entry.is_regular and (not path.startswith("/proc/") or entry.size):
+    status = entry.status
+    if regular := stat.S_ISREG(status.st_mode):
         # These name a descriptor of this process, which a worker does not share.
         if path.startswith(("/dev/", "/proc/self/")) or ".." in name:
             path = os.path.realpath(name)
-        version = pin(name)
-        return LocalFile(name, path, version.size, version)
-    # A pipe that is not asked for by name might never end. A broken link fails when it is opened.
-    if name != pattern and not entry.is_regular and os.path.exists(name):
+        # The kernel's own files claim to be empty.
+        if status.st_size or not path.startswith("/proc/"):
+            return LocalFile(name, path, status.st_size, pin(name, status))
+    if not regular and name != pattern:  # A pipe that nobody asked for might never end.
         raise UsageError(f"{name} is not a regular file; name it as an input to read from it")
     with open(name, "rb") as pipe:
         return _spool(name, pipe, scratch)

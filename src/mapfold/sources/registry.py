@@ -55,9 +55,9 @@ def open_source(
 def _format_of(file: File, given: Format | None) -> str:
     """A job that asks for dicts gets them from a binary format too, which lets it join the two."""
     name = name_of(given or "lines")
-    extension = plain_name(file).rpartition(".")[2].lower()
-    implied = extension in BINARY_FORMATS and (given is None or name != "lines")
-    return extension if implied and "." in plain_name(file) else name
+    _, dot, extension = plain_name(file).lower().rpartition(".")
+    implied = dot and extension in BINARY_FORMATS and (given is None or name != "lines")
+    return extension if implied else name
 
 
 def _find(location: str, settings: Settings, scratch: str) -> Listing:

@@ -43,6 +43,8 @@ class TextSplit(FileSplit):
             return 1 + count_lines(stored, self._whole_lines(stored)[0])
 
     def _whole_lines(self, stored: IO[bytes]) -> tuple[int, int]:
+        if self.size == self.file.size:
+            return 0, self.size
         start = line_start(stored, self.start, self.end)
         if start == self.end:
             return start, start

@@ -8,12 +8,16 @@ size and times cannot tell growth from a longer rewrite, so both ends of those b
 import io
 import os
 from binascii import crc32
+from time import time
 from typing import Any, NamedTuple
 
 from mapfold.model.errors import JobError
 
 #: How many bytes at each end are compared.
 _END = 2048
+#: A file that has lain still for this many seconds is not expected to grow. Its ends are not read,
+#: since they are seldom cached, and the driver would wait for the disk once for each file.
+_QUIET = 7 * 24 * 3600
 
 
 class Version(NamedTuple):
@@ -22,17 +26,19 @@ class Version(NamedTuple):
     modified: int
     #: Unlike the time of modification, no program can set this one back.
     changed: int
-    checksum: int
+    #: Of both ends. None for a file that is not expected to grow.
+    checksum: int | None
 
 
-def pin(path: str) -> Version:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        now = os.fstat(descriptor)
-        checksum = _checksum(descriptor, now.st_size)
-        return Version(now.st_ino, now.st_size, now.st_mtime_ns, now.st_ctime_ns, checksum)
-    finally:
-        os.close(descriptor)
+def pin(path: str, status: os.stat_result) -> Version:
+    checksum = None
+    if status.st_ctime > time() - _QUIET:
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            checksum = _checksum(descriptor, status.st_size)
+        finally:
+            os.close(descriptor)
+    return Version(status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns, checksum)
 
 
 def _checksum(descriptor: int, size: int) -> int:
@@ -50,6 +56,8 @@ class PinnedFile(io.FileIO):
             super().__init__(path)
         except FileNotFoundError:
             raise self._error("was moved or deleted") from None
+        except PermissionError as error:
+            raise JobError(f"cannot read it: {error.strerror}", name) from None
         if change := self._change():
             self.close()
             raise self._error(change)
@@ -68,10 +76,14 @@ class PinnedFile(io.FileIO):
             return "was replaced"
         if now.st_size < size:
             return "became shorter"
-        if now.st_size == size and now.st_ctime_ns == changed:
+        same_size = now.st_size == size
+        if same_size and now.st_ctime_ns == changed:
             return None
-        # With the same size and a new time, something was written that the ends may not show.
-        unseen = now.st_size == size > 2 * _END and now.st_mtime_ns != modified
+        unwritten = same_size and now.st_mtime_ns == modified
+        if checksum is None:
+            return None if unwritten else "changed"
+        # A write that added nothing may lie between the two ends.
+        unseen = same_size and not unwritten and size > 2 * _END
         return "was rewritten" if unseen or _checksum(self.fileno(), size) != checksum else None
 
     def _error(self, change: str) -> JobError:
