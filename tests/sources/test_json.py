@@ -43,6 +43,22 @@ def test_a_bad_line_is_named_and_blank_ones_are_skipped(write, text):
     assert "JSON" in bad.cause
 
 
+@pytest.mark.parametrize("format", ["json", "jsonl"])
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("// exported", "comments"),
+        ("```json", "Markdown"),
+        ('{"a": [1, ]}', "comma"),
+        ("{'a': 1}", "repr"),
+        ('{"_id": ObjectId("00")}', "mongoexport"),
+    ],
+)
+def test_what_only_looks_like_json_is_named(write, format, text, cause):
+    with pytest.raises(JobError, match=cause):
+        mapfold.Job(lambda row: [], format=format).run(write("in", text))
+
+
 def test_an_array_given_as_lines_gets_a_hint(write):
     assert "--format json" in records(write("in", '[\n{"a": 1}\n]'), format="jsonl")[0].cause
 

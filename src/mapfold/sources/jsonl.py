@@ -17,6 +17,13 @@ from mapfold.system.memory import Buffer
 
 #: A brace alone on a line, and then a name. No file of JSON Lines begins so, even a damaged one.
 _INDENTED = re.compile(r'\ufeff?\s*\{[ \t]*[\r\n]\s*"(?:[^"\\]|\\.)*"\s*:')
+#: How what people take for JSON begins where it stops being JSON, and what to tell them.
+_HABITS = {
+    ("//", "/*", "#"): ". JSON has no comments",
+    ("```",): ". Remove the Markdown fence around it",
+    ("'", "None", "True", "False"): ". This looks like Python's repr; write it with json.dumps",
+    ("ObjectId(", "ISODate("): ". This looks like mongosh's output; write it with mongoexport",
+}
 
 
 class JsonLines(NamedTuple):
@@ -81,11 +88,17 @@ class JsonLinesSplit(TextSplit):
 
 def not_json(error: Exception, columns_before: int = 0) -> str:
     """The cause to give for what `json` raised."""
+    from json import JSONDecodeError
+
     if isinstance(error, RecursionError):
         return "this JSON is nested too deeply"
-    if column := getattr(error, "colno", None):
-        problem = getattr(error, "msg", "").removesuffix(" at")
-        return f"this is not valid JSON: {problem} at column {columns_before + column}"
+    if isinstance(error, JSONDecodeError):
+        problem = f"{error.msg.removesuffix(' at')} at column {columns_before + error.colno}"
+        rest, before = error.doc[error.pos : error.pos + 9], error.doc[: error.pos].rstrip()
+        habit = next((habit for start, habit in _HABITS.items() if rest.startswith(start)), "")
+        if before.endswith(",") and rest.startswith(("]", "}")):
+            habit = ". JSON allows no comma after the last item"
+        return f"this is not valid JSON: {problem}{habit}"
     return f"this JSON cannot be read: {error}"
 
 
