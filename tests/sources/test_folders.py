@@ -11,6 +11,7 @@ from mapfold.model.errors import UsageError
 from mapfold.model.settings import Settings
 from mapfold.sources.registry import open_source
 from tests.sources.reading import count_lines, each_tier
+from tests.storage.conftest import unused_folder
 
 
 class Tree:
@@ -33,9 +34,13 @@ class Tree:
         return [name.removeprefix(self.top) for name in self.source(pattern).listing.left_out]
 
 
-@pytest.fixture
-def tree(write):
-    return Tree("", write)
+@pytest.fixture(params=["disk", pytest.param("hdfs", marks=pytest.mark.cluster), "s3"])
+def tree(request, write, use_env):
+    if request.param == "disk":
+        yield Tree("", write)
+        return
+    with unused_folder(request, use_env) as top:
+        yield Tree(f"{top.url}/", lambda name, content: (top / name).write(content))
 
 
 def test_markers_are_skipped_and_hidden_data_is_noted(tree):
@@ -117,10 +122,10 @@ def test_the_command_refuses_that_output_under_any_name(write, cli):
 
 
 @each_tier
-def test_a_job_counts_what_it_skips(write, tier):
+def test_a_job_counts_what_it_skips(tree, tier):
     for name in ("a", "_day=a/b", "x._COPYING_", "x_$folder$", "_notes", "_SUCCESS"):
-        write(f"d/{name}", "Ann\n")
-    result = count_lines("d", split_size=3, **tier)
+        tree.make(f"d/{name}", content=b"Ann\n")
+    result = count_lines(f"{tree.top}d", split_size=3, **tier)
     assert (dict(result), result.counters["Hidden inputs skipped"]) == ({"Ann": 2}, 2)
 
 

@@ -1,4 +1,5 @@
 import uuid
+from contextlib import contextmanager
 
 import boto3
 import pytest
@@ -15,6 +16,12 @@ from mapfold.storage.paths import remote_path
 )
 def folder(request, use_env):
     """An unused path on each kind of storage."""
+    with unused_folder(request, use_env) as path:
+        yield path
+
+
+@contextmanager
+def unused_folder(request, use_env):
     name = f"test-{uuid.uuid4().hex}"
     if request.param == "s3":
         s3 = request.getfixturevalue("s3")

@@ -29,7 +29,7 @@ def is_hidden(name: str, is_folder: bool = False) -> bool:
 
 def is_bookkeeping(name: str) -> bool:
     """Whether a hidden name is known to hold no records, so that nobody need hear of it."""
-    return bool(re.fullmatch(_BOOKKEEPING, name))
+    return bool(re.fullmatch(_BOOKKEEPING, name.lstrip("/")))
 
 
 def table_kind(folders: Iterable[str], names_in: Callable[[str], Iterable[str]]) -> str | None:

@@ -22,7 +22,7 @@ BINARY_FORMATS = {
     "parquet": "mapfold.sources.parquet:parquet_format",
     "bson": "mapfold.sources.bson:bson_format",
 }
-#: scheme: (url, settings) -> Listing
+#: scheme: (url, settings, unzip) -> Listing
 FILE_SYSTEMS = dict.fromkeys(SCHEMES, "mapfold.sources.remote:find")
 #: scheme: (url, settings, fields) -> Source
 DATABASES = dict.fromkeys(("mongodb", "mongodb+srv"), "mapfold.sources.mongodb:MongoSource")
@@ -69,7 +69,8 @@ def _find(location: str, settings: Settings, scratch: str) -> Listing:
     if scheme not in FILE_SYSTEMS:
         known = ", ".join(f"{name}://" for name in [*FILE_SYSTEMS, *DATABASES])
         raise UsageError(f"cannot read from {scheme}://. Inputs are paths or {known}")
-    return Listing(load(FILE_SYSTEMS[scheme])(location, settings))
+    listing: Listing = load(FILE_SYSTEMS[scheme])(location, settings, unzip)
+    return listing
 
 
 def name_of(format: Format) -> str:
