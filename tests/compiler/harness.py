@@ -39,13 +39,13 @@ class Compiled:
         self.syntax = syntax or Lines("utf-8")
         reader = load(READERS[self.syntax.name])(self.syntax, sample, ascii)
         self.kernel = JobKernel(driver.Call(reader, mapper, None), (), lanes=lanes, sample=sample)
-        self.kernel.export(lines.survey, ascii)
+        self.kernel.export(lines.count_lines, ascii)
         self._context = Context(Settings(), "", 512 * MB, Meter(), print)
         self._space = new_workspace(self._context)
         self._space.most_held = 1
         self._output = StreamOutput(self.kernel.layout, self._space, self, admit_keys=False)
         self._runner = Runner(self.kernel, self._space, self._output, self._context)
-        self._survey = self._space.entry(self.kernel, "survey")
+        self._count_lines = self._space.entry(self.kernel, "count_lines")
 
     def write(self, keys, values):
         self._pairs += zip(keys, values)
@@ -57,7 +57,7 @@ class Compiled:
         buffer.view[:] = data.rjust(buffer.size, b"\0")
         space.end = buffer.address + buffer.size
         space.at = space.end - len(data)
-        if self._survey() < 0:
+        if self._count_lines() < 0:
             return BAILED
         self._pairs, bailed = [], False
         self._context.meter.counters.clear()

@@ -158,6 +158,12 @@ def test_hashing_a_date_bails_out(expression):
     assert compare(mapper_for("date.fromisoformat(line)", expression), DAYS, least=0) == DAYS
 
 
+def test_a_named_zone_affects_only_the_kernel_that_uses_it():
+    named = mapper_for("datetime.fromisoformat(line)", "d.astimezone(WEST)")
+    assert compare(named, ZONED, least=0) == ZONED
+    assert compare(mapper_for("datetime.fromisoformat(line)", "d"), ZONED) == []
+
+
 def test_only_time_keeps_a_wrong_weekday_or_a_leap_second():
     lines = ["Mon 2024-01-01 00", "Tue 2024-01-01 00", "Mon 2024-01-01 61"]
     arguments = "(line, '%a %Y-%m-%d %S')"

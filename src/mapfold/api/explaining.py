@@ -21,8 +21,9 @@ from mapfold.sources.pairs import Marshalled
 from mapfold.sources.registry import name_of, open_source
 from mapfold.system.folders import new_scratch, unique_path
 from mapfold.system.memory import Buffer
-from mapfold.tasks.native.choice import SAMPLE_SIZE, choose, try_compile
+from mapfold.tasks.native.kernel_cache import KernelCache
 from mapfold.tasks.native.reducing import reducer_kernel
+from mapfold.tasks.native.running import try_compile
 from mapfold.tasks.pairs import run_hook, snapshot
 from mapfold.tasks.tiers import NOT_TEXT, first_block, reason_to_interpret
 
@@ -108,8 +109,7 @@ def _describe(
         lines.append(_row("shuffle", "in Python"))
         return _UNKNOWN
     list(run_hook(plan.reducer.setup, "the reducer's setup", snapshot))
-    compiled = try_compile(reducer_kernel, plan, kernel.layout, ("text",))
-    kernel = compiled if isinstance(compiled, Reason) else compiled[0]
+    kernel = try_compile(reducer_kernel, plan, kernel.layout, ("text",))
     lines += [*_tier("", kernel), _row("shuffle", "native")]
     return kernel
 
@@ -122,9 +122,7 @@ def _map_kernel(plan: StepPlan, block: Block | None) -> JobKernel | Reason:
     if block is None:
         return _UNKNOWN if plan.takes_pairs else NOT_TEXT
     list(run_hook(plan.mapper.setup if plan.mapper else None, "the mapper's setup", snapshot))
-    sample = bytes(block.buffer.view[: min(block.size, SAMPLE_SIZE)])
-    choice = choose(plan, block.syntax, sample, False, ())
-    return choice if isinstance(choice, Reason) else choice.kernel
+    return KernelCache(plan).get(block.syntax, block.buffer.view[: block.size], ascii=False).kernel
 
 
 def _tier(part: str, kernel: JobKernel | Reason) -> Iterator[str]:

@@ -2,12 +2,11 @@
 
 import _thread
 import ctypes
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache, partial
-from typing import Any
+from typing import Any, Protocol, cast
 
 from mapfold.compiler.linking import Unit
-from mapfold.system import shared_cache
 
 #: The GIL stays held, since kernels may ask CPython for help.
 _ENTRY = ctypes.PYFUNCTYPE(ctypes.c_int64, ctypes.c_void_p)
@@ -42,20 +41,31 @@ def load() -> None:
     _features()
 
 
+class CodeCache(Protocol):
+    """Object code by its IR, shared among `size` processes."""
+
+    @property
+    def size(self) -> int: ...
+
+    def map(self, work: Callable[[str], bytes], questions: Sequence[str]) -> list[bytes]: ...
+
+
 class Code:
-    """The functions of one unit. They are good for as long as this object lives.
+    """The functions of one unit.
 
     Workers mostly need the same unit at the same moment, so each makes a part of it for all.
     """
 
-    def __init__(self, unit: Unit) -> None:
-        llvm, shared = _llvm(), shared_cache.current
+    def __init__(self, unit: Unit, shared: CodeCache | None) -> None:
+        llvm = _llvm()
         machine = llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(
             llvm.get_host_cpu_name(), _features().flatten(), opt=1, jit=True
         )
-        parts = shared.map(
-            partial(_object_code, machine), unit.parts(min(shared.size, _MOST_PARTS))
+        emit, modules = (
+            partial(_object_code, machine),
+            min(shared.size if shared else 1, _MOST_PARTS),
         )
+        parts = (shared.map if shared else map)(emit, unit.parts(modules))
         self._kept = unit.objects
         self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine)
         for part in parts:
@@ -67,8 +77,9 @@ class Code:
 
     def entry(self, name: str) -> Callable[[int], int]:
         """Takes the address of the shared state."""
-        entry: Callable[[int], int] = _ENTRY(self._engine.get_function_address(name))
-        return entry
+        entry: Any = _ENTRY(self._engine.get_function_address(name))
+        entry.code = self  # The machine code is freed with this object.
+        return cast(Callable[[int], int], entry)
 
 
 def _object_code(machine: Any, ir: str) -> bytes:

@@ -10,11 +10,12 @@ from typing import Any
 from mapfold.analysis.syntax import definition, unwrap
 from mapfold.compiler import jit
 from mapfold.compiler.linking import Unit
+from mapfold.compiler.lowering.guards import Guards
 from mapfold.compiler.runtime.readers import lines
 from mapfold.compiler.runtime.shuffle import driver, table
 from mapfold.compiler.runtime.shuffle.layouts import Folded, Grouped, Stream
 from mapfold.compiler.values import is_wrapped
-from mapfold.folds import Shuffle
+from mapfold.folds import Fold, Shuffle
 from mapfold.model.steps import Function, Reason
 from mapfold.system.plugins import load
 from mapfold.system.resources import vector_size
@@ -42,6 +43,7 @@ class Kernel:
 
         self._lanes = lanes or vector_size()
         self._lowering = Lowering(self._lanes)
+        self._code: jit.Code | None = None
 
     def export(self, function: Callable[..., int], *constants: Any) -> "Kernel":
         if problem := self._lowering.export(function.__name__, function, *constants):
@@ -52,19 +54,19 @@ class Kernel:
     def unit(self) -> Unit:
         return self._lowering.module.unit()
 
-    @cached_property
-    def code(self) -> jit.Code:
+    def link(self, cache: jit.CodeCache | None = None) -> jit.Code:
         try:
             jit.load()
         except (ImportError, OSError):
             raise NotCompiled(Reason("llvmlite does not run on this platform")) from None
-        return jit.Code(self.unit)
+        self._code = self._code or jit.Code(self.unit, cache)
+        return self._code
 
 
 class JobKernel(Kernel):
     """Runs a mapper or a reducer over records."""
 
-    #: If so, it also has `survey`.
+    #: If so, it also has `count_lines`.
     reads_text = False
 
     def __init__(
@@ -95,35 +97,31 @@ class JobKernel(Kernel):
         self.wraps = is_wrapped((self.keys, self.values))
         stream = Stream("text" in encodings, "pairs" in encodings or not encodings, self.wraps)
         self.layout = (shuffle and table_layout(lowering, shuffle.folds)) or stream
-        self.export(driver.run, call, self.layout).export(driver.drain_rest, self.layout)
+        self.export(driver.run, call, self.layout, shuffle.folds if shuffle else ())
+        self.export(driver.drain_rest, self.layout)
         if not isinstance(self.layout, Stream):
             self.export(table.rehash, self.layout)
         #: The places that always bail out.
         self.refusals = lowering.refusals
         self.counters = lowering.counters
         self.computed_counters = lowering.computed_counters
-        self.guards = lowering.guards
+        #: None once they are known to be needless.
+        self.guards: Guards | None = lowering.guards
         #: Whether another sample might give a kernel that bails out less.
-        self.learns = bool(lowering.examples)
+        self.uses_sample = bool(lowering.examples)
+
+    @property
+    def is_portable(self) -> bool:
+        """Whether a pickled copy would work in another process."""
+        return not self.guards and self.unit.is_portable
 
     def __getstate__(self) -> dict[str, Any]:
-        """Good if the `unit` is portable, and nothing needs guards. See `with_folds`."""
-        state = vars(self) | {"unit": self.unit, "_lowering": None, "guards": None}
-        if isinstance(self.layout, Folded):
-            state["layout"] = self.layout._replace(operands=())
-        return state
+        return vars(self) | {"unit": self.unit, "_lowering": None}
 
-    def with_folds(self, shuffle: Shuffle | None) -> "JobKernel":
-        """After unpickling: the job's own code does not travel."""
-        if isinstance(self.layout, Folded) and shuffle:
-            self.layout = self.layout._replace(operands=tuple(f.operand for f in shuffle.folds))
-        return self
-
-    @cached_property
-    def ingester(self) -> Kernel:
+    def ingester(self, folds: Sequence[Fold]) -> Kernel:
         """For the pairs of records that bailed out."""
         kernel = Kernel(self._lanes).export(driver.gather_held, self.reads_text)
-        return kernel.export(driver.ingest, self.layout, self.keys, self.values)
+        return kernel.export(driver.ingest, self.layout, folds, self.keys, self.values)
 
 
 def map_kernel(
@@ -143,7 +141,7 @@ def map_kernel(
     )
     if syntax.name != "pairs":
         kernel.reads_text = True
-        kernel.export(lines.survey, ascii)
+        kernel.export(lines.count_lines, ascii)
     return kernel
 
 
@@ -165,7 +163,6 @@ def sort_kernel(layout: Folded | Grouped, reducers: int) -> Kernel:
 
 
 def merge_kernel(layout: Folded | Grouped, within: Kernel) -> Kernel:
-    """One module compiles sooner than two, so it may join a reducer's."""
     from mapfold.compiler.runtime.shuffle import rows
 
     return within.export(rows.merge, layout)

@@ -61,8 +61,7 @@ def table_layout(lowering: Lowering, folds: Sequence[Fold]) -> Folded | Grouped 
         for at, accumulator in zip(offsets, accumulators)
         if isinstance(accumulator, Pick)
     )
-    operands = tuple(fold.operand for fold in folds)
-    return Folded(keys, tagged, tuple(accumulators), KEY_WIDTH + size, operands, picks)
+    return Folded(keys, tagged, tuple(accumulators), KEY_WIDTH + size, picks)
 
 
 def _operand_forms(lowering: Lowering, fold: Fold, tags: bool = False) -> set[Any]:

@@ -104,8 +104,10 @@ class Unsupported(Exception):
     """This cannot be compiled. Records that get here bail out."""
 
 
-#: Begins the reason for refusing an assignment such as `self.header = row`.
-SETS_ATTRIBUTE = "sets the attribute"
+class SetsAttribute(Unsupported):
+    """An assignment such as `self.header = row`."""
+
+
 NONE, TRUE, FALSE = Const(None), Const(True), Const(False)
 #: The fields of these classes in `library`, which few jobs need imported.
 _DISPLAY, _DICT = ("names", "parts"), ("index", "held", "kind", "factory")

@@ -66,3 +66,7 @@ class Reason(NamedTuple):
         if self.file is None:
             return self.text
         return f"{self.file.rpartition('/')[2]}:{self.line} {self.text}"
+
+
+class SetsState(Reason):
+    """A reason not to compile that may pass: a mapper may set its state only once."""

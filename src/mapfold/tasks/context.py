@@ -8,6 +8,7 @@ from mapfold.model.counters import Counters
 from mapfold.model.events import Listener
 from mapfold.model.settings import Settings
 from mapfold.sinks.base import BadRecord, Piece
+from mapfold.system.shared_cache import SharedCache
 from mapfold.tasks.shuffle.runs import Run
 
 
@@ -47,6 +48,10 @@ class Context(NamedTuple):
     #: The task's number in its phase, and which try this is. Only adapters show them to job code.
     number: int = 0
     attempt: int = 1
+    #: Machine code, which the tasks that run at the same time make between them.
+    shared: SharedCache = SharedCache()
+    #: What `tiers.compile_ahead` made of the step's mapper.
+    lowered: Any = None
 
 
 class TaskResult(NamedTuple):

@@ -92,7 +92,7 @@ class _MapTask:
         """Kernels read only text, so dicts of plain data reach them as JSON Lines."""
         if not isinstance(batch, Records) or batch.fields is None:
             return batch
-        if not (self._native and self._native.is_trying):
+        if not (self._native and self._native.tiering.is_trying):
             return batch
         from mapfold.sources.rendering import as_json_lines
 
@@ -104,7 +104,7 @@ class _MapTask:
         return NativeMapper(self._plan, self._context, self._interpreter, self._output)
 
     def _report_tier(self) -> None:
-        reason = self._native.reason if self._native else self._reason
+        reason = self._native.tiering.reason if self._native else self._reason
         if self._plan.mapper and (self._reason or self._records_in):
             self._context.emit(Tier(self._plan.number, reason))
 

@@ -9,6 +9,7 @@ from mapfold.folds import Unfold, partials
 from mapfold.model import counters
 from mapfold.model.errors import JobError, preview
 from mapfold.model.keys import restore
+from mapfold.model.steps import Reason
 from mapfold.planner.plan import StepPlan
 from mapfold.sinks.base import Target
 from mapfold.tasks.context import Context, TaskResult
@@ -62,9 +63,9 @@ class _ReduceTask:
         if has_native_runs(plan, context.settings, runs, keys):
             from mapfold.tasks.native.reducing import NativeReducer
 
-            native = NativeReducer(plan, context, self._writer, common_codec(runs))
-            if native.usable:
-                yield from native.reduce(runs, keys)
+            native = NativeReducer(plan, context, self._writer, common_codec(runs), keys)
+            if not isinstance(native.merger, Reason):
+                yield from native.reduce(runs)
                 self._groups += native.groups
                 self._pairs_out += native.pairs_out
                 return

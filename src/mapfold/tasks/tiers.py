@@ -1,4 +1,7 @@
-"""Whether a task is worth a kernel. Asking this imports no part of the compiler."""
+"""Whether a task is worth a kernel. Asking this imports no part of the compiler.
+
+`native/tiering.py` decides the same for each block, once a map task has begun.
+"""
 
 import os
 from collections.abc import Sequence
@@ -48,25 +51,30 @@ def common_codec(runs: Sequence[Run]) -> Any:
     return codec
 
 
-def compile_ahead(plan: StepPlan, settings: Settings, tasks: Sequence[Sequence[Split]]) -> None:
+def compile_ahead(plan: StepPlan, settings: Settings, tasks: Sequence[Sequence[Split]]) -> Any:
     """Lower the mapper's kernel once, for tasks that will be forked from this process."""
     first = tasks[0]
     if reason_to_interpret(plan, settings, sum(split.size for split in first)) or not first:
-        return
+        return None
     # What `setup` leaves, and how a writer takes pairs, are known only in the task.
     if len(tasks) > 1 and plan.reducer and not (plan.mapper and plan.mapper.setup):
         block = first_block(first[0]) if plan.takes_pairs or hasattr(first[0], "syntax") else None
         if block is not None:
-            _compile_on_two_cores(plan, block.syntax, bytes(block.buffer.view[: block.size]))
+            return _compile_on_two_cores(plan, block.syntax, bytes(block.buffer.view[: block.size]))
+    return None
 
 
-def _compile_on_two_cores(plan: StepPlan, syntax: Syntax, data: bytes) -> None:
+def _compile_on_two_cores(plan: StepPlan, syntax: Syntax, data: bytes) -> Any:
     """Loading LLVM takes as long as lowering, and each is a fifth of a short run."""
 
     def lower() -> Any:
-        from mapfold.tasks.native.choice import lower_for_export
+        from mapfold.tasks.native.kernel_cache import SAMPLE_SIZE, KernelCache
 
-        return lower_for_export(plan, syntax, data)
+        return KernelCache(plan).lower(syntax, data[:SAMPLE_SIZE], data.isascii())
+
+    def lower_for_export() -> Any:
+        lowered = lower()
+        return lowered if isinstance(lowered.kernel, Reason) or lowered.kernel.is_portable else None
 
     def load_llvm() -> None:
         import mapfold.tasks.native.mapping  # noqa: F401
@@ -75,13 +83,7 @@ def _compile_on_two_cores(plan: StepPlan, syntax: Syntax, data: bytes) -> None:
         with suppress(ImportError, OSError):
             jit.load()
 
-    exported = alongside(lower, load_llvm)
-    from mapfold.tasks.native.choice import SAMPLE_SIZE, adopt, lowered
-
-    if exported is None:
-        lowered(plan, syntax, data[:SAMPLE_SIZE], data.isascii(), ())
-    else:
-        adopt(plan, syntax, exported)
+    return alongside(lower_for_export, load_llvm) or lower()
 
 
 def first_block(split: Split) -> Block | None:

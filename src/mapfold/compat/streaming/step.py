@@ -238,14 +238,11 @@ class LineStep:
 def _frames(plan: StepPlan, runs: Sequence[Run], context: Context) -> Iterator[Frame]:
     """Merged by a kernel where one wrote them, so that Python decodes each key only once."""
     if has_native_runs(plan, context.settings, runs, ALL_KEYS):
-        from mapfold.compiler.kernels import Kernel, merge_kernel
-        from mapfold.tasks.native.choice import try_compile
         from mapfold.tasks.native.merging import Merger
+        from mapfold.tasks.native.running import try_compile
 
-        codec = common_codec(runs)
-        kernel = merge_kernel(codec.layout, Kernel())
-        if not isinstance(try_compile(lambda: kernel.code), Reason):
-            merger = Merger(codec, kernel, ALL_KEYS, context)
+        merger = try_compile(Merger, common_codec(runs), ALL_KEYS, context)
+        if isinstance(merger, Merger):
             return (frame for rows in merger.merged(runs) for frame in merger.decode(rows.data))
     return merge_runs(runs, joins_of(plan), context)
 

@@ -20,7 +20,6 @@ from mapfold.compiler.runtime.text.strings import Str
 from mapfold.compiler.values import Const, Unsupported, Value, type_of
 
 MICROSECOND = dt.timedelta(microseconds=1)
-_zone_names: set[str] = set()
 
 
 class Ordered(Native):
@@ -138,14 +137,20 @@ class Zone(Native):
         offset = constant.utcoffset(None) if type(constant) is dt.timezone else None
         if offset is None or offset % dt.timedelta(minutes=1):
             raise Unsupported
-        _zone_names.update(constant.__getinitargs__()[1:])  # type: ignore[attr-defined]
         return (int(offset.total_seconds()),)
 
 
-@at_compile_time
-def have_zones_names() -> bool:
+def has_named_zones() -> bool:
     """If so, a datetime must not reach Python, since a Zone does not keep its name."""
-    return bool(_zone_names)
+    raise NotImplementedError
+
+
+@rule(has_named_zones)
+def _has_named_zones(lowering: Any) -> Value:
+    zones: list[Any] = [getattr(each, "tzinfo", each) for each in lowering.opened.values()]
+    return Const(
+        any(zone.__class__ == dt.timezone and zone.__getinitargs__()[1:] for zone in zones)
+    )
 
 
 def offset_of(zone: Any) -> int | None:

@@ -7,7 +7,7 @@ import datetime as dt
 from typing import Any
 
 from mapfold.compiler.library.dates import Date, DateTime
-from mapfold.compiler.library.durations import Duration, have_zones_names, is_a
+from mapfold.compiler.library.durations import Duration, has_named_zones, is_a
 from mapfold.compiler.runtime.core.machine import Ptr, bail, load, outline, store, unsupported
 from mapfold.compiler.runtime.core.memory import find_byte
 from mapfold.compiler.runtime.shuffle import keys, marshalling
@@ -19,7 +19,7 @@ _NAIVE = 1
 
 
 def payload(value: Any) -> Any:
-    if is_a(value, dt.datetime) and value.offset is not None and have_zones_names():
+    if is_a(value, dt.datetime) and value.offset is not None and has_named_zones():
         unsupported()
     return value.length if is_a(value, dt.timedelta) else str(value)
 

@@ -15,8 +15,8 @@ from mapfold.compiler.lowering.outlining import call_outlined
 from mapfold.compiler.lowering.routines import Routine, Suspended, bind, routine_of, unrolled
 from mapfold.compiler.lowering.walk import FINISHED, Outcomes, Receiver, Result, Walk, suspend
 from mapfold.compiler.rules import dispatch
-from mapfold.compiler.values import Const, Struct, Unsupported, Value, pack, parts_of
-from mapfold.model.steps import Reason
+from mapfold.compiler.values import Const, SetsAttribute, Struct, Unsupported, Value, pack, parts_of
+from mapfold.model.steps import Reason, SetsState
 from mapfold.system.memory import Buffer
 
 #: Compiling more instructions than this would take seconds.
@@ -56,6 +56,10 @@ class Lowering:
         #: The function whose list parameters nobody else holds: the mapper or reducer.
         self.owner: FunctionType | None = None
         self.outlined: dict[Any, Any] = {}
+        #: Objects that rules have made. Code is lowered several times, and must find the same ones.
+        self.made: dict[Any, Any] = {}
+        #: By id, the constants that were taken apart into the fields of a Native class.
+        self.opened: dict[int, Any] = {}
         #: Some of the input, and what `rules/examples.py` has read from it.
         self.sample = b""
         self.examples: dict[str, Any] = {}
@@ -164,6 +168,7 @@ class Lowering:
         if self.bail_block is None:
             raise problem
         reason = self.reason(str(problem))
+        reason = SetsState(*reason) if isinstance(problem, SetsAttribute) else reason
         if reason not in self.refusals:
             self.refusals.append(reason)
         self.bail()

@@ -5,7 +5,6 @@ import os
 from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
-from weakref import WeakKeyDictionary
 
 from mapfold.compiler.frontend import operations as ops
 from mapfold.compiler.library import sequences
@@ -37,9 +36,6 @@ if TYPE_CHECKING:
 _DICTS, _SETS = "mapfold.compiler.library.dicts:", "mapfold.compiler.library.sets:"
 _MAKERS: dict[type, str] = {dict: _DICTS + "dict_", set: _SETS + "set_"}
 
-#: Code is lowered several times, and must find the same objects each time.
-_made: "WeakKeyDictionary[Lowering, dict[Any, Any]]" = WeakKeyDictionary()
-
 
 class Named(NamedTuple):
     """The kind of a named tuple."""
@@ -51,14 +47,10 @@ class Named(NamedTuple):
         return True
 
 
-def _once(lowering: "Lowering", key: Any, value: Any) -> Any:
-    return _made.setdefault(lowering, {}).setdefault(key, value)
-
-
 @rule(sequences.side_data_of)
 def _side_data_of(lowering: "Lowering", container: Const, ordered: bool = True) -> Value:
     side = load("mapfold.compiler.side_data_types:SideData")([container.value], ordered)
-    return Const(_once(lowering, container, side))
+    return Const(lowering.made.setdefault(container, side))
 
 
 def _known(values: Sequence[Value]) -> tuple[Any, ...] | None:
@@ -77,7 +69,7 @@ def _are_keys(held: Any) -> bool:
 def _set_display(lowering: "Lowering", items: Value) -> Result | None:
     if not (isinstance(items, Const) and _are_keys(items.value)):
         return lowering.run(load(_SETS + "display"), *parts_of(items) or [])
-    constant = Const(_once(lowering, (set, items), set(items.value)))
+    constant = Const(lowering.made.setdefault((set, items), set(items.value)))
     _side_data_of(lowering, constant, ordered=False)
     return Struct(load("mapfold.compiler.runtime.core.side_data:Set"), (constant,))
 
@@ -91,7 +83,7 @@ def _dict_display(lowering: "Lowering", *items: Value) -> Result | None:
         pairs = map(pack, items[::2], items[1::2])
         return lowering.run(load(_DICTS + "dict_"), pack(*pairs))
     if keys and values is not None:
-        return Const(_once(lowering, (dict, items), dict(zip(keys, values))))
+        return Const(lowering.made.setdefault((dict, items), dict(zip(keys, values))))
     parts = dict(zip(keys, items[1::2]))
     return Struct(load(_DICTS + "Display"), (Const(tuple(parts)), pack(*parts.values())))
 
@@ -127,7 +119,7 @@ def constant_list(value: Value) -> Value:
 @rule(set, frozenset, with_callable=True)
 def _constant_set(lowering: "Lowering", kind: type, items: Value) -> Value | None:
     held = _known(items.parts) if isinstance(items, Struct) and items.kind is list else None
-    return Const(_once(lowering, (kind, items), kind(held))) if _are_keys(held) else None
+    return Const(lowering.made.setdefault((kind, items), kind(held))) if _are_keys(held) else None
 
 
 @rule(iter)

@@ -68,7 +68,7 @@ def apply(
         return lowering.call(Const(ops.call_method), spelled, named)
     if isinstance(target, BuiltinMethodType):  # As in `key=TABLE.get`.
         receiver = Const(target.__self__)
-        if objects.own_method(receiver, target.__name__):
+        if objects.own_method(lowering, receiver, target.__name__):
             spelled = [receiver, Const(target.__name__), *args]
             return lowering.call(Const(ops.call_method), spelled, named)
     if type(target) is MethodType and is_named(target.__self__) and target.__name__ == "_make":
@@ -76,9 +76,9 @@ def apply(
         return apply_spread(lowering, Const(target.__self__), [], rest)
     if is_named(target):
         return containers.named_tuple(target, args, named) or _refuse()
-    if method := objects.own_method(Const(target), "__call__"):
+    if method := objects.own_method(lowering, Const(target), "__call__"):
         return lowering.call(
-            Const(method), [objects.as_native(Const(target)) or _refuse(), *args], named
+            Const(method), [objects.as_native(lowering, Const(target)) or _refuse(), *args], named
         )
     name = public_name(target)
     if name in REPLACEMENTS:

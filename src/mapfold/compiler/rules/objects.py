@@ -15,19 +15,19 @@ from mapfold.analysis.ownership import GRADUAL, KNOWN_BY_NAME
 from mapfold.compiler.frontend import operations as ops
 from mapfold.compiler.library import sequences
 from mapfold.compiler.lowering.walk import Result, is_raised
-from mapfold.compiler.rules.table import REPLACEMENTS, SPECIAL_METHODS, STAND_INS, rule
+from mapfold.compiler.rules.table import CONSTANT_TYPES, REPLACEMENTS, SPECIAL_METHODS, rule
 from mapfold.compiler.runtime.core import cpython
 from mapfold.compiler.runtime.text.strings import METHODS_THROUGH_CPYTHON, Str, concatenated
 from mapfold.compiler.values import (
     FALSE,
     MAX_PARTS,
     NONE,
-    SETS_ATTRIBUTE,
     TRUE,
     Caught,
     Const,
     Raised,
     Scalar,
+    SetsAttribute,
     Struct,
     Unsupported,
     Value,
@@ -47,33 +47,34 @@ _FAMILIES |= {kind: kind for kind in (str, bytes, NoneType, tuple, list, dict)}
 _MISSING = object()
 
 
-def stand_in(constant: Value) -> Struct | None:
+def native_for(lowering: "Lowering", constant: Value) -> Struct | None:
     kind = type_of(constant)
-    row = STAND_INS.get(f"{kind.__module__}.{kind.__qualname__}")
+    row = CONSTANT_TYPES.get(f"{kind.__module__}.{kind.__qualname__}")
     if row is None:
         return None
     native = load(row)
     if isinstance(constant, Const) and hasattr(native, "parts_for"):
+        lowering.opened[id(constant.value)] = constant.value
         return Struct(native, tuple(map(Const, native.parts_for(constant.value))))
     return Struct(native, (constant,))
 
 
-def own_method(value: Value, name: str) -> FunctionType | None:
-    native = as_native(value)
+def own_method(lowering: "Lowering", value: Value, name: str) -> FunctionType | None:
+    native = as_native(lowering, value)
     method = getattr(native.kind, name, None) if native else None
     return method if type(method) is FunctionType else None
 
 
-def as_native(value: Value) -> Struct | None:
+def as_native(lowering: "Lowering", value: Value) -> Struct | None:
     value = opened(value)
     if isinstance(value, Const):
         known = type(value.value) is list and len(value.value) <= MAX_PARTS
-        return None if known else stand_in(value)
+        return None if known else native_for(lowering, value)
     return value if isinstance(value, Struct) and is_native(value.kind) else None
 
 
 def _special(lowering: "Lowering", name: str, subject: Value, *args: Value) -> Result | None:
-    native = as_native(subject)
+    native = as_native(lowering, subject)
     method = getattr(native.kind, name, None) if native else None
     return lowering.run(method, native, *args) if native and type(method) is FunctionType else None
 
@@ -84,7 +85,11 @@ def _unrelated(lowering: "Lowering", left: Value, right: Value) -> Value | None:
         return Const(left == right)
     one, other = _FAMILIES.get(type_of(left)), _FAMILIES.get(type_of(right))
     if NONE in (left, right) and type_of(left) is not type_of(right):
-        return FALSE if (one and other) or as_native(left) or as_native(right) else None
+        return (
+            FALSE
+            if (one and other) or as_native(lowering, left) or as_native(lowering, right)
+            else None
+        )
     return FALSE if one and other and one is not other else None
 
 
@@ -104,7 +109,7 @@ def _unequal(lowering: "Lowering", left: Value, right: Value) -> Result:
 
 @rule(op.truth, bool)
 def _truth(lowering: "Lowering", value: Value) -> Result | None:
-    native = as_native(value)
+    native = as_native(lowering, value)
     if native is None:
         ours = isinstance(value, Const) and lowering.trusted and type_of(value) is not object
         asks = [getattr(type_of(value), name, None) for name in ("__bool__", "__len__")]
@@ -219,7 +224,7 @@ def _attribute(lowering: "Lowering", subject: Value, name: Value) -> Result | No
     kind = type_of(subject)
     if not lowering.trusted and kind in _FAMILIES and not hasattr(kind, name.value):
         return Const(Raised(AttributeError))
-    native = as_native(subject)
+    native = as_native(lowering, subject)
     if native and _visible(lowering, native, name.value):
         if name.value in native.kind.fields:
             field: Value = native.parts[native.kind.fields.index(name.value)]
@@ -237,7 +242,7 @@ def _attribute(lowering: "Lowering", subject: Value, name: Value) -> Result | No
 @rule(setattr)
 def _set_attribute(lowering: "Lowering", subject: Value, name: Value, value: Value) -> None:
     if isinstance(name, Const) and not lowering.trusted:
-        raise Unsupported(f"{SETS_ATTRIBUTE} {name.value}")
+        raise SetsAttribute(f"sets the attribute {name.value}")
 
 
 def _constant_attribute(lowering: "Lowering", subject: Const, name: str) -> Result | None:
@@ -262,7 +267,7 @@ def _constant_attribute(lowering: "Lowering", subject: Const, name: str) -> Resu
 def _method(
     lowering: "Lowering", subject: Value, name: Const, *args: Value, **named: Value
 ) -> Result:
-    native = as_native(subject)
+    native = as_native(lowering, subject)
     if native and _visible(lowering, native, name.value):
         method = getattr(native.kind, name.value, None)
         if type(method) is FunctionType:

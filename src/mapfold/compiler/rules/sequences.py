@@ -9,7 +9,7 @@ from mapfold.compiler.lowering.routines import Suspended, Unrolled, unrolled
 from mapfold.compiler.lowering.walk import Result, is_iterator
 from mapfold.compiler.rules.constants import MAX_UNROLLED, is_plain
 from mapfold.compiler.rules.containers import mutate_made
-from mapfold.compiler.rules.objects import stand_in
+from mapfold.compiler.rules.objects import native_for
 from mapfold.compiler.rules.table import rule
 from mapfold.compiler.runtime.core import lists
 from mapfold.compiler.runtime.text import fields
@@ -137,7 +137,7 @@ def _contains(lowering: "Lowering", items: Value, item: Value) -> Result | None:
         bounds = map(Const, (items.value.start, items.value.stop, items.value.step))
         return lowering.run(load("mapfold.compiler.library.iteration:within"), item, *bounds)
     if parts_of(items) is not None and _is_long(items):
-        return lowering.call(Const(op.contains), [stand_in(items) or items, item])
+        return lowering.call(Const(op.contains), [native_for(lowering, items) or items, item])
     if parts_of(items) is not None or is_iterator(items) or type_of(items) in (list, tuple):
         return lowering.run(sequences.contains, items, item)
     return None
@@ -161,7 +161,7 @@ def _iterate(lowering: "Lowering", items: Value) -> Result | None:
             parts_of(items) is not None and (lowering.trusted or not is_plain(items.value))
         ):
             return unrolled(list(map(Const, items.value)))
-        native = opened(items) if type_of(items) is str else stand_in(items)
+        native = opened(items) if type_of(items) is str else native_for(lowering, items)
         return lowering.call(Const(iter), [native]) if isinstance(native, Struct) else None
     parts = parts_of(items)
     return None if parts is None else unrolled(parts)

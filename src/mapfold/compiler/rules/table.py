@@ -95,7 +95,7 @@ THROUGH_CPYTHON: dict[str, type] = {
 
 #: For constants of these types, the Native class that has their methods. Its one field is static,
 #: and holds the constant; or its `parts_for` gives the fields of one.
-STAND_INS: dict[str, str] = {
+CONSTANT_TYPES: dict[str, str] = {
     "builtins.dict": _RUNTIME + "core.side_data:Dict",
     "builtins.frozenset": _RUNTIME + "core.side_data:FrozenSet",
     "builtins.list": _RUNTIME + "core.side_data:Sequence",

@@ -16,7 +16,7 @@ from mapfold.sinks.pairs import PairEncoder
 from mapfold.sources.base import Source, Split
 from mapfold.sources.pairs import PairFiles
 from mapfold.system.resources import usable_cores, usable_memory
-from mapfold.tasks.context import TaskResult
+from mapfold.tasks.context import Context, TaskResult
 from mapfold.tasks.mapping import run_map
 from mapfold.tasks.reducing import run_reduce
 from mapfold.tasks.shuffle.ranges import key_ranges
@@ -35,8 +35,12 @@ class LocalEngine:
 
     def run_step(self, plan: StepPlan, tasks: Sequence[Sequence[Split]], target: Target) -> Outcome:
         totals: counters.Counters = {}
-        compile_ahead(plan, self._site.settings, tasks)
-        maps: list[Task] = [partial(run_map, splits=splits, target=target) for splits in tasks]
+        lowered = compile_ahead(plan, self._site.settings, tasks)
+
+        def map_task(splits: Sequence[Split], plan: StepPlan, context: Context) -> TaskResult:
+            return run_map(plan, context._replace(lowered=lowered), splits, target)
+
+        maps: list[Task] = [partial(map_task, splits) for splits in tasks]
         mapped = self._run_phase(plan, "map", maps, totals)
         bad = [record for result in mapped for record in result.bad]
         if plan.reducer is None:

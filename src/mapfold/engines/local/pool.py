@@ -23,9 +23,9 @@ from mapfold.model.events import (
     Tier,
 )
 from mapfold.planner.plan import StepPlan
-from mapfold.system import shared_cache
 from mapfold.system.folders import remove_tree, unique_path
 from mapfold.system.processes import describe_exit, uninterrupted
+from mapfold.system.shared_cache import SharedCache
 from mapfold.tasks.context import Context, Meter, TaskResult
 from mapfold.tasks.tiers import forgives_compiler_faults
 
@@ -96,13 +96,13 @@ class Pool:
     def _work(self, number: int, folder: str, meter: Meter, emit: Listener) -> TaskResult:
         """Runs in the attempt's process."""
         os.chdir(self._site.workdir)
-        if len(self._tasks) > 1:
-            shared_cache.current = shared_cache.SharedCache(self._site.scratch, self._at_once)
         time.sleep(0.1 * (self._tries[number] - 1) ** 2)  # Lets a passing fault pass.
         settings = self._site.settings
         if number in self._crashed:
             settings = settings._replace(compile=False)
         context = Context(settings, folder, self._memory, meter, emit, number, self._tries[number])
+        if len(self._tasks) > 1:
+            context = context._replace(shared=SharedCache(self._site.scratch, self._at_once))
         return self._tasks[number](self._plan, context)
 
     def _listen(self) -> None:

@@ -1,34 +1,42 @@
-"""Where a map task's pairs meet, in input order, whether a kernel or CPython made them."""
+"""Where a map task's pairs meet, in input order, whether a kernel or CPython made them.
+
+A kernel's pairs go to its table, or as a stream to the writer. CPython's are *ingested* into the
+same table by a second kernel. Those of other types are *foreign*: the table spills first, and they
+go to the writer, which in turn spills before the table takes more. So runs stay in input order.
+
+Even with no kernel for the mapper, a large task gets a table for the types of its first pairs.
+"""
 
 import marshal
+from functools import cached_property
 from typing import Any
 
-from mapfold.compiler.kernels import JobKernel
+from mapfold.compiler.kernels import JobKernel, Kernel, table_kernel
 from mapfold.compiler.runtime.shuffle.layouts import Stream
 from mapfold.model.steps import Reason
 from mapfold.planner.plan import StepPlan
 from mapfold.sinks.base import Writer
 from mapfold.tasks.context import Context
-from mapfold.tasks.native.choice import shuffle_kernel, shuffle_of, try_compile
 from mapfold.tasks.native.decoding import wrap
-from mapfold.tasks.native.running import Output, Runner, new_workspace
+from mapfold.tasks.native.kernel_cache import native_shuffle
+from mapfold.tasks.native.running import Output, Runner, new_workspace, try_compile
 from mapfold.tasks.native.stream import StreamOutput
 from mapfold.tasks.native.table import Table
+from mapfold.tasks.native.tiering import Tiering
 from mapfold.tasks.pairs import Chunk
 from mapfold.tasks.shuffle.spill import Spiller
 
 #: Stands before the pairs of each held record. No kernel has bytes for a key.
 MARK = b""
 
-#: Each chunk that a table cannot take costs a spill.
-_MOST_FOREIGN = 8
 #: An interpreted mapper's pairs get a native shuffle in tasks this many times `--compile-above`.
 _WORTH_A_SHUFFLE = 4
 _SAMPLE_PAIRS, _SAMPLE_CHUNKS = 1024, 12
 
 
 class Collector:
-    def __init__(self, plan: StepPlan, context: Context, writer: Writer) -> None:
+    def __init__(self, plan: StepPlan, context: Context, writer: Writer, tiering: Tiering) -> None:
+        self._tiering = tiering
         self._plan = plan
         self._context = context
         self._writer = writer
@@ -37,31 +45,22 @@ class Collector:
         self._output: Output | None = None
         #: Whether the writer has had pairs from Python since the table last had any.
         self._writer_is_ahead = True
-        self._written = self._foreign = 0
-        self._ingests: bool | None = None
+        self._written = 0
         large = context.meter.total >= _WORTH_A_SHUFFLE * context.settings.compile_above
         #: The first pairs, kept until it is clear whether they deserve a table.
         self._sample: list[Chunk] | None = (
-            [] if large and shuffle_of(plan) and not plan.shuffle.pruning else None
+            [] if large and native_shuffle(plan) and not plan.shuffle.pruning else None
         )
 
     @property
     def pairs_out(self) -> int:
         return self.space.pairs + self._written
 
-    @property
-    def overwhelmed(self) -> bool:
-        """Whether Python keeps making pairs of types that the table does not hold."""
-        return self._foreign > _MOST_FOREIGN
-
-    @property
-    def can_ingest(self) -> bool:
-        """The kernel for it is compiled on first use, which may fail."""
-        if self._ingests is None:
-            self._ingests = not isinstance(
-                try_compile(lambda: self.runner.kernel.ingester.code), Reason
-            )
-        return self._ingests
+    @cached_property
+    def ingester(self) -> Kernel | None:
+        """Compiled on first use, which may fail."""
+        kernel = try_compile(self.runner.kernel.ingester, self._plan.shuffle.folds)
+        return kernel if isinstance(kernel, Kernel) and self._links(kernel) else None
 
     def use(self, kernel: JobKernel) -> None:
         layout, space, plan = kernel.layout, self.space, self._plan
@@ -76,7 +75,8 @@ class Collector:
                 assert isinstance(self._writer, Spiller)
                 self._output = Table(kernel, space, self._writer, plan.reducers, self._context)
         self.runner = Runner(kernel, space, self._output, self._context)
-        self._foreign, self._ingests = 0, None
+        self._tiering.foreign = 0
+        vars(self).pop("ingester", None)
         self._release_sample()
 
     def write(self, keys: list[Any], values: list[Any]) -> None:
@@ -86,10 +86,10 @@ class Collector:
             if len(keys) >= _SAMPLE_PAIRS or len(self._sample) >= _SAMPLE_CHUNKS:
                 self._consider_a_table(keys, values)
             return
-        if isinstance(self._output, Table) and not self.overwhelmed:
+        if isinstance(self._output, Table) and not self._tiering.overwhelmed:
             if self.ingest(keys, values, marks=0):
                 return
-            self._foreign += 1
+            self._tiering.foreign += 1
         self.flush()
         self._writer_is_ahead = True
         self._written += len(keys)
@@ -113,7 +113,7 @@ class Collector:
     def ingest(self, keys: list[Any], values: list[Any], marks: int) -> bool:
         """Stage and drain pairs, leaving what else is staged as it was. False if one is foreign."""
         space = self.space
-        if not self.can_ingest:
+        if not self.ingester:
             return False
         try:
             if self.runner.kernel.wraps:
@@ -123,11 +123,14 @@ class Collector:
         except ValueError:
             return False
         before, space.most_held = (space.drained, space.stage_top), marks
-        if not space.entry(self.runner.kernel.ingester, "ingest")():
+        if not space.entry(self.ingester, "ingest")():
             return False
         self.drain()
         space.drained, space.stage_top = before
         return True
+
+    def _links(self, kernel: Kernel) -> bool:
+        return not isinstance(try_compile(kernel.link, self._context.shared), Reason)
 
     def _catch_up(self) -> None:
         """Runs must be in input order, so the writer spills before the table takes more."""
@@ -139,8 +142,8 @@ class Collector:
     def _consider_a_table(self, keys: list[Any], values: list[Any]) -> None:
         """A dict folds a few keys as quickly as they could be handed to a kernel."""
         if not self._plan.shuffle.folds or 2 * len(set(keys)) > len(keys):
-            kernel = try_compile(shuffle_kernel, self._plan, keys, values)
-            if not isinstance(kernel, Reason):
+            kernel = try_compile(table_kernel, zip(keys, values), self._plan.shuffle)
+            if isinstance(kernel, JobKernel) and self._links(kernel):
                 self.use(kernel)
         self._release_sample()
 

@@ -1,12 +1,17 @@
-"""Mapping blocks with a kernel, and with CPython for each record that bails out."""
+"""Mapping blocks with a kernel, and with CPython for each record that bails out.
 
+The kernel *holds* such a record: it notes where it lies, and where its pairs belong among those it
+has staged. Held records are then *replayed* in CPython. If there are many they go in one batch,
+whose pairs a second kernel slots into place. `tiering.py` decides which blocks the kernel gets.
+"""
+
+from collections import deque
 from collections.abc import Iterator
 from itertools import chain, islice, repeat
 from typing import Any
 
 from mapfold.compiler.runtime.shuffle.driver import HOLD
-from mapfold.compiler.values import SETS_ATTRIBUTE
-from mapfold.model.steps import Reason
+from mapfold.model.steps import Reason, SetsState
 from mapfold.planner.plan import StepPlan
 from mapfold.sinks.base import Writer
 from mapfold.sources.base import Block, Records
@@ -14,21 +19,16 @@ from mapfold.sources.lines import count_breaks
 from mapfold.tasks.context import Context
 from mapfold.tasks.failures import JOB_EXCEPTIONS
 from mapfold.tasks.interpreter import Interpreter
-from mapfold.tasks.native.choice import SAMPLE_SIZE, Choice, choose, choose_again, forget_choices
 from mapfold.tasks.native.collector import MARK, Collector
-from mapfold.tasks.native.learning import Misses
+from mapfold.tasks.native.kernel_cache import SAMPLE_SIZE, KernelCache, Lowered
 from mapfold.tasks.native.running import MOST_HELD, empty_stage
 from mapfold.tasks.native.stream import encodings_of
+from mapfold.tasks.native.tiering import State, Tiering
 from mapfold.tasks.pairs import take
-from mapfold.tasks.tiers import NOT_TEXT
 
 _FEWEST_IN_A_BATCH = 8
 _MOST_PAIRS_IN_A_BATCH = 100_000
-#: What a bail-out costs, in interpreted records: among many others, and alone.
-_BATCHED_COST, _SINGLE_COST = 1.5, 30
-_LONGEST_REST = 256
-_USUAL_RECORD = 100
-_CHANGED = Reason("the mapper changed data that the kernel reads")
+_MISSES_KEPT = 64
 
 
 class NativeMapper:
@@ -40,125 +40,85 @@ class NativeMapper:
         self._plan = plan
         self._context = context
         self._interpreter = interpreter
-        self._encodings = encodings_of(writer)
-        self.collector = Collector(plan, context, writer)
+        self._kernels = KernelCache(plan, encodings_of(writer), context.shared, context.lowered)
+        self.tiering = Tiering()
+        self.collector = Collector(plan, context, writer, self.tiering)
         self._space = self.collector.space
         self._syntax: Any = None
         self._source: str | None = None
-        self._choice: Choice | None = None
-        #: Blocks to interpret before the kernel gets another try, and the length of the next rest.
-        self._resting, self._rest = 0, 1
+        self._lowered: Lowered
         self._batching = False
-        self._bytes = {"compiled": 0, "interpreted": 0}
-        self._reason: Reason | None = None
-        self._given_up = self._tried_again = False
-        self._misses = Misses()
+        #: The last records that bailed out, for a wider sample.
+        self._misses: deque[bytes] = deque(maxlen=_MISSES_KEPT)
 
     @property
     def records_in(self) -> int:
         return int(self._space.records)
 
-    @property
-    def reason(self) -> Reason | None:
-        """Why most of the input was interpreted, if it was."""
-        mostly_compiled = self._bytes["compiled"] > self._bytes["interpreted"]
-        return None if mostly_compiled else self._reason or NOT_TEXT
-
-    @property
-    def is_trying(self) -> bool:
-        return self._reason is None or self.reason is None
-
     def map(self, block: Block, source: str) -> None:
         if self._plan.source and source != self._source:
             self._name_source(source)
+        if self._misses and self.tiering.recompiles():
+            if wider := self._kernels.widened(self._lowered, b"\n" + b"".join(self._misses)):
+                self._use(wider)
+            self._misses.clear()
+        if self.tiering.restarts():
+            self._kernels.clear()
+            self._syntax = None
         done = 0
-        self._learn()
-        self._try_again()
-        if self.collector.overwhelmed and self._choice:
-            self._give_up(Reason("bail-outs keep yielding types that the kernel does not"))
-        if self._resting:
-            self._resting -= 1
-            self._misses.cost += block.size / _USUAL_RECORD
-        elif not self._given_up and (lines := self._survey(block)) >= 0:
+        if self.tiering.tries_kernel(block.size) and (lines := self._prepare(block)) >= 0:
             first_line = self._interpreter.line
             done = self._run(block, lines)
             self._interpreter.line = first_line + (
                 lines if done == block.size else count_breaks(bytes(block.buffer.view[:done]))
             )
-        self._bytes["compiled"] += done
-        self._bytes["interpreted"] += block.size - done
         if done < block.size:
             self._interpret(block, done, block.size)
 
     # Choosing the kernel
 
-    def _survey(self, block: Block) -> int:
+    def _prepare(self, block: Block) -> int:
         """Get ready for `block`, and return its number of lines. Negative if no kernel fits."""
         buffer, size, space = block.buffer, block.size, self._space
-        if block.syntax is not self._syntax:
-            self._adopt(block, bool(self._choice) or bytes(buffer.view[:size]).isascii())
-        while self._choice and self._still_holds():
+        data, has_kernel = buffer.view[:size], self.tiering.has_kernel
+        if block.syntax is not self._syntax and not (has_kernel and block.syntax == self._syntax):
+            self._use(self._kernels.get(block.syntax, data, has_kernel or bytes(data).isascii()))
+        self._syntax = block.syntax
+        while self.tiering.has_kernel and self._check_guards():
             space.at, space.end = buffer.address, buffer.address + size
-            if not self._choice.kernel.reads_text:
+            if not self.collector.runner.kernel.reads_text:
                 return len(self._syntax)
-            if buffer.view[size - 1] not in b"\r\n":  # Only at the end of a file: nothing follows.
+            if data[-1] not in b"\r\n":  # Only at the end of a file: nothing follows.
                 buffer.map[buffer.start + size] = ord("\n")
                 space.end += 1
-            lines = self._survey_lines()
-            if lines >= 0 or not self._choice.ascii:
+            lines = self._count_lines()
+            if lines >= 0 or not self._lowered.ascii:
                 return lines
-            self._adopt(block, ascii=False)
+            self._use(self._kernels.get(block.syntax, data, ascii=False))
         return -1
 
-    def _still_holds(self) -> bool:
-        if self._choice and self._choice.guarded and not self._choice.kernel.guards.unchanged():
-            self._give_up(_CHANGED)
-        return not self._given_up
+    def _check_guards(self) -> bool:
+        if not self.collector.runner.is_valid():
+            self.tiering.give_up(SetsState("the mapper changed data that the kernel reads"))
+        return self.tiering.state is not State.GIVEN_UP
 
-    def _adopt(self, block: Block, ascii: bool) -> None:
-        same = self._choice and block.syntax == self._syntax and ascii
-        self._syntax = block.syntax
-        if same:
+    def _use(self, lowered: Lowered) -> None:
+        if isinstance(kernel := lowered.kernel, Reason):
+            self.tiering.refused(kernel)
             return
-        sample = bytes(block.buffer.view[: min(block.size, SAMPLE_SIZE)])
-        choice = choose(self._plan, block.syntax, sample, ascii, self._encodings)
-        if isinstance(choice, Reason):
-            self._choice, self._reason = None, choice
-        else:
-            self._use(choice)
-
-    def _learn(self) -> None:
-        if self._choice and (more := self._misses.lesson(urgent=self.collector.overwhelmed)):
-            choice = choose_again(self._plan, self._syntax, self._choice, more, self._encodings)
-            if choice:
-                self._use(choice)
-                self._resting, self._rest = 0, 1
-
-    def _try_again(self) -> None:
-        """A mapper that keeps a header from its first record may be constant ever after."""
-        reason = self._reason
-        if self._tried_again or not reason:
-            return
-        if reason is _CHANGED or reason.text.startswith(SETS_ATTRIBUTE):
-            forget_choices()
-            self._syntax = self._choice = self._reason = None
-            self._tried_again, self._given_up, self._resting = True, False, 0
-
-    def _use(self, choice: Choice) -> None:
-        self._choice, self._batching = choice, not choice.guarded
-        self.collector.use(choice.kernel)
-        if choice.kernel.reads_text:
-            self._survey_lines = self._space.entry(choice.kernel, "survey")
+        self.tiering.compiled()
+        # Guards are checked after each bail-out, so a guarded kernel must stop at each.
+        self._lowered, self._batching = lowered, not kernel.guards
+        self.collector.use(kernel)
+        if kernel.reads_text:
+            self._count_lines = self._space.entry(kernel, "count_lines")
 
     def _name_source(self, source: str) -> None:
         name, self._source = source.encode(errors="ignore"), source
         self._space.fill("source", name)
         self._space.source_size = len(name)
         if name.decode() != source:
-            self._give_up(Reason("a file's name is not valid text"))
-
-    def _give_up(self, reason: Reason) -> None:
-        self._given_up, self._reason = True, reason
+            self.tiering.give_up(Reason("a file's name is not valid text"))
 
     # Running it
 
@@ -166,43 +126,34 @@ class NativeMapper:
         """Returns how many bytes of the block are done."""
         space, runner, start = self._space, self.collector.runner, block.buffer.address
         self._line_mark = 0, self._interpreter.line
-        cost = 0.0
-        while space.at < space.end and cost <= lines / 2 + _SINGLE_COST and not self._given_up:
+        while space.at < space.end and self.tiering.goes_on(lines):
             self.collector.run(MOST_HELD if self._batching else 1)
-            held = space.held
-            if held and runner.kernel.learns:
-                spans = self._holds(block, min(held, _FEWEST_IN_A_BATCH))
-                self._misses.add(block.buffer.view[first:last] for first, last, _ in spans)
-            if (
-                held >= _FEWEST_IN_A_BATCH
-                and self.collector.can_ingest
-                and self._replay_together(block)
-            ):
-                cost += held * _BATCHED_COST
-            elif held:
-                cost += held * _SINGLE_COST
-                self._replay_each(block)
+            if held := space.held:
+                if runner.kernel.uses_sample:
+                    self._keep_misses(block)
+                batched = held >= _FEWEST_IN_A_BATCH and self._replay_together(block)
+                self.tiering.bailed_out(held, batched)
+                if not batched:
+                    self._replay_each(block)
             else:
                 self.collector.drain()
             empty_stage(space)
         runner.collect_counters()
-        self._misses.cost += cost
         self._context.meter.ticks += 1
         done = min(int(space.at) - start, block.size)
-        if cost > lines + _SINGLE_COST or done < block.size:
-            self._resting, self._rest = self._rest, min(self._rest * 4, _LONGEST_REST)
-            if not self._given_up:
-                self._reason = [*runner.kernel.refusals, Reason("most records bail out")][0]
-            self._bytes["compiled"] -= done
-            self._bytes["interpreted"] += done
-        else:
-            self._rest = 1
+        self.tiering.ended(
+            block.size, lines, done == block.size, [*runner.kernel.refusals, None][0]
+        )
         return done
+
+    def _keep_misses(self, block: Block) -> None:
+        for start, end, _ in self._holds(block, min(self._space.held, _FEWEST_IN_A_BATCH)):
+            if end - start <= 8 * SAMPLE_SIZE:
+                self._misses.append(bytes(block.buffer.view[start:end]))
 
     def _holds(self, block: Block, count: int) -> Iterator[tuple[int, int, int]]:
         """Where each held record starts and ends in the block, and its place in the stage."""
-        space, base = self._space, block.buffer.address
-        holds = space.view("holds", space.holds, space.holds + HOLD * count).cast("q").tolist()
+        base, holds = block.buffer.address, self._space.words("holds", HOLD // 8 * count).tolist()
         for start, following, place in zip(holds[::3], holds[1::3], holds[2::3]):
             yield start - base, min(following - base, block.size), place
 
@@ -218,13 +169,15 @@ class NativeMapper:
             self._line_mark, self._interpreter.line = (start, line), line
             self._interpret(block, start, end)
         self.collector.drain()
-        self._still_holds()
+        self._check_guards()
 
     def _replay_together(self, block: Block) -> bool:
         """Interpret every held record in one go. False, with nothing done, if one is unusual."""
         space, interpreter, counters = self._space, self._interpreter, self._context.meter.counters
+        if not self.collector.ingester:
+            return False
         space.at_least("work", block.size + MOST_HELD)
-        size = space.entry(self.collector.runner.kernel.ingester, "gather_held")()
+        size = space.entry(self.collector.ingester, "gather_held")()
         batch, *others = block.syntax.parse(space.view("work", space.work, space.work + size))
         if others or not isinstance(batch, Records) or len(batch.records) != space.held:
             return False
@@ -237,8 +190,7 @@ class NativeMapper:
         except JOB_EXCEPTIONS:
             keys = values = []
         # One more hold brings in the entries after the last.
-        last = space.holds + HOLD * space.held
-        space.view("holds", last, last + HOLD).cast("q")[2] = space.stage_top
+        space.words("holds", HOLD // 8 * (space.held + 1))[-1] = space.stage_top
         whole = len(keys) <= _MOST_PAIRS_IN_A_BATCH and keys.count(MARK) == space.held + 1
         if whole and self.collector.ingest(keys, values, space.held + 1):
             interpreter.records_in += space.held

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from mapfold.compiler.kernels import Kernel
+from mapfold.compiler.kernels import Kernel, merge_kernel
 from mapfold.compiler.runtime.shuffle.rows import CURSOR, KEY_GOES_ON
 from mapfold.model.keys import position
 from mapfold.system.memory import Buffer
@@ -32,9 +32,13 @@ class Rows(NamedTuple):
 
 
 class Merger:
-    def __init__(self, codec: RowCodec, kernel: Kernel, keys: KeyRange, context: Context) -> None:
+    def __init__(
+        self, codec: RowCodec, keys: KeyRange, context: Context, within: Kernel | None = None
+    ) -> None:
+        """Raises NotCompiled. One module compiles sooner than two, so it may join a reducer's."""
         self._codec = codec
-        self._kernel = kernel
+        self._kernel = merge_kernel(codec.layout, within or Kernel())
+        self._kernel.link(context.shared)
         self._keys = keys
         self._context = context
         self._budget = Budget(context.memory)
@@ -61,7 +65,7 @@ class Merger:
         """A frame may grow by `group` bytes to keep a key whole."""
         low, high = self._keys
         self._context.meter.total += size_within(runs, self._keys)
-        space = Workspace()
+        space = Workspace(self._context.shared)
         merge = space.entry(self._kernel, "merge")
         space.frame_size = self._budget.frame // 4
         space.area("out", space.frame_size + group, _LARGEST_FRAME)

@@ -1,6 +1,7 @@
 """What running a mapper's kernel and a reducer's have in common."""
 
-from typing import Protocol
+from collections.abc import Callable
+from typing import Any, Protocol, TypeVar
 
 from mapfold.analysis.effects import is_stateless
 from mapfold.compiler.kernels import JobKernel, NotCompiled
@@ -10,8 +11,11 @@ from mapfold.model import counters
 from mapfold.model.settings import KB, MB
 from mapfold.model.steps import Function, Reason
 from mapfold.tasks.context import Context
+from mapfold.tasks.failures import summary
 from mapfold.tasks.native.workspace import Workspace
+from mapfold.tasks.tiers import forgives_compiler_faults
 
+T = TypeVar("T")
 MOST_HELD = 2048
 
 #: For one record's strings and lists. Only what is touched counts.
@@ -28,7 +32,7 @@ class Output(Protocol):
 
 
 def new_workspace(context: Context) -> Workspace:
-    space, size = Workspace(), max(context.memory // 32, 256 * KB)
+    space, size = Workspace(context.shared), max(context.memory // 32, 256 * KB)
     space.area("arena", _ARENA)
     space.area("stage", min(size, 8 * MB), slack=KB + 64 * KB)
     space.area("side", min(size, 64 * MB))
@@ -44,14 +48,26 @@ def empty_stage(space: Workspace) -> None:
     space.held = 0
 
 
-def needs_guards(kernel: JobKernel, function: Function) -> bool:
-    """Whether records that CPython runs might change what the kernel takes for constant."""
-    if is_stateless(function):
-        return False
-    if not kernel.guards.remember(_MOST_GUARDED):
+def try_compile(compile: Callable[..., T], *arguments: Any) -> T | Reason:
+    """What `compile` gives, or why it gives nothing."""
+    try:
+        return compile(*arguments)
+    except NotCompiled as refusal:
+        return refusal.reason
+    except Exception as error:
+        if not forgives_compiler_faults():
+            raise
+        return Reason(f"the compiler failed with {summary(error)}")
+
+
+def set_guards(kernel: JobKernel, *functions: Function | bool | None) -> JobKernel:
+    """Keep its guards only if CPython, running `functions`, might change one of its constants."""
+    if all(map(is_stateless, filter(callable, functions))):
+        kernel.guards = None
+    elif kernel.guards and not kernel.guards.remember(_MOST_GUARDED):
         place = kernel.refusals[0][1:] if kernel.refusals else ()
         raise NotCompiled(Reason("may change data that the kernel reads", *place))
-    return True
+    return kernel
 
 
 class Runner:
@@ -67,6 +83,10 @@ class Runner:
         self._output = output
         self._counters = context.meter.counters
 
+    def is_valid(self) -> bool:
+        """Whether all that the kernel takes for constant is as it was."""
+        return not self.kernel.guards or self.kernel.guards.unchanged()
+
     def drain(self) -> None:
         while not self._drain():
             self._output.make_room()
@@ -78,9 +98,7 @@ class Runner:
 
             counters.add(self._counters, dict(collected(self.kernel.computed_counters)))
         if names:
-            words = space.view("counters", space.counters, space.counters + 16 * len(names)).cast(
-                "q"
-            )
+            words = space.words("counters", 2 * len(names))
             for at, name in enumerate(names):
                 if words[2 * at]:
                     self._counters[name] = self._counters.get(name, 0) + words[2 * at + 1]

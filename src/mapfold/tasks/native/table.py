@@ -60,17 +60,13 @@ class Table:
         assert isinstance(layout, Folded | Grouped)
         self._layout = layout
         self._rehash = space.entry(kernel, "rehash")
-        #: Its code lasts only as long as it does.
-        self._kernel = kernel
         self._space = space
         self._spiller = spiller
         self._reducers = 1 if spiller.place else reducers
         self._context = context
         self._grouped = isinstance(layout, Grouped)
         self._logs = isinstance(layout, Grouped) or bool(layout.picks)
-        self._codec = RowCodec(
-            layout._replace(operands=()) if isinstance(layout, Folded) else layout
-        )
+        self._codec = RowCodec(layout)
         self._counted = space.pairs
         # A spill takes nearly twice the slots again, and a copy of the heap and of the log.
         memory = context.memory

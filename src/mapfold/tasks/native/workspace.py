@@ -7,20 +7,22 @@ from typing import TYPE_CHECKING, Any
 from mapfold.compiler.kernels import Kernel
 from mapfold.compiler.runtime.core.state import WORDS
 from mapfold.system.memory import Buffer
+from mapfold.system.shared_cache import SharedCache
 
 
 class Workspace:
     """Has each variable of `runtime.core.state.Shared` as an int attribute."""
 
-    __slots__ = ("_areas", "_state", "_words")
+    __slots__ = ("_areas", "_code", "_state", "_words")
 
-    def __init__(self) -> None:
+    def __init__(self, code: SharedCache) -> None:
+        self._code = code
         self._state = Buffer(8 * len(WORDS))
         self._words = self._state.view.cast("q")
         self._areas: dict[str, Buffer] = {}
 
     def entry(self, kernel: Kernel, name: str) -> Callable[[], int]:
-        return partial(kernel.code.entry(name), self._state.address)
+        return partial(kernel.link(self._code).entry(name), self._state.address)
 
     def area(self, name: str, size: int, slack: int = 0, huge: bool = False) -> Buffer:
         """Give the kernel a new, empty area. It may run `slack` past its stated end."""
@@ -38,6 +40,10 @@ class Workspace:
         """The bytes between two addresses in an area."""
         buffer = self._areas[name]
         return buffer.view[start - buffer.address : end - buffer.address]
+
+    def words(self, name: str, count: int) -> memoryview:
+        """The first 64-bit words of an area."""
+        return self._areas[name].view[: 8 * count].cast("q")
 
     def at_least(self, name: str, size: int, huge: bool = False) -> memoryview:
         """An area, kept from the last time if it is big enough."""

@@ -30,7 +30,7 @@ def after_ending(stop: Ptr) -> Ptr:
     return stop + 1 + (load(stop, 2) == CR | LF << 8)
 
 
-def survey(ascii: bool) -> int:
+def count_lines(ascii: bool) -> int:
     """The number of lines in the block; or -1 if it is not all ASCII, or else not UTF-8."""
     at, lines, wrong = shared.at, 0, 0
     while at < shared.end:

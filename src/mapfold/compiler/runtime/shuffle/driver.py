@@ -86,16 +86,16 @@ def probe(call: Call) -> int:
     return 0
 
 
-def _stage(layout: Any, pair: Any) -> None:
+def _stage(layout: Any, folds: Any, pair: Any) -> None:
     key, value = _split(pair)
     note_pair(key, value)  # It refuses the types that `probe` did.
     if rare(local.stage >= shared.stage_end):
         bail()
-    layout.stage(local.stage, key, value)
+    layout.stage(local.stage, key, value, folds)
     local.stage += layout.width
 
 
-def run(call: Call, layout: Any) -> int:
+def run(call: Call, layout: Any, folds: Any) -> int:
     """Work from `shared.at` until `shared.end`, or until Python is needed. The stage is empty."""
     local.stage, local.side = shared.stage, shared.side
     limit = shared.stage + (_BATCH * layout.width if is_large() else _LONG_BATCH)
@@ -103,7 +103,7 @@ def run(call: Call, layout: Any) -> int:
     for start, stop, following in call.reader.spans(shared.at, shared.end):
         mark = local.stage
         local.arena = shared.arena
-        if attempt(lambda pair: _stage(layout, pair), call.pairs, start, stop):
+        if attempt(lambda pair: _stage(layout, folds, pair), call.pairs, start, stop):
             settle_counters(shared.counters)
             records += 1
         else:
@@ -166,7 +166,7 @@ def gather_held(is_text: bool) -> int:
     return to - shared.work
 
 
-def ingest(layout: Any, keys: Any, values: Any) -> int:
+def ingest(layout: Any, folds: Any, keys: Any, values: Any) -> int:
     """Stage pairs that CPython made. Returns 0, with nothing changed, if one is not of our forms.
 
     Their keys are a marshalled list at `work`, and their values another at `other`. They are
@@ -175,7 +175,7 @@ def ingest(layout: Any, keys: Any, values: Any) -> int:
     then span the result.
     """
     local.stage, local.side, local.arena = shared.stage_top, shared.side_top, shared.arena
-    if attempt(lambda pair: _stage(layout, pair), _given_pairs, keys, values):
+    if attempt(lambda pair: _stage(layout, folds, pair), _given_pairs, keys, values):
         shared.drained, shared.stage_top = shared.stage_top, local.stage
         return 1
     return 0

@@ -1,7 +1,7 @@
 """Where a kernel's pairs go. Each layout has:
 
     width                  of an entry in the stage, and of a slot
-    stage(entry, k, v)     fill an entry; may bail out
+    stage(entry, k, v, f)  fill an entry, given the step's folds; may bail out
     add(entry)             make it count; False, with nothing changed, if there is no room
 
 The two that shuffle also turn slots into *rows*, which is how runs store a key: its size and its
@@ -61,7 +61,7 @@ class Stream(NamedTuple):
     wrapped: bool
     width: int = 24
 
-    def stage(self, entry: Ptr, key: Any, value: Any) -> None:
+    def stage(self, entry: Ptr, key: Any, value: Any, folds: Any) -> None:
         entry[0] = to = reserve_side(2 * (room_for(key) + room_for(value)))
         entry[1] = to = write_line(to, key, value) if self.text else to
         entry[2] = local.side = write_value(write_value(to, key), value) if self.marshalled else to
@@ -85,16 +85,14 @@ class Folded(NamedTuple):
     tagged: bool
     accumulators: tuple[Any, ...]
     width: int
-    #: For each accumulator, its fold's operand function or None. Only the map side has them.
-    operands: tuple[Any, ...] = ()
     #: Each `Pick`, after its offset. Their items lie in the log, and at the end of a row.
     picks: tuple[tuple[int, Pick], ...] = ()
 
-    def stage(self, entry: Ptr, key: Any, value: Any) -> None:
+    def stage(self, entry: Ptr, key: Any, value: Any, folds: Any) -> None:
         table.stage_key(entry, key, self.tagged, self.width)
         at = KEY_WIDTH
-        for accumulator, operand in zip(self.accumulators, self.operands):
-            accumulator.fill(entry + at, value if operand is None else operand(value))
+        for accumulator, fold in zip(self.accumulators, folds):
+            accumulator.fill(entry + at, value if fold.operand is None else fold.operand(value))
             at += 8 * accumulator.words
 
     def add(self, entry: Ptr) -> bool:
@@ -165,7 +163,7 @@ class Grouped(NamedTuple):
     forms: tuple[Any, ...]
     width: int = KEY_WIDTH + 16
 
-    def stage(self, entry: Ptr, key: Any, value: Any) -> None:
+    def stage(self, entry: Ptr, key: Any, value: Any, folds: Any) -> None:
         table.stage_key(entry, key, self.tagged, self.width)
         entry[2] = at = reserve_side(room_for(value))
         local.side = write_value(at, value)

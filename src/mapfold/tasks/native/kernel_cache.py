@@ -1,0 +1,87 @@
+"""Getting the kernel for a step's mapper, and keeping it for as long as it serves."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from mapfold.compiler.kernels import JobKernel, map_kernel
+from mapfold.folds import Shuffle
+from mapfold.model.steps import Reason
+from mapfold.planner.plan import StepPlan
+from mapfold.sources.base import Syntax
+from mapfold.system.shared_cache import SharedCache
+from mapfold.tasks.native.running import set_guards, try_compile
+
+SAMPLE_SIZE = 1 << 15
+
+
+class Lowered(NamedTuple):
+    """What the compiler made of the mapper for input like this."""
+
+    syntax: Syntax
+    ascii: bool
+    sample: bytes
+    kernel: JobKernel | Reason
+
+
+class KernelCache:
+    """`code` is shared with the step's other tasks. `ahead` is what the driver lowered for them."""
+
+    def __init__(
+        self,
+        plan: StepPlan,
+        encodings: Sequence[str] = (),
+        code: SharedCache | None = None,
+        ahead: Lowered | None = None,
+    ) -> None:
+        self._plan = plan
+        self._encodings = encodings
+        self._code = code
+        self._entries = [ahead] if ahead else []
+
+    def get(self, syntax: Syntax, data: bytes | memoryview, ascii: bool) -> Lowered:
+        """Ready to run. A kernel for any text also serves where one for `ascii` is asked."""
+        for entry in reversed(self._entries):
+            too_narrow = entry.ascii and not ascii and isinstance(entry.kernel, JobKernel)
+            if entry.syntax == syntax and not too_narrow:
+                break
+        else:
+            entry = self.lower(syntax, bytes(data[:SAMPLE_SIZE]), ascii)
+        linked = self._linked(entry)
+        self._entries = [each for each in self._entries if each is not entry] + [linked]
+        return linked
+
+    def widened(self, old: Lowered, more: bytes) -> Lowered | None:
+        """With `more` records in its sample, if that gives another kernel."""
+        assert isinstance(old.kernel, JobKernel)
+        new = self.lower(old.syntax, old.sample + more, old.ascii)
+        if isinstance(new.kernel, Reason) or new.kernel.unit[:2] == old.kernel.unit[:2]:
+            return None
+        if self._linked(new) is not new:
+            return None
+        self._entries.append(new)
+        return new
+
+    def clear(self) -> None:
+        self._entries.clear()
+
+    def lower(self, syntax: Syntax, sample: bytes, ascii: bool) -> Lowered:
+        """Leaves the machine code for the tasks to make between them."""
+        plan = self._plan
+        mapper, shuffle = plan.mapper.call if plan.mapper else None, native_shuffle(plan)
+
+        def compile() -> JobKernel:
+            found = map_kernel(mapper, plan.source, syntax, sample, ascii, self._encodings, shuffle)
+            return set_guards(found, mapper)
+
+        return Lowered(syntax, ascii, sample, try_compile(compile))
+
+    def _linked(self, entry: Lowered) -> Lowered:
+        if isinstance(entry.kernel, Reason):
+            return entry
+        code = try_compile(entry.kernel.link, self._code)
+        return entry._replace(kernel=code) if isinstance(code, Reason) else entry
+
+
+def native_shuffle(plan: StepPlan) -> Shuffle | None:
+    """The step's shuffle, if it runs none of the job's code and so may be native."""
+    return plan.shuffle if plan.shuffle.folds or (plan.reducer and not plan.combiner) else None
