@@ -174,6 +174,7 @@ NOT_TEXT = {
     "in.tar": (archive("w"), "a tar archive"),
     "in.tgz": (archive("w:gz"), "a tar archive"),
     "twice.gz": (gzip.compress(gzip.compress(b"a\n")), "compressed again"),
+    "was-snappy": (FRAMINGS["hadoop.snappy"](b"a\n", b"b\n"), "End its name with .snappy"),
     "in.lzo": (b"\x89LZO\0\r\n\x1a\n", "LZO data"),
     "in.bin": (random.Random(0).randbytes(2000), "a binary file"),
     "marked.txt": ("a b\n".encode("utf-16"), "--encoding utf-16"),

@@ -178,6 +178,9 @@ def test_links_and_roundabout_paths(write):
     with pytest.raises(UsageError, match="cannot read d/broken"):
         tree.read("d")
     os.remove("d/broken")
+    os.symlink("loop", "loop")
+    with pytest.raises(UsageError, match="cannot read loop"):
+        tree.read("loop")
     with pytest.raises(UsageError, match="links back"):
         tree.read("d")
     os.remove("d/sub/up")

@@ -113,7 +113,9 @@ def search(pattern: Path, opener: Opener, unzip: bool = True) -> Listing:
             # A folder that matches is read whole, so a last `**` need not go deeper itself.
             last = "*" if parts[-1] == "**" else parts[-1]
             walk.visit(base, entry, _unfolded([(*parts[:-1], last)]), opener)
-    except (FileNotFoundError, PermissionError, NotADirectoryError) as error:
+    except OSError as error:
+        if error.filename is None:  # Not about a path: the disk may be full, say.
+            raise
         raise UsageError(f"cannot read {error.filename}: {error.strerror}") from None
     if walk.matched:
         return walk.found

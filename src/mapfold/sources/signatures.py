@@ -90,12 +90,13 @@ def why_not_text(head: bytes, encoding: str) -> str | None:
         for order, high, low in (("le", head[1::2], head[::2]), ("be", head[::2], head[1::2])):
             if high.count(0) > 0.9 * len(high) and 0 not in low:
                 return f"this looks like UTF-16. Read it with --encoding utf-16-{order}"
+    # Two sizes come first. A short file may be valid UTF-8 from there on.
+    size, compressed = int.from_bytes(head[:4]), int.from_bytes(head[4:8])
+    if head[0] == 0 and size and 0 < compressed <= size + size // 6 + 32:
+        return "this looks like Hadoop's Snappy or LZ4. End its name with .snappy or .lz4"
     controls = len(head) - len(head.translate(None, _CONTROLS))
     # The last few bytes may be half of a character.
     invalid = "\ufffd" in head.decode(errors="replace")[:-1]
     if invalid and controls > max(len(head) / 16, _SHORTEST_TO_JUDGE):
-        return (
-            "this is a binary file, not text. If it is Parquet or BSON, say so with --format. "
-            "If Hadoop compressed it, give it back its .snappy or .lz4"
-        )
+        return "this is a binary file, not text. If it is Parquet or BSON, say so with --format"
     return None
