@@ -80,6 +80,7 @@ def interpreted(mapper, record, syntax):
             for batch in syntax.parse(data + b"\n"):
                 if not isinstance(batch, Records):
                     return ValueError(batch.cause)
+                counters.add(counts, batch.counts)
                 for each in batch.records:
                     pairs += zip(*take(yielding(mapper)(each), snapshot))
     except Exception as error:

@@ -6,11 +6,12 @@ import io
 import pytest
 
 import mapfold
+from mapfold.sources.csv.dialect import Dialect
 from mapfold.sources.csv.syntax import CsvRows
 from tests.compiler.fuzzing import ROUNDS, fuzz, generator, mutated
 from tests.compiler.harness import compare, define, reason
 
-SYNTAX = CsvRows(",", ("name", "größe", "a longer name"))
+SYNTAX = CsvRows(Dialect(","), ("name", "größe", "a longer name"))
 ROWS = [
     "a,1,b",
     "name,2,",
@@ -71,8 +72,46 @@ def test_what_a_kernel_cannot_do_to_a_row(body):
 def test_blank_rows_and_spare_columns():
     rows = ['""', '" "', " ", "", '"",""', "a", "a,", "a,,", "a,, ", "a,,b", 'a,,""', ",,", '","']
     for spare in (0, 2):
-        bailed = compare(define(CELLS), rows, syntax=CsvRows(",", ("only",), spare=spare))
-        assert not {"a", "a,,", " ", "", ",,"} & {*bailed}
+        bailed = compare(define(CELLS), rows, syntax=CsvRows(Dialect(","), ("only",), spare=spare))
+        assert not {"a", "a,,", " ", "", '""'} & {*bailed}
+
+
+def test_headers_among_the_rows():
+    header = ("name", "", 'a "b"')
+    headers = ['name,,"a ""b"""', '"name","","a ""b"""', ',name,"a ""b"""', '\ufeffNAME,,a "b"']
+    rows = ["name,1,2", "nine,,x", ",name,x", "\uff0c,1,2"]
+    marked = ["\ufeffa,b,c", '\x1a\ufeff"a",b,c', "\ufeffname,b,c", "\ufeff"]
+    syntax = CsvRows(Dialect(","), header, header=header)
+    assert not {*rows} & {*compare(define(CELLS), headers + rows + marked, syntax=syntax)}
+
+
+@pytest.mark.parametrize(
+    ("dialect", "doubts"),
+    [
+        (Dialect("\t"), True),
+        (Dialect(",", "'"), False),
+        (Dialect(",", ""), False),
+        (Dialect(",", '"', "\\"), False),
+        (Dialect("|", "'", "^"), True),
+    ],
+)
+def test_fuzz_other_quoting(dialect, doubts):
+    rng, (delimiter, quote, escape, *_) = generator(repr(dialect)), dialect
+    pieces = [delimiter, quote, quote * 2, escape, escape + quote, *'\n\r" é', "ab", "c", "x" * 60]
+
+    def a_cell():
+        text = "".join(rng.choices(pieces, k=rng.randint(0, 4)))
+        if not quote or rng.random() < 0.3:
+            return rng.choice(["ab", "c", "", "x" * 50, f"a{escape}b", f"a{escape * 2}"])
+        text = text.replace(escape, escape * 2) if escape else text
+        return quote + text.replace(quote, (escape or quote) + quote) + quote
+
+    def row():
+        text = a_cell() + delimiter + a_cell()
+        return mutated(rng, text, pieces) if rng.random() < 0.4 else text
+
+    syntax = CsvRows(dialect, ("ab", "c"), header=("ab", "c"), doubts_quotes=doubts)
+    assert fuzz(define(CELLS), (row() for _ in range(40 * ROUNDS)), syntax=syntax) > 0.5
 
 
 def a_row(rng, width, delimiter):
@@ -98,7 +137,7 @@ def test_fuzz(delimiter, width, spare, lanes):
         text = ending.join(a_row(rng, width, delimiter) + tail for _ in range(count))
         return mutated(rng, text, PIECES) if rng.random() < 0.7 else text
 
-    syntax = CsvRows(delimiter, tuple(f"c{n}" for n in range(width)), spare=spare)
+    syntax = CsvRows(Dialect(delimiter), tuple(f"c{n}" for n in range(width)), spare=spare)
     records = (rows() for _ in range(40 * ROUNDS))
     assert fuzz(define(CELLS), records, syntax=syntax, lanes=lanes) > 0.7
 

@@ -1,10 +1,12 @@
 """Reading a source as tasks do, with or without a job."""
 
 import pickle
+from collections import Counter
 
 import pytest
 
 import mapfold
+from mapfold.model.formats import Lookups
 from mapfold.model.settings import Settings
 from mapfold.sources.base import Block, Consumed, Unreadable
 from mapfold.sources.registry import open_source
@@ -26,8 +28,8 @@ def count_lines(*inputs, **options):
     return mapfold.Job(mapper, reducer).run(*inputs, **options)
 
 
-def splits(location, size=UNSPLIT, **settings):
-    source = open_source(str(location), Settings(**settings), ".")
+def splits(location, size=UNSPLIT, lookups=Lookups, **settings):
+    source = open_source(str(location), Settings(**settings), ".", lookups=lookups)
     return pickle.loads(pickle.dumps(source.splits(size)))
 
 
@@ -56,3 +58,14 @@ def numbered(location, size=UNSPLIT, **settings):
 
 def records(location, size=UNSPLIT, **settings):
     return [record for _, record in numbered(location, size, **settings)]
+
+
+def counts(location, size=UNSPLIT, **settings):
+    """What the reader adds to the run's counters."""
+    items = (item for split in splits(location, size, **settings) for item in parsed(split))
+    return dict(sum((Counter(getattr(item, "counts", {})) for item in items), Counter()))
+
+
+def reading(*names):
+    """The `lookups` of a mapper that reads just these fields; with none, of one that reads all."""
+    return lambda: Lookups(frozenset(names), complete=bool(names))

@@ -8,6 +8,7 @@ from mapfold import Csv, Job
 from mapfold.model.errors import JobError, UsageError
 from mapfold.sources import blocks
 from mapfold.sources.base import RecordTooLong, Unreadable
+from mapfold.sources.csv.dialect import Dialect
 from mapfold.sources.csv.syntax import CsvRows
 from mapfold.system.memory import Buffer
 from tests.sources.reading import UNSPLIT, numbered, records, splits
@@ -100,7 +101,11 @@ def test_what_the_job_says_is_used(write, format, text):
 
 
 @pytest.mark.parametrize(
-    "format", [Csv(delimiter="::"), Csv(skip=-1), Csv(fieldnames="ab"), Csv(fieldnames=["a", "a"])]
+    "format",
+    [
+        *(Csv(delimiter="::"), Csv(skip=-1), Csv(fieldnames="ab"), Csv(fieldnames=["a", "a"])),
+        *(Csv(quote="''"), Csv(quote=False), Csv(escape="é"), Csv(";", quote=";"), Csv('"')),
+    ],
 )
 def test_bad_options(write, format):
     with pytest.raises(UsageError, match="Csv's"):
@@ -139,9 +144,14 @@ def tangle(rng, length):
     return "".join(rng.choices(['"', '""', ",", "\n", "\r\n", "\r", "a", "é", " "], k=length))
 
 
-def test_any_quoting_reads_alike_at_every_split_and_block_size(write, monkeypatch):
-    rng, format = random.Random(1), Csv(",", ["a", "b"])
-    for _ in range(250):
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"escape": "a"}, {"quote": "a"}, {"quote": None}, {"quote": None, "escape": "a"}],
+)
+def test_any_quoting_reads_alike_at_every_split_and_block_size(write, monkeypatch, options):
+    rng, format = random.Random(1), Csv(",", ["a", "b"], **options)
+    monkeypatch.setattr("mapfold.sources.csv.splits._FIRST_LOOK", 3)
+    for _ in range(120):
         name = write("in.csv", tangle(rng, 40))
         monkeypatch.setattr(blocks, "BLOCK_SIZE", 1024)
         monkeypatch.setattr(blocks, "_spare", [])
@@ -152,7 +162,7 @@ def test_any_quoting_reads_alike_at_every_split_and_block_size(write, monkeypatc
 
 
 def test_rows_end_where_the_csv_module_ends_them():
-    rng, syntax, buffer = random.Random(2), CsvRows(",", ("a", "b")), Buffer(4096)
+    rng, syntax, buffer = random.Random(2), CsvRows(Dialect(","), ("a", "b")), Buffer(4096)
     for _ in range(2000):
         data = (tangle(rng, rng.choice([10, 700])) + "x").encode()
         lines = data.splitlines(keepends=True)
@@ -204,6 +214,6 @@ def test_a_quote_that_never_closes(write):
     ("format", "advice"), [("csv", "spells it 'City'"), ("lines", "add --format csv")]
 )
 def test_a_field_that_cannot_be_found_is_explained(write, format, advice):
-    job = Job(lambda row: [(row["city"], 1)], format=format)
+    job = Job(lambda row: [(row["price"] + row["city"], row)], format=format)
     with pytest.raises(JobError, match=advice):
         job.run(write("in.csv", "City,price\nOslo,1\n"))

@@ -5,7 +5,7 @@ import pytest
 from mapfold.analysis.syntax import remember
 from mapfold.examples import wordcount
 from mapfold.model.steps import Role
-from mapfold.planner.fields import used_fields
+from mapfold.planner.fields import lookups_of, used_fields
 from mapfold.planner.properties import with_defaults
 
 AROUND = """
@@ -75,6 +75,20 @@ def test_proven(body, fields):
 )
 def test_not_proven(body):
     assert fields_of(body) is None
+
+
+@pytest.mark.parametrize(
+    ("body", "names", "exact"),
+    [
+        ("yield r['a'], r", "a", ""),
+        ("if r and 'a' in r: yield r[r['b']], r.pop('c')", "a b c", "a"),
+        ("r['a'] = r['a'] + r.get('b')\nyield leaks(r), helper(1, r)", "a b helped", "a"),
+        ("r = dict(r)\nyield r['a'], 1", "", ""),
+    ],
+)
+def test_names_are_found_where_the_list_is_incomplete(body, names, exact):
+    found = lookups_of(Role(load(AROUND + textwrap.indent(body, "    "))))
+    assert found == (set(names.split()), set(exact.split()), False)
 
 
 def test_the_record_follows_self():

@@ -41,6 +41,8 @@ def test_csv_as_people_save_it(client, write):
     write("a.csv", "\ufeffSales\r\n\r\nshop;n\r\nHull;3\r\nYork;4\r\n")
     rows = rows_in(look(client, "results", path="a.csv"))
     assert rows == [["shop", "n"], ["Hull", "3"], ["York", "4"]]
+    write("b.csv", "1,2\n3,4\n")
+    assert ["3", "4"] in rows_in(look(client, "results", path="b.csv"))
     write("out/part-r-00000.csv", "")
     write("out/part-r-00001.csv", "key\na|b\n")
     assert rows_in(look(client, "results", path="out")) == [["key"], ["a|b"]]

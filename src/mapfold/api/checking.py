@@ -20,6 +20,7 @@ from mapfold.model.errors import JobError, MapfoldError, UsageError, preview
 from mapfold.model.events import Event, Tier
 from mapfold.model.settings import MB, Settings
 from mapfold.model.steps import Reason
+from mapfold.planner.fields import lookups_of
 from mapfold.planner.plan import StepPlan, plan_job
 from mapfold.sinks.base import Target
 from mapfold.sources.base import Batch, Block, Consumed, Records, Source, Split, Unreadable
@@ -102,7 +103,10 @@ def check(
         job, settings, workdir = prepare(file, inputs, settings, scratch.path)
         settings = settings._replace(split_size=None, compile_above=0)
         site = Site(job.name, settings, scratch.path, workdir, file, lambda event: None)
-        sources = [open_source(each, settings, scratch.path) for each in inputs]
+        found = lookups_of(plan_job(job.steps, params, settings, False)[0].mapper)
+        sources = [
+            open_source(each, settings, scratch.path, lookups=lambda: found) for each in inputs
+        ]
         return _Trials(job, params, site, list(_heads(sources, sample))).run()
     except Exception as error:
         failure = classify(error)

@@ -14,7 +14,7 @@ from mapfold.compiler.values import Compound
 from mapfold.folds import Folding
 from mapfold.model.settings import Settings, show_size
 from mapfold.model.steps import Reason
-from mapfold.planner.fields import used_fields
+from mapfold.planner.fields import lookups_of, used_fields
 from mapfold.planner.plan import StepPlan, plan_job, wants_pairs
 from mapfold.sources.base import Block, Split
 from mapfold.sources.pairs import Marshalled
@@ -57,6 +57,7 @@ def _sample(
 ) -> Sequence[Split]:
     """The splits of the first input, or of a made-up one in the job's format."""
     format = name_of(settings.format or "lines")
+    found = lookups_of(plan.mapper if inputs else None)
     if not inputs and format in ("lines", "csv", "jsonl"):
         delimiter = getattr(settings.format, "delimiter", None) or ","
         fields = [*sorted(used_fields(plan.mapper) or ()), "first", "second"]
@@ -64,7 +65,9 @@ def _sample(
         inputs = [unique_path(scratch, "sample")]
         with open(inputs[0], "w", encoding=settings.encoding or "utf-8") as file:
             file.write("\n".join(rows if format == "csv" else ["{}", ""]))
-    return open_source(inputs[0], settings, scratch, lambda: None).splits(1 << 62) if inputs else []
+    if not inputs:
+        return []
+    return open_source(inputs[0], settings, scratch, lookups=lambda: found).splits(1 << 62)
 
 
 def _made_up_pairs(kernel: JobKernel | Reason) -> Block | None:

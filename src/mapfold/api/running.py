@@ -15,6 +15,7 @@ from mapfold.engines.steps import run_steps
 from mapfold.model import counters
 from mapfold.model.errors import UsageError
 from mapfold.model.events import Listener, Notice, RunEnded, RunStarted
+from mapfold.model.formats import Lookups
 from mapfold.model.settings import Settings, parse_encoding, parse_format
 from mapfold.planner.plan import plan_job, wants_pairs
 from mapfold.sinks.base import BadRecord, Sink
@@ -101,8 +102,15 @@ def _run(request: Request, emit: Listener, cleanup: ExitStack) -> Report:
         # A skipped record is kept whole.
         return None if settings.skip_bad else used_fields(plans[0].mapper)
 
+    def lookups() -> Lookups:
+        from mapfold.planner.fields import lookups_of
+
+        return lookups_of(plans[0].mapper)
+
     sources = [
-        open_source(each, settings, scratch.path, fields) if isinstance(each, str) else each
+        open_source(each, settings, scratch.path, fields, lookups)
+        if isinstance(each, str)
+        else each
         for each in request.inputs
     ]
     sink = _open_sink(request, job, sources, scratch.path)

@@ -1,6 +1,7 @@
 """What a job says a record is."""
 
 from collections.abc import Sequence
+from types import EllipsisType
 from typing import NamedTuple, TypeAlias
 
 
@@ -19,12 +20,29 @@ class Csv(NamedTuple):
     """Records are dicts, keyed by the header row or by `fieldnames`.
 
     `skip` is the number of lines above the header. It and `delimiter` are found when not given.
+
+    `quote` encloses a cell, and None reads quotes as ordinary text. Left out, it is `"`, and a row
+    that reads well both with and without quoting is refused. `escape` stands before a quote that
+    is part of a cell, as Spark's backslash does.
     """
 
     delimiter: str | None = None
     fieldnames: Sequence[str] | None = None
     skip: int | None = None
     encoding: str | None = None
+    quote: str | EllipsisType | None = ...
+    escape: str | None = None
+
+
+class Lookups(NamedTuple):
+    """What a mapper's code shows of the dict records that it expects."""
+
+    #: The fields that it asks for by name.
+    names: frozenset[str] = frozenset()
+    #: Those that it tests with `in`, or assigns. No other spelling can stand for them.
+    exact: frozenset[str] = frozenset()
+    #: Whether it provably sees nothing else of a record.
+    complete: bool = False
 
 
 Format: TypeAlias = str | Text | Csv

@@ -1,10 +1,11 @@
-"""Which fields of a dict record a mapper can possibly read.
+"""Which fields of a dict record a mapper reads.
 
-Every mention of the record must be a look-up by a name that is known now, or must pass the record
-to a function of which the same is true. Anything else could see the other fields.
+The list is complete if every mention of the record is a look-up by a name that is known now, or
+passes the record to a function of which the same is true. Anything else could see other fields.
 """
 
 import ast
+from contextlib import suppress
 from functools import cache
 from types import FunctionType
 from typing import Any
@@ -14,6 +15,7 @@ from mapfold.analysis.effects import is_stateless
 from mapfold.analysis.scopes import children, parameter_names, walk
 from mapfold.analysis.signatures import plain
 from mapfold.analysis.syntax import definition
+from mapfold.model.formats import Lookups
 from mapfold.model.steps import Role
 
 #: These reach a variable without naming it.
@@ -27,26 +29,32 @@ class _Unproven(Exception):
 
 def used_fields(mapper: Role | None) -> frozenset[str] | None:
     """None if it may read any."""
+    found = lookups_of(mapper)
+    return found.names if found.complete else None
+
+
+def lookups_of(mapper: Role | None) -> Lookups:
     if mapper is None or (found := plain(mapper.call)) is None:
-        return None
+        return Lookups()
     function, owner = found
     # Globals and helpers keep their present values only if no job code assigns them.
     settled = cache(lambda: not mapper.setup and is_stateless(mapper.call))
-    try:
-        return frozenset(_Function(function, settled, 0).fields(int(owner is not None)))
-    except _Unproven:
-        return None
+    with suppress(_Unproven):
+        return _Function(function, settled, ()).lookups(int(owner is not None))
+    return Lookups()
 
 
 class _Function:
-    def __init__(self, function: FunctionType, settled: Any, depth: int) -> None:
+    def __init__(
+        self, function: FunctionType, settled: Any, callers: tuple[FunctionType, ...]
+    ) -> None:
         tree = definition(function)
-        if tree is None or depth > _DEEPEST_CALL:
+        if tree is None or len(callers) > _DEEPEST_CALL or function in callers:
             raise _Unproven
         self._function = function
         self._tree = tree
         self._settled = settled
-        self._depth = depth
+        self._callers = callers
         self._parameters = parameter_names(tree.args)
         #: Names that the body binds, in any scope, however deeply nested.
         self._bound: set[str] = set()
@@ -55,19 +63,24 @@ class _Function:
                 raise _Unproven
             self._bound.update(_binds(node))
 
-    def fields(self, position: int) -> set[str]:
-        """Those it reads from the parameter at `position`."""
+    def lookups(self, position: int) -> Lookups:
+        """Those that it makes in the parameter at `position`."""
         positional = [*self._tree.args.posonlyargs, *self._tree.args.args]
         if position >= len(positional) or positional[position].arg in self._bound:
             raise _Unproven
         self._record = positional[position].arg
         self._found: set[str] = set()
-        self._visit(list(self._tree.body))
-        return self._found
-
-    def _visit(self, nodes: list[ast.AST]) -> None:
+        self._exact: set[str] = set()
+        self._complete = True
+        nodes: list[ast.AST] = list(self._tree.body)
         while nodes:
-            nodes += self._rest_of(nodes.pop())
+            node = nodes.pop()
+            try:
+                nodes += self._rest_of(node)
+            except _Unproven:
+                self._complete = False
+                nodes += children(node)
+        return Lookups(frozenset(self._found), frozenset(self._exact), self._complete)
 
     def _rest_of(self, node: ast.AST) -> list[Any]:
         """Account for a use of the record that `node` makes, and return what is left to look at."""
@@ -76,11 +89,16 @@ class _Function:
             case ast.Subscript(record, name, ast.Load()) if is_record(record):
                 self._found.add(self._name(name))
                 return []
+            case ast.Subscript(record, name, ast.Store()) if is_record(record):
+                self._exact.add(self._name(name))
+            case ast.Call(ast.Attribute(record, "pop"), [name, *_]) if is_record(record):
+                self._found.add(self._name(name))
             case ast.Call(ast.Attribute(record, "get"), [name, *default], []) if is_record(record):
                 self._found.add(self._name(name))
                 return default
             case ast.Compare(name, [ast.In() | ast.NotIn()], [record]) if is_record(record):
                 self._found.add(self._name(name))
+                self._exact.add(self._name(name))
                 return []
             case ast.Compare(record, [ast.Is() | ast.IsNot()], [ast.Constant()]) if is_record(
                 record
@@ -122,7 +140,7 @@ class _Function:
             value = node.value
         elif isinstance(node, ast.Name) and node.id not in self._bound:
             # Only the mapper's own properties are sure to be left at their defaults.
-            properties = {} if self._depth else self._function.__kwdefaults__ or {}
+            properties = {} if self._callers else self._function.__kwdefaults__ or {}
             if node.id in properties and node.id != "source":
                 value = properties[node.id]
             elif self._settled():
@@ -138,7 +156,12 @@ class _Function:
             raise _Unproven
         for position, argument in enumerate(arguments):
             if self._is_record(argument):
-                self._found |= _Function(helper, self._settled, self._depth + 1).fields(position)
+                inner = _Function(helper, self._settled, (*self._callers, self._function)).lookups(
+                    position
+                )
+                self._found |= inner.names
+                self._exact |= inner.exact
+                self._complete &= inner.complete
 
     def _outer(self, name: str) -> Any:
         if name in self._bound or name in self._parameters:

@@ -4,7 +4,7 @@ The splitting law: a record belongs to the split in which it begins, so the spli
 read in order, give exactly the records of one unsplit read.
 """
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
 from mapfold.system.memory import Buffer
@@ -18,6 +18,8 @@ class Records(NamedTuple):
     lines: Sequence[int] | None = None
     #: For dicts, one to a line: the only fields that the job can read, if that is proven.
     fields: Collection[str] | None = None
+    #: What the reader left out by its own rules, to add to the run's counters.
+    counts: Mapping[str, int] = {}
 
 
 class Unreadable(NamedTuple):

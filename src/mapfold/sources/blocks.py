@@ -20,11 +20,12 @@ Parsed: TypeAlias = tuple[list[Any], int] | Unreadable
 
 
 def read_blocks(
-    stream: Stream, syntax: Syntax, limit: int, *, verbatim: bool = False
+    stream: Stream, syntax: Syntax, limit: int, *, verbatim: bool = False, keep_boms: bool = False
 ) -> Iterator[Block]:
     """`stream` begins a line, and `limit` is the longest record allowed.
 
     Unless `verbatim`, the blocks lack the marks that editors put around a file (see `marks`).
+    `keep_boms` is for a syntax that needs to see where each joined file begins.
     """
     most = limit + _SLACK
     buffer = _spare.pop() if _spare else Buffer(BLOCK_SIZE)
@@ -32,7 +33,7 @@ def read_blocks(
     while True:
         filled = size = _fill(stream, buffer, size, room)
         if not verbatim:
-            size = drop_marks(buffer, size, begins_line, at_end=filled < room)
+            size = drop_marks(buffer, size, begins_line, filled < room, keep_boms)
         if filled < room:
             break
         if end := syntax.cut(buffer, size):

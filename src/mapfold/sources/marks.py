@@ -14,19 +14,19 @@ from mapfold.system.memory import Buffer
 _BOM = b"\xef\xbb\xbf"
 _CTRL_Z = 0x1A
 _WORTH_LIBC = 64 << 10
-_MARKS = rb"(?:\x1a*+\xef\xbb\xbf)++"
+MARKS = rb"(?:\x1a*+\xef\xbb\xbf)++"
 
 
-def drop_marks(buffer: Buffer, size: int, begins_line: bool, at_end: bool) -> int:
+def drop_marks(buffer: Buffer, size: int, begins_line: bool, at_end: bool, keep_boms: bool) -> int:
     """Removes them from the first `size` bytes of UTF-8, and returns how many are left."""
-    if _holds_bom(buffer, size):
+    if not keep_boms and _holds_bom(buffer, size):
         data = buffer.view[:size].tobytes()
-        if begins_line and (marks := re.match(_MARKS, data)):
+        if begins_line and (marks := re.match(MARKS, data)):
             data = data[marks.end() :]
         if _BOM in data:
-            data = re.sub(b"\n" + _MARKS, b"\n", data)
+            data = re.sub(b"\n" + MARKS, b"\n", data)
             # A CR gains an LF, or it would pair up with one that follows the marks.
-            data = re.sub(b"\r" + _MARKS, b"\r\n", data)
+            data = re.sub(b"\r" + MARKS, b"\r\n", data)
         size = len(data)
         buffer.view[:size] = data
     while at_end and size and buffer.view[size - 1] == _CTRL_Z:

@@ -1,7 +1,9 @@
 """From what a user names as input to the source that reads it."""
 
+from collections.abc import Callable
+
 from mapfold.model.errors import UsageError
-from mapfold.model.formats import Csv, Format, Text
+from mapfold.model.formats import Csv, Format, Lookups, Text
 from mapfold.model.settings import Settings
 from mapfold.sources import local
 from mapfold.sources.base import Fields, Source
@@ -10,7 +12,7 @@ from mapfold.sources.listing import Listing
 from mapfold.storage import SCHEMES
 from mapfold.system.plugins import load, scheme_of
 
-#: name: (format, settings) -> Splitter
+#: name: (format, settings) -> Splitter. CSV also takes the mapper's lookups, to find its header.
 FORMATS = {
     "lines": "mapfold.sources.text:text_format",
     "csv": "mapfold.sources.csv.splits:csv_format",
@@ -32,7 +34,11 @@ _DUMP_NOTES = (".metadata.json", "/prelude.json")
 
 
 def open_source(
-    location: str, settings: Settings, scratch: str, fields: Fields = lambda: None
+    location: str,
+    settings: Settings,
+    scratch: str,
+    fields: Fields = lambda: None,
+    lookups: Callable[[], Lookups] = Lookups,
 ) -> Source:
     scheme = scheme_of(location)
     if scheme in DATABASES:
@@ -46,7 +52,7 @@ def open_source(
     splitters: dict[str, Splitter] = {
         name: load(BINARY_FORMATS[name])(fields)
         if name in BINARY_FORMATS
-        else load(FORMATS[name])(settings.format or name, settings)
+        else load(FORMATS[name])(settings.format or name, settings, *[lookups] * (name == "csv"))
         for name in set(formats.values())
     }
     return Files(found, lambda file, size: splitters[formats[file.name]](file, size), listing)

@@ -7,6 +7,7 @@ from operator import length_hint
 from typing import Any
 
 from mapfold.model import keys
+from mapfold.model.counters import add
 from mapfold.model.errors import JobError, preview
 from mapfold.planner.plan import StepPlan
 from mapfold.sinks.base import BadRecord
@@ -45,6 +46,7 @@ class Interpreter:
                 raise self._refused(JobError(batch.cause, *self.place(0), preview(batch.raw)))
         else:
             self.records_in += len(batch.records)
+            add(self._meter.counters, batch.counts)
             self._meter.cursor = cursor = iter(batch.records)
             blame = partial(self._blame, batch, cursor)
             if self._skip_limit:

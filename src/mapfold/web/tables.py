@@ -9,7 +9,7 @@ from typing import Any, Protocol, TypeAlias
 
 from fastapi import Response
 
-from mapfold.model.errors import UsageError
+from mapfold.model.errors import JobError, UsageError
 from mapfold.model.formats import Csv
 from mapfold.model.settings import MB, Settings, show_size
 from mapfold.sinks.text import to_json
@@ -146,6 +146,11 @@ def _records(file: StoredFile, name: str) -> Generator[Any, None, None]:
     else:
         splitter = load(FORMATS[name])(format, Settings(max_record_size=MAX_ROW))
     file = file._replace(size=file.place.entry().size)
+    if format == "csv":
+        try:
+            splitter(file, file.size + 1)[0].first_line()
+        except JobError:  # No job is here to say which row is the header, so show them all.
+            splitter = load(FORMATS[name])(Csv(skip=0), Settings(max_record_size=MAX_ROW))
     for split in splitter(file, file.size + 1):
         for batch in split.read():
             for item in batch.parse() if isinstance(batch, Block) else [batch]:

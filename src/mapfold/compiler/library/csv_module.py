@@ -17,7 +17,7 @@ from mapfold.compiler.runtime.core.machine import (
     width_of,
 )
 from mapfold.compiler.runtime.core.memory import allocate, up_to
-from mapfold.compiler.runtime.readers.cells import SPARE_CUTS, UNSOUND, cell, cut_row
+from mapfold.compiler.runtime.readers.cells import SPARE_CUTS, UNSOUND, Dialect, cell, cut_row
 from mapfold.compiler.runtime.readers.csv_rows import Header, Row
 from mapfold.compiler.runtime.readers.lines import after_ending
 from mapfold.compiler.runtime.readers.records import as_line
@@ -36,10 +36,10 @@ def string_io(text: Any, /) -> Iterator[Str]:
 
 
 @at_compile_time
-def _delimiter_byte(delimiter: Any, quotechar: Any, quoting: Any) -> int | None:
+def _dialect(delimiter: Any, quotechar: Any, quoting: Any) -> Dialect | None:
     usual = quotechar == '"' and type(quoting) is int and quoting in (0, csv.QUOTE_ALL)
     one_byte = type(delimiter) is str and len(delimiter) == 1 and "\0" < delimiter < "\x80"
-    return ord(delimiter) if usual and one_byte and delimiter not in '"\r\n' else None
+    return Dialect(ord(delimiter)) if usual and one_byte and delimiter not in '"\r\n' else None
 
 
 @at_compile_time
@@ -47,13 +47,11 @@ def _longest_line() -> int:
     return min(csv.field_size_limit(), _FIELD_LIMIT)
 
 
-def _cut_lines(lines: Any, delimiter: int | None) -> Iterator[tuple[Ptr, int, Str]]:
-    if delimiter is None:
-        unsupported()
+def _cut_lines(lines: Any, dialect: Dialect) -> Iterator[tuple[Ptr, int, Str]]:
     for text in lines:
         line = as_line(text)
         cuts = allocate(8 * (line.size + 1 + SPARE_CUTS))
-        count, stop = cut_row(cuts, line.size + 1, line.at, line.end + 1, delimiter)
+        count, stop = cut_row(cuts, line.size + 1, line.at, line.end + 1, dialect)
         if rare(
             (count == UNSOUND) | (after_ending(stop) < line.end) | (line.size > _longest_line())
         ):
@@ -64,11 +62,16 @@ def _cut_lines(lines: Any, delimiter: int | None) -> Iterator[tuple[Ptr, int, St
 def reader(
     lines: Any, /, *, delimiter: str = ",", quotechar: str = '"', quoting: int = csv.QUOTE_MINIMAL
 ) -> Iterator[List]:
-    for cuts, count, line in _cut_lines(lines, _delimiter_byte(delimiter, quotechar, quoting)):
+    dialect = _dialect(delimiter, quotechar, quoting)
+    if dialect is None:
+        unsupported()
+    for cuts, count, line in _cut_lines(lines, dialect):
         element = shape(line)
         items = allocate(count * width_of(element))
         for number in up_to(count):
-            put(items + number * width_of(element), element, cell(cuts, number, line.ascii))
+            put(
+                items + number * width_of(element), element, cell(cuts, number, line.ascii, dialect)
+            )
         yield List(items, count, 0, element)
 
 
@@ -87,9 +90,10 @@ def dict_reader(
     quoting: int = csv.QUOTE_MINIMAL,
 ) -> Iterator[Row]:
     header = _header(fieldnames if is_constant(fieldnames) else tuple(fieldnames))
-    if header is None:
+    dialect = _dialect(delimiter, quotechar, quoting)
+    if header is None or dialect is None:
         unsupported()
-    for cuts, count, line in _cut_lines(f, _delimiter_byte(delimiter, quotechar, quoting)):
+    for cuts, count, line in _cut_lines(f, dialect):
         if count != header.length:
             bail()
-        yield Row(cuts, header, line.ascii)
+        yield Row(cuts, header, dialect, line.ascii)

@@ -6,17 +6,18 @@ there have the shape of rows, they are taken for rows. That is never trusted: th
 begins in a right place, and fails the job unless it also ends outside quotes.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import IO
 
 from mapfold.model.errors import JobError, UsageError
-from mapfold.model.formats import Csv, Format
+from mapfold.model.formats import Csv, Format, Lookups
 from mapfold.model.settings import Settings, show_size
-from mapfold.sources.base import Batch, Block
+from mapfold.sources.base import Batch, Block, Records
 from mapfold.sources.blocks import read_blocks
 from mapfold.sources.contents import Contents
+from mapfold.sources.csv.dialect import row_pattern
 from mapfold.sources.csv.header import Layout, find_layout
-from mapfold.sources.csv.quoting import grammar, is_odd, last_reset, last_row_end
+from mapfold.sources.csv.quoting import is_odd, last_reset, last_row_end, masked
 from mapfold.sources.csv.syntax import CsvRows
 from mapfold.sources.files import File, FileSplit, Splitter, compression_of
 from mapfold.sources.lines import count_breaks, count_lines, line_start
@@ -32,17 +33,24 @@ _SURE_LOOK = 256 << 10
 class WholeCsv(FileSplit):
     """A file that is one split. Its header is read by its task, not by the driver."""
 
-    def __init__(self, file: File, given: Csv, encoding: str, max_record_size: int) -> None:
+    def __init__(
+        self, file: File, given: Csv, lookups: Lookups, encoding: str, max_record_size: int
+    ) -> None:
         super().__init__(file, 0, file.size)
-        self.given, self.encoding, self.max_record_size = given, encoding, max_record_size
+        self.given, self.lookups = given, lookups
+        self.encoding, self.max_record_size = encoding, max_record_size
 
     def read(self) -> Iterator[Batch]:
-        syntax, above, _ = self.layout()
+        syntax, above, _, skipped = self.layout()
         with self.file.open() as stored, Contents(self.file, stored, 0, self.size) as contents:
             text = contents.text(self.encoding)
             read(text, above)
-            blocks = read_blocks(text, syntax, self.max_record_size) if syntax else ()
+            blocks = (
+                read_blocks(text, syntax, self.max_record_size, keep_boms=True) if syntax else ()
+            )
             yield from contents.metered(blocks)
+        if skipped:
+            yield Records([], 0, counts=skipped)
 
     def first_line(self) -> int:
         return 1 + self.layout().lines
@@ -56,7 +64,10 @@ class WholeCsv(FileSplit):
             while len(sample) <= reach(self.max_record_size):
                 sample += read(text, wanted - len(sample))
                 whole = len(sample) < wanted
-                if found := find_layout(sample, whole, self.given, self.encoding, self.source):
+                found = find_layout(
+                    sample, whole, self.given, self.lookups, self.encoding, self.source
+                )
+                if found:
                     return found
                 wanted *= 4
         raise JobError(
@@ -74,6 +85,8 @@ class CsvSplit(FileSplit):
     ) -> None:
         super().__init__(file, start, end)
         self.body, self.syntax, self.max_record_size = body, syntax, max_record_size
+        #: What was left out above the header. Only a file's first split reports it.
+        self.skipped: Mapping[str, int] = {}
 
     def read(self) -> Iterator[Batch]:
         with self.file.open() as stored:
@@ -84,10 +97,13 @@ class CsvSplit(FileSplit):
                 raise self._still_open(1 + count_lines(stored, end))
             with Contents(self.file, stored, start, end) as contents:
                 text = contents.text(self.syntax.encoding)
-                for batch in contents.metered(read_blocks(text, self.syntax, self.max_record_size)):
+                blocks = read_blocks(text, self.syntax, self.max_record_size, keep_boms=True)
+                for batch in contents.metered(blocks):
                     if isinstance(batch, Block) and contents.window.consumed == end - start:
                         self._check_closed(batch, stored, end)
                     yield batch
+        if self.skipped:
+            yield Records([], 0, counts=self.skipped)
 
     def first_line(self) -> int:
         with self.file.open() as stored:
@@ -97,38 +113,40 @@ class CsvSplit(FileSplit):
         """The first place at or after `offset` where a row begins."""
         stop = min(offset + reach(self.max_record_size), self.file.size)
         line = offset if offset == self.body else line_start(stored, offset, stop)
-        if line in (self.body, stop) or not self._is_quoted(stored, line):
+        dialect = self.syntax.dialect
+        if line in (self.body, stop) or not (dialect.quote and self._is_quoted(stored, line)):
             return line
         look = _FIRST_LOOK
         while True:
             end = min(line + look, stop)
             # With a quote in front, the rest of the cell reads as the first of a row.
-            data = b'"' + self._bytes(stored, line, end)
-            row = next(grammar(self.syntax.delimiter).row.finditer(data))
+            data = dialect.quote.encode() + self._bytes(stored, line, end)
+            row = next(row_pattern(dialect).finditer(data))
             if row.end() < len(data) or end == stop:
                 return line + row.end() - 1
             look *= 8
 
     def _is_quoted(self, stored: IO[bytes], line: int) -> bool:
         """Whether the line that begins at `line` begins inside quotes."""
-        look = _FIRST_LOOK
+        look, dialect = _FIRST_LOOK, self.syntax.dialect
+        quote, escape = dialect.quote.encode(), dialect.escape.encode()
         while True:
             start = max(line - look, self.body)
             data = self._bytes(stored, start, line)
-            if outside := last_reset(data, 0, len(data), self.syntax.delimiter):
-                return is_odd(data, outside, len(data))
-            if start == self.body:
-                return is_odd(data, 0, len(data))
-            if look >= _SURE_LOOK and (look > reach(self.max_record_size) or self._has_rows(data)):
-                return is_odd(data, len(data) - len(data.lstrip(b'"')), len(data))
+            # What the first quotes and escapes mean depends on bytes that were not read.
+            data = masked(data if start == self.body else data.lstrip(quote + escape), dialect)
+            if outside := last_reset(data, 0, len(data), dialect):
+                return is_odd(data, outside, len(data), quote)
+            far = look >= _SURE_LOOK and (
+                look > reach(self.max_record_size) or self._has_rows(data)
+            )
+            if start == self.body or far:
+                return is_odd(data, 0, len(data), quote)
             look *= 8
 
     def _has_rows(self, data: bytes) -> bool:
         """Whether nearly all of its last lines have a row's number of delimiters."""
-        delimiter, named = self.syntax.delimiter.encode(), len(self.syntax.fieldnames)
-        lines = [line for line in data[-_SURE_LOOK // 8 :].splitlines()[1:][-100:] if line]
-        widths = (named, named + self.syntax.spare)
-        return sum(line.count(delimiter) + 1 in widths for line in lines) > 0.9 * len(lines)
+        return self.syntax.are_rows(b"\n".join(data[-_SURE_LOOK // 8 :].splitlines()[1:][-100:]))
 
     def _bytes(self, stored: IO[bytes], start: int, end: int) -> bytes:
         return read(Window(self.source, stored, start, end), end - start)
@@ -136,54 +154,66 @@ class CsvSplit(FileSplit):
     def _check_closed(self, block: Block, stored: IO[bytes], end: int) -> None:
         if end < self.file.size:
             data = block.buffer.view[: block.size].tobytes()
-            if (closed := last_row_end(data, 0, len(data), self.syntax.delimiter)) < len(data):
+            if (closed := last_row_end(data, 0, len(data), self.syntax.dialect)) < len(data):
                 raise self._still_open(1 + count_lines(stored, end) - count_breaks(data[closed:]))
 
     def _still_open(self, line: int) -> JobError:
         return JobError(
             f"a quote here is still open after {show_size(_SURE_LOOK)} of lines that look like "
-            "rows. Close it; or, if one cell really holds them all, read the file in one piece "
-            f"with --split-size {self.file.size}",
+            "rows. Close it, or set format = mapfold.Csv(quote=None) if quotes are ordinary text. "
+            "If one cell really holds them all, read the file in one piece with "
+            f"--split-size {self.file.size}",
             self.source,
             line,
         )
 
 
-def csv_format(format: Format, settings: Settings) -> Splitter:
+def csv_format(
+    format: Format, settings: Settings, lookups: Callable[[], Lookups] = Lookups
+) -> Splitter:
     given = _checked(format if isinstance(format, Csv) else Csv())
-    encoding = settings.encoding or "utf-8"
+    encoding, wanted = settings.encoding or "utf-8", lookups()
     # In some multi-byte encodings, half of a character can look like a delimiter.
     one_byte = len(bytes(range(256)).decode(encoding, "replace")) == 256
     divisible = encoding in UTF8 or (can_split(encoding) and one_byte)
 
     def split(file: File, size: int) -> list[WholeCsv] | list[CsvSplit]:
-        whole = WholeCsv(file, given, encoding, settings.max_record_size)
+        whole = WholeCsv(file, given, wanted, encoding, settings.max_record_size)
         if file.size <= size or not divisible or compression_of(file):
             return [whole]
-        syntax, body, _ = whole.layout()
-        if syntax is None or syntax.padded:
+        syntax, body, _, skipped = whole.layout()
+        if syntax is None or not syntax.dialect.is_divisible:
             return [whole]
         if encoding not in UTF8:
             with file.open() as stored:
                 above = read(Contents(file, stored, 0, file.size).text(encoding), body)
             body = len(above.decode(errors="surrogatepass"))
-        return [
+        splits = [
             CsvSplit(file, start, end, body, syntax, settings.max_record_size)
             for start, end in byte_ranges(body, file.size, size)
         ]
+        if not splits:
+            return [whole]
+        splits[0].skipped = skipped
+        return splits
 
     return split
 
 
 def _checked(given: Csv) -> Csv:
-    delimiter, names, skip, _ = given
-    if delimiter is not None and not (
-        isinstance(delimiter, str)
-        and len(delimiter) == 1
-        and delimiter.isascii()
-        and delimiter not in '"\r\n'
-    ):
-        raise UsageError(f"Csv's delimiter is one ASCII character such as ';', not {delimiter!r}")
+    delimiter, names, skip, _, quote, escape = given
+    quote = '"' if quote is ... else quote
+    characters = {"delimiter": (delimiter, ";"), "quote": (quote, "'"), "escape": (escape, "\\")}
+    for name, (value, example) in characters.items():
+        absent = value is None or (value == "" and name != "delimiter")
+        barred = "\r\n" if name == "delimiter" else "\r\n\0 \t"
+        single = isinstance(value, str) and len(value) == 1
+        if not (absent or (value and single and value.isascii() and value not in barred)):
+            raise UsageError(
+                f"Csv's {name} is one ASCII character such as {example!r}, not {value!r}"
+            )
+    if delimiter and delimiter in (quote, escape):
+        raise UsageError(f"Csv's delimiter cannot also be its quote or escape: {delimiter!r}")
     if skip is not None and not (isinstance(skip, int) and skip >= 0):
         raise UsageError(f"Csv's skip is a number of lines, not {skip!r}")
     if names is not None and not (

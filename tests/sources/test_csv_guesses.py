@@ -1,0 +1,247 @@
+"""What the CSV reader decides for itself never costs a row. In these files, `/` ends a line."""
+
+import re
+
+import pytest
+
+from mapfold import Csv, Job
+from mapfold.model.counters import EMPTY_ROWS, REPEATED_HEADERS, TITLES
+from mapfold.model.errors import JobError
+from mapfold.sources.base import Unreadable
+from tests.sources.reading import UNSPLIT, counts, numbered, reading
+
+BOM = "\ufeff"
+GENRES = "genres/Action|Comedy/Drama|War/Drama|Crime"
+GROWN = "city,n/Oslo,1/Rome,2/city,n,note/Oslo,10,a/Rome,20,b/Bern,30,c"
+AMOUNTS = "Tag;Betrag, EUR/2024-01-05;1,50/2024-01-06;2,75"
+RECORDS = 'id\ttitle/1\t"Open/2\tplain/3\tdisc 12"/4\tlast'
+SPARK = r'id,text/1,"say \"hi\", \\ then"/2,C:\dir\/3,"5\""/4,\\host\share/5,""'
+
+
+@pytest.fixture(params=[UNSPLIT, 1, 11])
+def read(request, write):
+    """A file's names and rows, as `a,b/1,2`; or the line and cause of its first fault."""
+
+    def read(text, names="", format="csv"):
+        name = write("in.csv", text.replace("/", "\n"))
+        options = {"format": format, "lookups": reading(*filter(None, names.split("/")))}
+        try:
+            found = numbered(name, request.param, **options)
+        except JobError as error:
+            return f"line {error.line}: {error.problem}"
+        for line, row in found:
+            if isinstance(row, Unreadable):
+                return f"line {line}: {row.cause}"
+        rows = [found[0][1], *(row.values() for _, row in found)]
+        return "/".join("→".join(row) for row in rows), counts(name, request.param, **options)
+
+    return read
+
+
+@pytest.mark.parametrize(
+    ("text", "names", "table"),
+    [
+        (GENRES, "", GENRES),
+        (GENRES, "genres", GENRES),
+        (GENRES.title(), "Genres", GENRES.title()),
+        ("Tags/a|b/c/d|e|f", "", "Tags/a|b/c/d|e|f"),
+        ("To/ann;bo/1;2/3;4", "To", "To/ann;bo/1;2/3;4"),
+        ("tag/#a/#b/c", "", "tag/#a/#b/c"),
+        ("#,name/#1,Ann/#2,Bo/x,Cy", "", "#→name/#1→Ann/#2→Bo/x→Cy"),
+        (AMOUNTS, "", "Tag→Betrag, EUR/2024-01-05→1,50/2024-01-06→2,75"),
+        (AMOUNTS, "Tag", "Tag→Betrag, EUR/2024-01-05→1,50/2024-01-06→2,75"),
+        ("Net, EUR;Tax, EUR/1,5;2,5", "", "Net, EUR→Tax, EUR/1,5→2,5"),
+        ("Betrag, EUR/1,5/2,5", "Betrag, EUR", "Betrag, EUR/1,5/2,5"),
+        ("a;b,c/1;2,3", "a", "a→b,c/1→2,3"),
+        ("a;b,c/1;2,3", "c", "a;b→c/1;2→3"),
+        ('id,"x;y"/1,"p;q"', "", "id→x;y/1→p;q"),
+        ("2020,2021/1,2", "2021", "2020→2021/1→2"),
+        (",2020,2021/Peru,1,2", "", "→2020→2021/Peru→1→2"),
+        ("land,2020/Peru,1", "", "land→2020/Peru→1"),
+        ("land,2020-01-22/Peru,1", "", "land→2020-01-22/Peru→1"),
+        ("who,1,2,3/Ann,5,4,4", "", "who→1→2→3/Ann→5→4→4"),
+        ("word/the/word", "word", "word/the/word"),
+        ("a,b/a,b/b,a", "a", "a→b/a→b/b→a"),
+        ("kind,n/town,1/city,2", "kind/city", "kind→n/town→1/city→2"),
+        ("CITY,Unit Price/Oslo,1", "city/unit price", "city→unit price/Oslo→1"),
+        ("City,city/a,b", "city", "City→city/a→b"),
+        ("an\u0303o,n/1,2", "año", "año→n/1→2"),
+        ('id\ttext/1\t"two/lines"/2\t"a\tb"', "", "id→text/1→two\nlines/2→a\tb"),
+        ('id,address/1,"1 Elm St/Leeds, UK"', "", "id→address/1→1 Elm St\nLeeds, UK"),
+    ],
+)
+def test_no_row_is_skipped(read, text, names, table):
+    assert read(text, names) == (table, {})
+
+
+@pytest.mark.parametrize(
+    ("above", "titles", "empty"),
+    [
+        ("Sales/", 1, 0),
+        ("Sales, by city/", 1, 0),
+        ("/Sales;;/;;/", 1, 2),
+        ("Sales/Made on;2024-01-31//", 2, 1),
+        ("Account;123/city;Oslo/Period;2024//", 3, 1),
+        ("# a;b;c/# sales/", 2, 0),
+        ("sep=;/", 0, 0),
+    ],
+)
+@pytest.mark.parametrize("names", ["", "city/n"])
+def test_titles_and_empty_rows_are_counted(read, above, titles, empty, names):
+    skipped = {name: n for name, n in {TITLES: titles, EMPTY_ROWS: empty + 2}.items() if n}
+    table = "city→item→n/Oslo→nail→1,5/Rome→saw→2,5"
+    assert read(above + "city;item;n/Oslo;nail;1,5//;;/Rome;saw;2,5", names) == (table, skipped)
+
+
+@pytest.mark.parametrize(
+    ("text", "names", "table"),
+    [
+        ("Staff/Name;City/Ann;Oslo", "Name", "Name→City/Ann→Oslo"),
+        ("Staff list/name;city/Ann;Oslo/Bo;Rome", "", "name→city/Ann→Oslo/Bo→Rome"),
+        ("Sales/region,Sales/N,1", "Sales", "region→Sales/N→1"),
+        ("Place,Amounts/city,n/Oslo,1", "n", "city→n/Oslo→1"),
+        ("Sales, by city/city,n/Oslo,1", "n", "city→n/Oslo→1"),
+        ("Takings/amount/1/2", "amount", "amount/1/2"),
+        ("# made today/name/Ann", "name", "name/Ann"),
+    ],
+)
+def test_one_title(read, text, names, table):
+    assert read(text, names) == (table, {TITLES: 1})
+
+
+@pytest.mark.parametrize(
+    ("text", "names", "message"),
+    [
+        (GROWN, "", "line 4: .*another file"),
+        (GROWN, "city/n", "line 4: .*another file"),
+        (GROWN, "city/note", "line 4: .*another file"),
+        (GROWN, "note", "line 1: the mapper reads 'note', but .* 'city', 'n'"),
+        (GROWN.replace("/city", "//city"), "", "line 5: .*another file"),
+        (GROWN.replace("city,n/", "id,v/"), "", "line 4: this row has 3 cells"),
+        ("city/Oslo/Rome/city,n/Bern,1/Lima,2", "", "line 4: this row has 2 cells"),
+        ("city,n/Oslo,1/city,note/Rome,x", "city/note", "line 3: .*skip=2"),
+        ("Genres/Action|Comedy/Drama|War", "", r"line 2: .*skip=1\).*skip=0"),
+        ("Made on,2024-01-31//city,n/Oslo,1/Rome,2", "", "line 3: .*skip=2"),
+        ("Bern,3/city,n/Oslo,1", "city", "line 2: .*part of the table"),
+        ("kind,n/town,1/city,2/farm,3", "city", "line 3: .*part of the table"),
+        ("a;b,c/1;2,3", "", "could be ',' or ';'.*delimiter="),
+        ("1,2.5/3,4", "", "line 1: .*looks like data.*fieldnames"),
+        ("2024-01-05;-1/2024-01-06;2", "", "line 1: .*fieldnames"),
+        ("7/8/9", "", "line 1: .*fieldnames"),
+        ("Oslo,1/Rome,2", "", "line 1: .*fieldnames"),
+        ("1,2.5/3,4", "x", "line 1: .*fieldnames"),
+        ("town,n/Oslo,1", "city", "line 1: the mapper reads 'city', but .* 'town', 'n'"),
+        ("city:n/Oslo:1", "city/n", "line 1: the mapper reads .*delimiter"),
+        ("City,CITY/a,b", "city", "line 1: the mapper reads"),
+        (RECORDS, "", "line 2: .*quote=None.*quote='\"'"),
+        (RECORDS.replace("\t", "|"), "id", "line 2: .*quote=None"),
+        ('id\ttitle/1\t"Weird Al" live', "", "line 2: .*quote=None"),
+        (SPARK, "", re.escape(r"Csv(escape='\\')")),
+        (r'id,text/1,"a\",b"', "", re.escape(r"Csv(escape='\\')")),
+        ("name/Ann/,/Bo", "name", "line 3: this row has 2 cells"),
+        ("city,n/Oslo,1/n,city/2,Rome", "", "line 3: .*separate inputs"),
+        (f"city,n/Oslo,1/{BOM}city,price/Rome,2", "", "line 3: .*separate inputs"),
+    ],
+)
+def test_two_readings_or_a_fault_name_the_cause(read, text, names, message):
+    assert re.search(message, read(text, names))
+
+
+@pytest.mark.parametrize(
+    ("text", "format", "table"),
+    [
+        ("Genres/A|B/C|D", Csv(skip=0), "Genres/A|B/C|D"),
+        ("1,2/3,4", Csv(skip=0), "1→2/3→4"),
+        ("1,2/3,4", Csv(fieldnames=["x", "y"]), "x→y/1→2/3→4"),
+        (RECORDS, Csv(quote=None), RECORDS.replace("\t", "→")),
+        (RECORDS, Csv(quote=""), RECORDS.replace("\t", "→")),
+        (RECORDS, Csv(quote='"'), "id→title/1→Open\n2\tplain\n3\tdisc 12/4→last"),
+        ("'a',b/'it''s, /so',\"", Csv(quote="'"), "a→b/it's, \nso→\""),
+        (SPARK, Csv(escape="\\"), r'id→text/1→say "hi", \ then/2→C:\dir\/3→5"/4→\\host\share/5→'),
+        (r"a,b/x\,y\/z,\N\\", Csv(quote=None, escape="\\"), "a→b/x,y\nz→\\N\\"),
+        (r"a,b/C:\dir,x\\y", Csv(escape="\\"), r"a→b/C:\dir→x\\y"),
+        (r"a,b/5\" nail,x\\y", Csv(escape="\\"), r'a→b/5" nail→x\y'),
+        ('a,b/"x""y",z', Csv(escape='"'), 'a→b/x"y→z'),
+    ],
+)
+def test_the_job_settles_it(read, text, format, table):
+    assert read(text, format=format) == (table, {})
+
+
+@pytest.mark.parametrize(
+    ("files", "table"),
+    [
+        (f"{BOM}name,n/Ann,1/{BOM}name,n/Ann,2/\x1a", "name→n/Ann→1/Ann→2"),
+        (f'{BOM}name,n/Ann,1/\x1a{BOM}"Name","N"/Ann,2', "name→n/Ann→1/Ann→2"),
+        (f"{BOM}name/Ann/{BOM}name/Ann/\x1a", "name/Ann/Ann"),
+        (f"{BOM}{BOM}a,b/1,2/{BOM}a,b/{BOM}3,4", "a→b/1→2/3→4"),
+        ('name,n/Ann,1/"name","n"/Ann,2', "name→n/Ann→1/Ann→2"),
+        ("name ,n ,/Ann,1,/name ,n ,/Ann,2,", "name→n/Ann→1/Ann→2"),
+    ],
+)
+def test_the_header_of_a_joined_file_is_not_data(read, files, table):
+    assert read(files) == (table, {REPEATED_HEADERS: 1})
+
+
+def cells(row):
+    yield "→".join(row.values()), 1
+
+
+@pytest.fixture(params=["compiled", "interpreted"])
+def run(request, write):
+    """Runs a job in small splits, with enough rows after `text` for a kernel to be kept."""
+
+    def run(mapper, text, last, format="csv", **options):
+        name = write("in.csv", (text + f"/{last}" * 3000).replace("/", "\n"))
+        options |= {"compile": request.param == "compiled", "compile_above": 0, "split_size": 9000}
+        result = Job(mapper, format=format).run(name, workers=1, **options)
+        assert result.tiers[0].startswith(request.param)
+        return [key for key, _ in result][:-3000], result
+
+    return run
+
+
+def test_jobs_get_every_row(run):
+    assert run(lambda row: [(row["genres"], 1)], GENRES, "A|B")[0] == GENRES.split("/")[1:]
+    assert run(lambda row: [(row.get("Betrag, EUR"), 1)], AMOUNTS, "x;0,5")[0] == ["1,50", "2,75"]
+    assert run(lambda row: [(row["2021"], 1)], "2020,2021/1,2", "0,0")[0] == ["2"]
+    assert run(cells, RECORDS, "5\tx", Csv(quote=None))[0][::2] == ['1→"Open', '3→disc 12"']
+    assert run(cells, SPARK, "6,x", Csv(escape="\\"))[0][::2] == [
+        r'1→say "hi", \ then',
+        '3→5"',
+        "5→",
+    ]
+
+
+def test_jobs_count_what_was_left_out(run):
+    text = f"{BOM}Votes//name,n/Ann,1/,/{BOM}name,n/Ann,2/name,n/"
+    keys, result = run(lambda row: [(row["name"], 1)], text, "Bo,3")
+    assert keys == ["Ann", "Ann"]
+    assert [result.counters[name] for name in (TITLES, EMPTY_ROWS, REPEATED_HEADERS)] == [1, 3, 2]
+    assert result.counters["Map input records"] == 3002
+
+
+def test_jobs_name_the_line_of_a_row_in_doubt(run):
+    _, result = run(lambda row: [(row.get("city"), 1)], GROWN, "Lima,3", skip_bad=4)
+    assert [bad.line for bad in result.bad_records] == [4, 5, 6, 7]
+    late = RECORDS.replace("/", "/0\tx" * 5000 + "/", 1)
+    with pytest.raises(JobError, match=r"line 5002: .*quote=None"):
+        run(cells, late, "5\tx")
+    with pytest.raises(JobError, match=r"line 1: .*fieldnames"):
+        run(cells, "1,2", "3,4")
+    with pytest.raises(JobError, match="the mapper reads 'city'"):
+        run(lambda row: [(row.get("city"), 1)], "town,n", "Oslo,1", skip_bad=1)
+
+
+def test_a_mapper_that_sees_whole_rows_gets_the_files_own_names(write):
+    name = write("in.csv", "City,n\nOslo,1\n")
+    optional = Job(lambda row: [(row.get("gone"), row)], format="csv")
+    assert list(optional.run(name)) == [(None, {"City": "Oslo", "n": "1"})]
+    with pytest.raises(JobError, match="spells 'city' as 'City'"):
+        Job(lambda row: [(row.get("city"), row)], format="csv").run(name)
+
+
+@pytest.mark.parametrize("command", ["check", "explain"])
+def test_other_commands_find_the_same_header(cli, write, command):
+    job = write("job.py", "format = 'csv'\ndef mapper(row): yield row['2021'], 1")
+    assert "fieldnames" not in cli(command, job, write("in.csv", "2020,2021\n1,2\n")).stderr
