@@ -147,10 +147,9 @@ def has_named_zones() -> bool:
 
 @rule(has_named_zones)
 def _has_named_zones(lowering: Any) -> Value:
-    zones: list[Any] = [getattr(each, "tzinfo", each) for each in lowering.opened.values()]
-    return Const(
-        any(zone.__class__ == dt.timezone and zone.__getinitargs__()[1:] for zone in zones)
-    )
+    zones = [getattr(each, "tzinfo", each) for each in lowering.opened.values()]
+    fixed: list[Any] = [zone for zone in zones if type(zone) is dt.timezone]
+    return Const(any(zone.__getinitargs__()[1:] for zone in fixed))
 
 
 def offset_of(zone: Any) -> int | None:
