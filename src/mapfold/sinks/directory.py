@@ -6,12 +6,13 @@ folder keeps out a second run, and lets the next run clear up after a killed one
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 
 from mapfold.model.errors import UsageError
 from mapfold.sinks.base import BadRecord, Parts, Target
 from mapfold.sinks.encoders import Encoder, PieceFiles
 from mapfold.sinks.text import to_json
-from mapfold.system.folders import Claim, exchange, remove_tree, shortened
+from mapfold.system.folders import UNSUPPORTED, Claim, exchange, shortened
 from mapfold.system.processes import uninterrupted
 
 SUCCESS = "_SUCCESS"
@@ -36,12 +37,12 @@ class DirectorySink:
             os.makedirs(os.path.dirname(self._path), exist_ok=True)
             self._claim = Claim(self._stage, 0o700)
             self._restore()
-            for name in os.listdir(self._stage):
-                remove_tree(f"{self._stage}/{name}")
+            self._claim.clear()
             self._check(inputs)
             os.mkdir(self._new)
-        except BlockingIOError:
-            raise UsageError(f"another run is writing {self._name}") from None
+        except BlockingIOError as error:
+            unsure = f". If none is, delete {self._stage}/.owner-*" if error.filename else ""
+            raise UsageError(f"another run is writing {self._name}{unsure}") from None
         except OSError as error:
             raise UsageError(f"cannot write {self._name}: {error.strerror}") from None
         return PieceFiles(self._stage, self._encoder)
@@ -73,9 +74,15 @@ class DirectorySink:
         # The earlier output is about to go, so a power cut must find this one on disk.
         for path in [*parts, self._new]:
             descriptor = os.open(path, os.O_RDONLY)
-            os.fsync(descriptor)
-            os.close(descriptor)
-        os.chmod(self._new, os.stat(self._path).st_mode)
+            try:
+                os.fsync(descriptor)
+            except OSError as error:
+                if error.errno not in UNSUPPORTED:
+                    raise
+            finally:
+                os.close(descriptor)
+        with suppress(OSError):  # Some mounts give every folder the same mode.
+            os.chmod(self._new, os.stat(self._path).st_mode)
         if not exchange(self._new, self._path):
             os.rename(self._path, self._old)
             os.rename(self._new, self._path)

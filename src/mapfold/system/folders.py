@@ -1,14 +1,27 @@
 """Folders that belong to one live process, and are cleared away once it has gone.
 
 Ownership is an flock on the folder itself. The kernel drops it when the owner dies, however
-it dies, so no run needs to guess whether another is alive.
+it dies, so no run needs to guess whether another is alive. Where a file system has no such
+locks, as on some network mounts, the owner leaves its host and process id in the folder instead.
 """
 
+import errno
 import fcntl
 import os
 import stat
 import sys
 from contextlib import suppress
+
+#: How file systems say that they cannot do something. NFS cannot lock what is not open to write.
+UNSUPPORTED = {
+    errno.ENOLCK,
+    errno.ENOSYS,
+    errno.ENOTSUP,
+    errno.EOPNOTSUPP,
+    errno.EINVAL,
+    errno.EBADF,
+}
+_OWNER = ".owner-"
 
 _held: set[int] = set()
 
@@ -23,10 +36,14 @@ os.register_at_fork(after_in_child=_disown)
 
 
 class Claim:
-    """Sole use of the folder at `path`. Raises BlockingIOError if a live process has it."""
+    """Sole use of the folder at `path`. Raises BlockingIOError if a live process has it.
+
+    That error has the folder as its `filename` if the owner only may be alive.
+    """
 
     def __init__(self, path: str, mode: int = 0o777) -> None:
         self.path = path
+        self._mark: str | None = None
         while not self._take(mode):
             pass
 
@@ -39,7 +56,7 @@ class Claim:
         except FileNotFoundError:
             return False
         try:
-            fcntl.flock(self._descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            self._lock()
             if os.path.samestat(os.fstat(self._descriptor), os.lstat(self.path)):
                 _held.add(self._descriptor)
                 return True
@@ -51,10 +68,38 @@ class Claim:
         os.close(self._descriptor)
         return False
 
+    def _lock(self) -> None:
+        try:
+            fcntl.flock(self._descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError as error:
+            if error.errno not in UNSUPPORTED:
+                raise
+            # Each marks the folder and then looks, so at least one of two sees the other.
+            self._mark = f"{_OWNER}{os.urandom(4).hex()}-{os.getpid()}-{os.uname().nodename}"
+            os.mkdir(os.path.join(self.path, self._mark))
+            if any(map(_may_be_alive, self._contents())):
+                self._unmark()
+                raise BlockingIOError(errno.EAGAIN, "it is in use", self.path) from None
+
+    def _contents(self) -> list[str]:
+        return [name for name in os.listdir(self.path) if name != self._mark]
+
+    def _unmark(self) -> None:
+        if self._mark:
+            remove_tree(os.path.join(self.path, self._mark))
+
+    def clear(self) -> None:
+        for name in self._contents():
+            remove_tree(os.path.join(self.path, name))
+
     def remove(self) -> None:
         if self._descriptor in _held:
             try:
-                remove_tree(self.path)
+                with suppress(FileNotFoundError):
+                    self.clear()
+                self._unmark()
+                with suppress(OSError):  # With the mark gone, another may have moved in.
+                    os.rmdir(self.path)
             finally:
                 self.release()
 
@@ -62,6 +107,20 @@ class Claim:
         if self._descriptor in _held:
             _held.remove(self._descriptor)
             os.close(self._descriptor)
+            self._unmark()
+
+
+def _may_be_alive(name: str) -> bool:
+    """Whether this is the mark of a process that is not known to have ended."""
+    if not name.startswith(_OWNER):
+        return False
+    pid, host = name.split("-", 3)[2:]
+    try:
+        if host == os.uname().nodename:
+            os.kill(int(pid), 0)
+    except OSError as error:
+        return error.errno != errno.ESRCH
+    return True
 
 
 def new_scratch() -> Claim:

@@ -2,11 +2,15 @@
 
 import math
 import os
+import resource
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
 
 _CGROUPS = "/sys/fs/cgroup"
+_NO_LIMIT = 1 << 62
+#: The descriptors of any process of a run: standard streams, history, scratch, input and output.
+_USUAL_FILES = 16
 
 
 def usable_cores() -> int:
@@ -20,10 +24,39 @@ def usable_cores() -> int:
 
 
 def usable_memory() -> int:
-    """Physical memory, or a container's limit if that is lower."""
+    """Physical memory, or the limit of a container or of `ulimit` if that is lower."""
     limits = [*_limits("memory.max"), *_limits("memory.limit_in_bytes", "memory")]
     physical = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    return min([physical, *(int(limit) for limit in limits if limit != "max")])
+    return min([physical, address_space(), *(int(limit) for limit in limits if limit != "max")])
+
+
+def address_space() -> int:
+    """The bytes that one process may reserve, whether or not it touches them."""
+    return min(_ulimit(resource.RLIMIT_AS), _ulimit(resource.RLIMIT_DATA))
+
+
+def memory_advice() -> str:
+    """What to do about an allocation that failed."""
+    if (limit := address_space()) == _NO_LIMIT:
+        return "try a smaller --memory or fewer --workers"
+    flag = "-v" if limit == _ulimit(resource.RLIMIT_AS) else "-d"
+    remedy = "Raise it, lower --memory, or add --no-compile"
+    return f"`ulimit {flag}` allows each process {limit >> 20:,}M. {remedy}"
+
+
+def files_per_merge() -> int:
+    """A task may have two merges open at once: of its runs, and of one key's values."""
+    return _ulimit(resource.RLIMIT_NOFILE) // 4
+
+
+def most_workers() -> int:
+    """The driver has two pipes to each, and a new worker inherits those of the others."""
+    return max((_ulimit(resource.RLIMIT_NOFILE) // 2 - _USUAL_FILES) // 2, 1)
+
+
+def _ulimit(kind: int) -> int:
+    soft = resource.getrlimit(kind)[0]
+    return _NO_LIMIT if soft == resource.RLIM_INFINITY else min(soft, _NO_LIMIT)
 
 
 def _limits(name: str, controller: str = "") -> Iterator[str]:

@@ -5,6 +5,7 @@ import os
 
 from mapfold.model.errors import JobError, MapfoldError, TransientError
 from mapfold.model.secrets import redact
+from mapfold.system.resources import memory_advice
 
 _PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__))) + os.sep
 _EXAMPLES = _PACKAGE + "examples" + os.sep
@@ -63,10 +64,12 @@ def classify(error: BaseException) -> MapfoldError:
         )
     if isinstance(error, OSError) and error.errno in _LASTING:
         return JobError(error.strerror or summary(error), error.filename)
+    if isinstance(error, OSError) and error.errno == errno.EMFILE:
+        return JobError("too many open files; raise `ulimit -n`")
+    if isinstance(error, MemoryError) or getattr(error, "errno", None) == errno.ENOMEM:
+        return JobError(f"out of memory; {memory_advice()}")
     if isinstance(error, OSError):
         return TransientError(summary(error))
-    if isinstance(error, MemoryError):
-        return JobError("out of memory; try a smaller --memory or fewer --workers")
     from traceback import format_exception
 
     frames = redact("".join(format_exception(error)))

@@ -8,16 +8,19 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from mapfold.model.settings import Settings
+from mapfold.model.settings import MB, Settings
 from mapfold.model.steps import Reason
 from mapfold.planner.plan import StepPlan
 from mapfold.sources.base import Block, Consumed, Split, Syntax
 from mapfold.system.forking import alongside
+from mapfold.system.resources import address_space
 from mapfold.tasks.shuffle.runs import KeyRange, Run, size_within
 
 NOT_TEXT = Reason("its records are Python objects")
 #: Runs of fewer times `--compile-above` are reduced in Python before a kernel could be ready.
 _WORTH_A_KERNEL = {"folded": 1.5, "grouped": 3}
+#: The address space that kernels reserve, mostly untouched: for a task, and for each run it merges.
+_TASK_SPACE, _RUN_SPACE = 700 * MB, 256 * MB
 
 
 def forgives_compiler_faults() -> bool:
@@ -31,6 +34,8 @@ def reason_to_interpret(plan: StepPlan, settings: Settings, size: int) -> Reason
         return Reason("compiling is off")
     if plan.adapter and plan.adapter.interpreted:
         return plan.adapter.interpreted
+    if address_space() < _TASK_SPACE:
+        return Reason("ulimit allows a process too little memory")
     return Reason("the input is small") if size < settings.compile_above else None
 
 
@@ -38,6 +43,8 @@ def has_native_runs(
     plan: StepPlan, settings: Settings, runs: Sequence[Run], keys: KeyRange
 ) -> bool:
     if not (settings.compile and common_codec(runs)):
+        return False
+    if address_space() < 2 * _TASK_SPACE + _RUN_SPACE * len(runs):
         return False
     factor = _WORTH_A_KERNEL["folded" if plan.shuffle.folds else "grouped"]
     return size_within(runs, keys) >= factor * settings.compile_above

@@ -15,7 +15,7 @@ from mapfold.sinks.encoders import PieceFiles
 from mapfold.sinks.pairs import PairEncoder
 from mapfold.sources.base import Source, Split
 from mapfold.sources.pairs import PairFiles
-from mapfold.system.resources import usable_cores, usable_memory
+from mapfold.system.resources import most_workers, usable_cores, usable_memory
 from mapfold.tasks.context import Context, TaskResult
 from mapfold.tasks.mapping import run_map
 from mapfold.tasks.reducing import run_reduce
@@ -27,7 +27,7 @@ from mapfold.tasks.tiers import compile_ahead
 class LocalEngine:
     def __init__(self, site: Site) -> None:
         self._site = site
-        self._workers = site.settings.workers or usable_cores()
+        self._workers = min(site.settings.workers or usable_cores(), most_workers())
         self._memory = site.settings.memory or min(usable_memory() // 4, self._workers * GB)
 
     def slots(self) -> int:

@@ -25,6 +25,7 @@ from mapfold.model.events import (
 from mapfold.planner.plan import StepPlan
 from mapfold.system.folders import remove_tree, unique_path
 from mapfold.system.processes import describe_exit, uninterrupted
+from mapfold.system.resources import address_space, memory_advice
 from mapfold.system.shared_cache import SharedCache
 from mapfold.tasks.context import Context, Meter, TaskResult
 from mapfold.tasks.tiers import forgives_compiler_faults
@@ -167,13 +168,15 @@ class Pool:
     def _retry(self, attempt: Attempt, problem: str | None) -> None:
         """With no `problem`, the process has died."""
         number = attempt.task.number
-        problem = self._stop(attempt, problem, died=problem is None)
+        problem = self._stop(attempt, problem, died := problem is None)
         counters.add(self.counters, {counters.FAILED[self._phase]: 1})
         tries = self._tries[number]
         if tries >= self._site.settings.attempts:
             message = f"{attempt.task} {problem}, on the last of {tries} tries"
             if "SIGKILL" in message:
                 message += ". If memory ran out, lower --memory or --workers"
+            elif died and address_space() < 4 << 30:  # Libraries end a process in their own ways.
+                message += f". If memory ran out: {memory_advice()}"
             self._fail(number, JobError(message))
         else:
             how = " without compiling" if number in self._crashed else ""

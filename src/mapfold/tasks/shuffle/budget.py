@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from mapfold.model.settings import KB, MB
+from mapfold.system.resources import files_per_merge
 
 _MAX_FAN_IN = 64
 
@@ -28,7 +29,7 @@ class Budget(NamedTuple):
     @property
     def fan_in(self) -> int:
         """Runs merged at once. A merge holds a frame of each, twice over."""
-        return max(min(self.memory // (4 * self.frame), _MAX_FAN_IN), 2)
+        return max(min(self.memory // (4 * self.frame), _MAX_FAN_IN, files_per_merge()), 2)
 
     @property
     def group(self) -> int:
