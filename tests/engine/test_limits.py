@@ -108,3 +108,17 @@ def test_a_killed_run_is_cleared_away_without_flock(no_flock, scratch):
     os.makedirs(f".out.mapfold/{mark}.elsewhere")
     with pytest.raises(UsageError, match=r"If none is, delete .*\.out\.mapfold/\.owner-\*"):
         begun()
+
+
+def test_a_rename_that_nfs_sends_twice(monkeypatch):
+    def rename(source, target, real=os.rename):
+        real(source, target)
+        real(source, target)
+
+    monkeypatch.setattr(os, "rename", rename)
+    monkeypatch.setattr("mapfold.sinks.directory.exchange", lambda *_: False)
+    for _ in range(2):
+        sink = begun()
+        sink.commit({}, [])
+        sink.close()
+        assert (os.listdir(), os.listdir("out")) == (["out"], ["_SUCCESS"])

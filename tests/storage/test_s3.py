@@ -178,6 +178,12 @@ def test_keys_are_taken_as_written(bucket, written, read):
     assert records(f"{bucket.url}/{written}") == read
 
 
+def test_a_refusal_does_not_lead_to_another_key(bucket):
+    bucket.put({"a//t/_delta_log/0.json": "{}", "a//t/part.parquet": "x", "a/t": "other"})
+    with pytest.raises(UsageError, match="Delta Lake"):
+        records(f"{bucket.url}/a//t")
+
+
 def test_no_output_passes_over_the_key_that_was_named(bucket, cli, write):
     bucket.put({"a//out/_SUCCESS": ""})
     run = ["run", "wordcount", write("in", "a"), "--overwrite", "-o"]

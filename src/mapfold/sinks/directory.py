@@ -61,7 +61,7 @@ class DirectorySink:
         if os.path.exists(self._path):
             self._replace(paths)
         else:
-            os.rename(self._new, self._path)
+            _rename(self._new, self._path)
         return size
 
     def close(self) -> None:
@@ -84,8 +84,8 @@ class DirectorySink:
         with suppress(OSError):  # Some mounts give every folder the same mode.
             os.chmod(self._new, os.stat(self._path).st_mode)
         if not exchange(self._new, self._path):
-            os.rename(self._path, self._old)
-            os.rename(self._new, self._path)
+            _rename(self._path, self._old)
+            _rename(self._new, self._path)
 
     def _restore(self) -> None:
         """Undo a replacement that stopped between its two renames."""
@@ -106,6 +106,16 @@ class DirectorySink:
         if os.path.ismount(self._path) or (os.getcwd() + "/").startswith(inside):
             example = os.path.join(name, "result")
             raise UsageError(f"{name} is in use and cannot be replaced; write to {example}")
+
+
+def _rename(source: str, target: str) -> None:
+    """NFS reports a failure if it has to send a rename again that had already been done."""
+    moved = os.stat(source)
+    try:
+        os.rename(source, target)
+    except OSError:
+        if not (os.path.exists(target) and os.path.samestat(moved, os.stat(target))):
+            raise
 
 
 def stage_name(output: str) -> str:

@@ -38,8 +38,12 @@ def find(url: str, settings: Settings, unzip: bool = True) -> Listing:
     # An S3 key may hold `//`, but more often that comes of joining two paths.
     exact, tidy = exact_path(url, settings.properties), remote_path(url, settings.properties)
     if exact != tidy:
-        with suppress(UsageError):
+        try:
             return _pinned(search(exact, _file, unzip))
+        except UsageError:
+            with suppress(PermissionError):  # Without the right to list, S3's "no such key".
+                if exact.stat():
+                    raise
     return _pinned(search(tidy, _file, unzip))
 
 
@@ -51,7 +55,7 @@ def _pinned(listing: Listing) -> Listing:
     files = {n: file for n, file in enumerate(listing) if isinstance(file, RemoteFile)}
     times = {n: e.modified for n, f in files.items() if (e := f.listed) and not e.identity}
     for number in nlargest(_MOST_CHECKSUMS, times, key=times.__getitem__):
-        with suppress(TransientError):  # Its task will try again.
+        with suppress(OSError, TransientError):  # Its task will try again, or say what is wrong.
             entry = files[number].path.identified()
             listing[number] = files[number]._replace(size=entry.size, listed=entry)
     return listing
