@@ -73,7 +73,7 @@ class Collector:
                 self._writer_is_ahead = True
             else:
                 assert isinstance(self._writer, Spiller)
-                self._output = Table(kernel, space, self._writer, plan.reducers, self._context)
+                self._output = Table(kernel, space, self._writer, plan, self._context)
         self.runner = Runner(kernel, space, self._output, self._context)
         self._tiering.foreign = 0
         vars(self).pop("ingester", None)

@@ -32,14 +32,7 @@ class RowCodec(NamedTuple):
         return RowCodec(mine._replace(**wider)) if alike and are_distinct(wider["keys"]) else None
 
     def decode(self, data: bytes) -> Frame:
-        keys, payloads = [], []
-        at, size, unpack = 0, len(data), ROW.unpack_from
-        while at < size:
-            key_size, payload_size = unpack(data, at)
-            middle = at + 8 + key_size
-            keys.append(data[at + 8 : middle])
-            at = middle + payload_size
-            payloads.append(data[middle:at])
+        keys, payloads = split_rows(data)
         decoded = list(map(self.key if self.layout.tagged else bytes.decode, keys))
         if isinstance(self.layout, Grouped):
             groups = list(map(marshal.loads, payloads))
@@ -51,8 +44,21 @@ class RowCodec(NamedTuple):
     def key(self, data: bytes) -> Any:
         return _read_key(data, 0)[0] if self.layout.tagged else data.decode()
 
-    def key_at(self, row: memoryview) -> Any:
+    def key_at(self, row: bytes | memoryview) -> Any:
         return self.key(bytes(row[ROW.size :][: ROW.unpack_from(row)[0]]))
+
+
+def split_rows(data: bytes) -> tuple[list[bytes], list[bytes]]:
+    """The keys and the payloads."""
+    keys, payloads = [], []
+    at, size, unpack = 0, len(data), ROW.unpack_from
+    while at < size:
+        key_size, payload_size = unpack(data, at)
+        middle = at + 8 + key_size
+        keys.append(data[at + 8 : middle])
+        at = middle + payload_size
+        payloads.append(data[middle:at])
+    return keys, payloads
 
 
 def _union(forms: tuple[Any, ...], others: tuple[Any, ...]) -> tuple[Any, ...]:

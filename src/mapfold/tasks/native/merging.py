@@ -1,4 +1,8 @@
-"""Merging runs of rows with a kernel."""
+"""Merging runs of rows with a kernel.
+
+The kernel has a cursor in one frame of each run, and merges until a cursor runs out or the output
+frame is full. Python then reads that run's next frame, or hands the output on.
+"""
 
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -7,19 +11,16 @@ from mapfold.compiler.kernels import Kernel, merge_kernel
 from mapfold.compiler.runtime.shuffle.rows import CURSOR, KEY_GOES_ON
 from mapfold.model.keys import position
 from mapfold.system.memory import Buffer
-from mapfold.system.pickling import read_messages, write_message
+from mapfold.system.pickling import read_messages
 from mapfold.tasks.context import Context
 from mapfold.tasks.native.decoding import RowCodec
-from mapfold.tasks.native.table import EXPANSION
 from mapfold.tasks.native.workspace import Workspace
 from mapfold.tasks.shuffle.budget import Budget
 from mapfold.tasks.shuffle.merge import narrow
-from mapfold.tasks.shuffle.runs import Frame, KeyRange, Run, seek, size_within
+from mapfold.tasks.shuffle.runs import Encoded, Frame, KeyRange, Run, seek, size_within
 
 #: No frame is larger, being a few rows past the usual size; only what is touched counts.
 _LARGEST_FRAME = 256 << 20
-#: A kernel's arena could not hold the values of a larger one.
-_LARGEST_GROUP = 64 << 20
 
 
 class Rows(NamedTuple):
@@ -27,7 +28,7 @@ class Rows(NamedTuple):
 
     data: memoryview
     address: int
-    #: Whether each of its keys is whole, and wanted.
+    #: Whether all of its keys are in the wanted range, and none goes on in another frame.
     whole: bool
 
 
@@ -44,22 +45,16 @@ class Merger:
         self._budget = Budget(context.memory)
 
     def merged(self, runs: Sequence[Run]) -> Iterator[Rows]:
-        runs = narrow(runs, self._budget.fan_in, self._rewrite, self._context.scratch)
-        return self._merge(runs, min(self._budget.group // EXPANSION, _LARGEST_GROUP))
+        runs = narrow(runs, self._encoded, self._context, self._codec)
+        return self._merge(runs, self._budget.row_group)
 
     def decode(self, rows: memoryview) -> Iterator[Frame]:
         """Those that are wanted, if any."""
-        frame, (low, high) = self._codec.decode(bytes(rows)), self._keys
-        start = position(frame.keys, *low) if low else 0
-        end = position(frame.keys, *high) if high else len(frame.keys)
-        if start < end:
-            yield frame.cut(start, end)
+        if (frame := self._codec.decode(bytes(rows)).within(self._keys)).keys:
+            yield frame
 
-    def _rewrite(self, runs: Sequence[Run], path: str) -> Run:
-        with open(path, "xb") as file:
-            for rows in self._merge(runs, 0):
-                write_message(file, rows.data)
-            return Run(path, 0, file.tell(), 0, (), self._codec)
+    def _encoded(self, runs: Sequence[Run]) -> Iterator[Encoded]:
+        return ((0, self._codec.key_at(rows.data), rows.data) for rows in self._merge(runs, 0))
 
     def _merge(self, runs: Sequence[Run], group: int) -> Iterator[Rows]:
         """A frame may grow by `group` bytes to keep a key whole."""
@@ -67,7 +62,7 @@ class Merger:
         self._context.meter.total += size_within(runs, self._keys)
         space = Workspace(self._context.shared)
         merge = space.entry(self._kernel, "merge")
-        space.frame_size = self._budget.frame // 4
+        space.frame_size = self._budget.row_frame
         space.area("out", space.frame_size + group, _LARGEST_FRAME)
         space.area("work", 24 * len(runs))
         words = space.area("at", CURSOR * len(runs)).view.cast("q")

@@ -13,6 +13,7 @@ from mapfold.model.steps import Function, Reason
 from mapfold.tasks.context import Context
 from mapfold.tasks.failures import summary
 from mapfold.tasks.native.workspace import Workspace
+from mapfold.tasks.shuffle.budget import Budget
 from mapfold.tasks.tiers import forgives_compiler_faults
 
 T = TypeVar("T")
@@ -32,7 +33,7 @@ class Output(Protocol):
 
 
 def new_workspace(context: Context) -> Workspace:
-    space, size = Workspace(context.shared), max(context.memory // 32, 256 * KB)
+    space, size = Workspace(context.shared), Budget(context.memory).stage
     space.area("arena", _ARENA)
     space.area("stage", min(size, 8 * MB), slack=KB + 64 * KB)
     space.area("side", min(size, 64 * MB))

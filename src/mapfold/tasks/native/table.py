@@ -1,48 +1,42 @@
-"""A kernel's hash table: growing it, and spilling it as runs."""
+"""A kernel's hash table: growing it, and spilling it as runs.
+
+Memory costs most when it is first touched. So a table starts small, and past an ample size it is
+spilled and used again. It grows further only if keys repeat, or if it has spilled many times.
+"""
 
 import ctypes
 import struct
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
-from itertools import compress, groupby
-from operator import itemgetter
-from typing import Any
+from itertools import compress
 
 from mapfold.compiler.kernels import JobKernel, Kernel, sort_kernel
 from mapfold.compiler.runtime.core.radix import ITEM, room_to_sort
 from mapfold.compiler.runtime.shuffle.layouts import Folded, Grouped
 from mapfold.compiler.runtime.shuffle.table import KEY_WIDTH, LONGEST_KEY
-from mapfold.model import counters
-from mapfold.model.keys import partition
-from mapfold.system.folders import unique_path
-from mapfold.system.pickling import write_message
+from mapfold.planner.plan import StepPlan
 from mapfold.tasks.context import Context
-from mapfold.tasks.native.decoding import ROW, RowCodec, with_items
+from mapfold.tasks.native.decoding import ROW, RowCodec, split_rows, with_items
 from mapfold.tasks.native.workspace import Workspace
 from mapfold.tasks.shuffle.budget import Budget
-from mapfold.tasks.shuffle.runs import Run, sample_marks
+from mapfold.tasks.shuffle.runs import Encoded
 from mapfold.tasks.shuffle.spill import Spiller
 
 _FIRST_SLOTS = 1 << 15
 #: Past these, the table spills and is used again, until it has done so often.
 _AMPLE_SLOTS, _AMPLE_LOG = 1 << 20, 64 << 20
 _SPILLS_BEFORE_GROWING = 16
-#: Pairs for each key. Even with this few, keys drawn evenly would all fit five times the room.
+#: Pairs for each key. Evenly drawn keys that repeat this often would all fit in five such tables.
 _REPEATS_WORTH_GROWING = 1.1
 _FEWEST_SLOTS = 1 << 4
 #: Positions within a sort are 32 bits.
 _MOST_SLOTS = 1 << 30
-#: A Python object weighs about this many times its bytes in a row.
-EXPANSION = 12
 #: Sorting a key in Python takes about as long as interpreting this much input.
 _COST_OF_A_KEY = 48
 _LONG_KEY = struct.Struct("qq")
-#: For each key. With fewer, Python would take longer to drop values than kernels take to keep them.
+#: Values for each key. With fewer, Python would take longer to drop them than kernels to keep them.
 _VALUES_WORTH_PRUNING = 256
-
-#: A frame and its partition.
-_Frame = tuple[bytes | memoryview, int]
 
 
 class Table:
@@ -53,7 +47,7 @@ class Table:
         kernel: JobKernel,
         space: Workspace,
         spiller: Spiller,
-        reducers: int,
+        plan: StepPlan,
         context: Context,
     ) -> None:
         layout = kernel.layout
@@ -62,23 +56,22 @@ class Table:
         self._rehash = space.entry(kernel, "rehash")
         self._space = space
         self._spiller = spiller
-        self._reducers = 1 if spiller.place else reducers
+        # A job's own partitioner is asked in Python, once for each key of a spill.
+        self._asks = bool(plan.partitioner) and plan.reducers > 1
+        self._reducers = 1 if self._asks else plan.reducers
         self._context = context
         self._grouped = isinstance(layout, Grouped)
         self._logs = isinstance(layout, Grouped) or bool(layout.picks)
         self._codec = RowCodec(layout)
         self._counted = space.pairs
-        # A spill takes nearly twice the slots again, and a copy of the heap and of the log.
-        memory = context.memory
-        fitting = memory // (7 if self._grouped else 4) // layout.width
-        self._most_slots = min(1 << max(fitting, _FEWEST_SLOTS).bit_length() - 1, _MOST_SLOTS)
-        self._heap_size = memory // (20 if self._grouped else 10)
-        self._most_logged = min(memory // 4, 1 << 31)
-        space.frame_size = Budget(memory).frame // 4
+        budget = Budget(context.memory)
+        slots, self._heap_size, self._most_logged, self._closed = budget.kernel_table(self._grouped)
+        fitting = max(slots // layout.width, _FEWEST_SLOTS)
+        self._most_slots = min(1 << fitting.bit_length() - 1, _MOST_SLOTS)
+        space.frame_size = budget.row_frame
         self._start()
 
     def make_room(self) -> None:
-        """Memory costs most when it is first touched, so grow only where that saves work."""
         space = self._space
         patient = self._spills < _SPILLS_BEFORE_GROWING
         if space.used >= space.most_used and self._slots < self._most_slots:
@@ -110,7 +103,7 @@ class Table:
         self._new_slots(_FIRST_SLOTS)
         space.used = space.count = 0
         space.area("heap", self._heap_size, slack=LONGEST_KEY + 1)
-        space.area("closed", self._context.memory // 64 + self._layout.width)
+        space.area("closed", self._closed + self._layout.width)
         if self._logs:
             self._new_log(_AMPLE_LOG)
 
@@ -140,48 +133,38 @@ class Table:
     def _spill(self) -> None:
         space = self._space
         rows = space.used + (space.closed_top - space.closed) // self._layout.width
-        few = rows * _COST_OF_A_KEY <= self._context.settings.compile_above
-        in_python = few and not self._grouped and space.closed_top == space.closed
-        frames = self._sorted_by_python() if in_python else self._sorted_by_kernel(rows)
         pairs, self._counted = space.pairs - self._counted, space.pairs
-        if self._grouped and self._spiller.pruning and pairs >= _VALUES_WORTH_PRUNING * rows:
-            frames = iter(held := list(frames))
-            if self._spiller.spill_pruned([data for data, _ in held], self._codec, pairs):
-                return
-        if self._spiller.place:
-            frames = self._dealt(frames, self._spiller.place)
-        with open(unique_path(self._context.scratch, "runs"), "xb") as file:
-            for number, own in groupby(frames, itemgetter(1)):
-                start, marks = file.tell(), []
-                for frame, _ in own:
-                    marks.append((self._codec.key_at(memoryview(frame)), file.tell() - start))
-                    write_message(file, frame)
-                    self._context.meter.ticks += 1
-                run = Run(file.name, start, file.tell(), number, sample_marks(marks), self._codec)
-                self._spiller.runs.append(run)
-        spilled = {counters.SPILLED: pairs if self._grouped else rows, counters.REDUCE_INPUT: pairs}
-        counters.add(self._spiller.counters, spilled)
+        few = rows * _COST_OF_A_KEY <= self._context.settings.compile_above
+        if few and not self._grouped and space.closed_top == space.closed:
+            frames = self._dealt([self._small_table()])
+        else:
+            frames = self._sorted(rows)
+            if self._spiller.pruning and pairs >= _VALUES_WORTH_PRUNING * rows:
+                frames = iter(held := list(frames))
+                if self._spiller.spill_pruned([data for *_, data in held], self._codec, pairs):
+                    return
+            if self._asks:
+                frames = self._dealt(split_rows(bytes(data)) for *_, data in frames)
+        self._spiller.store(frames, pairs if self._grouped else rows, pairs, self._codec)
 
-    def _dealt(self, frames: Iterator[_Frame], place: Callable[[Any], int]) -> Iterator[_Frame]:
-        """The rows of one partition's frames, in the partitions that `place` gives their keys."""
+    def _dealt(self, batches: Iterable[tuple[list[bytes], list[bytes]]]) -> Iterator[Encoded]:
+        """Sorted keys and their payloads, as frames of the partitions that Python gives them."""
         dealt: defaultdict[int, list[bytearray]] = defaultdict(lambda: [bytearray()])
-        decode, limit, last = self._codec.key, self._space.frame_size, None
-        for frame, _ in frames:
-            data, at = bytes(frame), 0
-            self._context.meter.ticks += 1
-            while at < len(data):
-                key_size, payload_size = ROW.unpack_from(data, at)
-                middle = at + ROW.size + key_size
-                key = data[at + ROW.size : middle]
-                own = dealt[place(decode(key))]
+        limit, last = self._space.frame_size, None
+        for keys, payloads in batches:
+            numbers = self._spiller.partitions_of(map(self._codec.key, keys))
+            for key, payload, number in zip(keys, payloads, numbers):
+                own = dealt[number]
                 # Keys are distinct within a frame.
                 if own[-1] and (key == last or len(own[-1]) >= limit):
                     own.append(bytearray())
-                own[-1] += data[at : middle + payload_size]
-                at, last = middle + payload_size, key
-        return ((bytes(frame), number) for number in sorted(dealt) for frame in dealt[number])
+                own[-1] += ROW.pack(len(key), len(payload)) + key + payload
+                last = key
+        for number in sorted(dealt):
+            for frame in map(bytes, dealt[number]):
+                yield number, self._codec.key_at(frame), frame
 
-    def _sorted_by_kernel(self, rows: int) -> Iterator[_Frame]:
+    def _sorted(self, rows: int) -> Iterator[Encoded]:
         """A folded table's frames are good only until the next, which takes the same memory."""
         space = self._space
         space.at_least("sorted", ITEM * (rows + 1) + room_to_sort(rows), huge=True)
@@ -196,18 +179,20 @@ class Table:
         waiting = []
         while space.sorted < space.sorted_end:
             start, number = space.out_top, write_frame()
-            waiting.append((space.view("out", start, space.out_top), number))
+            frame = space.view("out", start, space.out_top)
+            waiting.append((number, self._codec.key_at(frame), frame))
+            self._context.meter.ticks += 1
             if not self._grouped:
                 yield waiting.pop()
                 space.out_top = space.out
         yield from waiting
 
-    def _sorted_by_python(self) -> Iterator[_Frame]:
-        """A small table is sorted sooner than its sort could be compiled."""
+    def _small_table(self) -> tuple[list[bytes], list[bytes]]:
+        """Its keys in order, and their payloads. Reading them beats compiling the sort."""
         space, width = self._space, self._layout.width
         slots, base = self._table.view, space.heap
         heap = bytes(space.view("heap", base, space.heap_top))
-        rows = {}
+        payloads = {}
         for at in compress(range(0, len(slots), width), bytes(slots[KEY_WIDTH - 1 :: width])):
             slot = bytes(slots[at : at + width])
             if (size := slot[KEY_WIDTH - 1] - 1) < KEY_WIDTH:
@@ -215,21 +200,10 @@ class Table:
             else:
                 address, second = _LONG_KEY.unpack_from(slot)
                 key = heap[address - base : address - base + (second & LONGEST_KEY)]
-            payload = slot[KEY_WIDTH:]
-            if isinstance(self._layout, Folded) and self._logs:
-                payload = with_items(
-                    self._layout, payload, space.view("log", space.log, space.log_top)
-                )
-            rows[key] = ROW.pack(len(key), len(payload)) + key + payload
-        parts = {0: sorted(rows)}
-        if self._reducers > 1:
-            for key in parts.pop(0):
-                parts.setdefault(partition(self._codec.key(key), self._reducers), []).append(key)
-        for number, keys in sorted(parts.items()):
-            frame, full = bytearray(), space.frame_size
-            for key in keys:
-                if len(frame) >= full:
-                    yield bytes(frame), number
-                    frame.clear()
-                frame += rows[key]
-            yield bytes(frame), number
+            payloads[key] = slot[KEY_WIDTH:]
+        keys = sorted(payloads)
+        ordered = list(map(payloads.__getitem__, keys))
+        if isinstance(self._layout, Folded) and self._logs:
+            log = space.view("log", space.log, space.log_top)
+            ordered = [with_items(self._layout, words, log) for words in ordered]
+        return keys, ordered

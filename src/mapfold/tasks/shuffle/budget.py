@@ -1,4 +1,8 @@
-"""How a task divides its share of the memory budget."""
+"""How a task divides its share of the memory budget.
+
+A map task has two tables, Python's and a kernel's. Each spills before the other takes a pair, so
+each is sized as if it were alone.
+"""
 
 from typing import NamedTuple
 
@@ -6,6 +10,8 @@ from mapfold.model.settings import KB, MB
 from mapfold.system.resources import files_per_merge
 
 _MAX_FAN_IN = 64
+#: A Python object weighs about this many times its bytes in a kernel's row.
+_EXPANSION = 12
 
 
 class Budget(NamedTuple):
@@ -13,13 +19,18 @@ class Budget(NamedTuple):
 
     @property
     def table(self) -> int:
-        """For pairs waiting to be spilled. The rest is for sorting them."""
+        """For the pairs in Python's table. The rest is for sorting them."""
         return self.memory * 3 // 4
 
     @property
     def frame(self) -> int:
         """The weight of one frame in memory."""
         return max(min(self.memory // 256, MB), KB)
+
+    @property
+    def row_frame(self) -> int:
+        """The size of a frame that a kernel writes."""
+        return self.frame // 4
 
     @property
     def pickled_frame(self) -> int:
@@ -35,6 +46,25 @@ class Budget(NamedTuple):
     def group(self) -> int:
         """One key's values stay in memory up to this weight."""
         return self.memory // 3
+
+    @property
+    def row_group(self) -> int:
+        """The same, as the size of a row. A kernel's arena could not hold a larger one's values."""
+        return min(self.group // _EXPANSION, 64 * MB)
+
+    @property
+    def stage(self) -> int:
+        """For a kernel's pairs on their way to its table."""
+        return max(self.memory // 32, 256 * KB)
+
+    def kernel_table(self, grouped: bool) -> tuple[int, int, int, int]:
+        """The most for its slots, its long keys, its log and its closed slots.
+
+        A spill takes nearly twice the slots again, and a copy of the long keys and of the log.
+        """
+        slots, keys = (7, 20) if grouped else (4, 10)
+        memory = self.memory
+        return memory // slots, memory // keys, min(memory // 4, 1 << 31), memory // 64
 
     @property
     def bad(self) -> int:

@@ -19,12 +19,14 @@ from mapfold.tasks.context import Context
 from mapfold.tasks.shuffle.budget import Budget
 from mapfold.tasks.shuffle.runs import (
     ALL_KEYS,
+    Encoded,
     Frame,
     KeyRange,
     Run,
+    pickled,
     read_run,
     size_within,
-    write_run,
+    write_runs,
 )
 
 #: For each column, how to join an earlier and a later entry of one key.
@@ -40,34 +42,39 @@ def merge_runs(
     runs: Sequence[Run], joins: Joins, context: Context, keys: KeyRange = ALL_KEYS
 ) -> Iterator[Frame]:
     """One stream of frames. As in a run, a key may go on from one frame into the next."""
-    budget = Budget(context.memory)
+    limit = Budget(context.memory).pickled_frame
 
     def merged(some: Sequence[Run]) -> Iterator[Frame]:
         context.meter.total += size_within(some, keys)
         return merge([read_run(run, keys, context.meter.advance) for run in some], joins)
 
-    def rewrite(some: Sequence[Run], path: str) -> Run:
-        with open(path, "xb") as file:
-            return write_run(file, 0, merged(some), budget.pickled_frame, iadd not in joins)
+    def encoded(some: Sequence[Run]) -> Iterator[Encoded]:
+        for frame in merged(some):
+            yield from pickled(frame, 0, limit, folded=iadd not in joins)
 
-    return merged(narrow(runs, budget.fan_in, rewrite, context.scratch))
+    return merged(narrow(runs, encoded, context))
 
 
 def narrow(
-    runs: Sequence[Run], fan_in: int, rewrite: Callable[[Sequence[Run], str], Run], scratch: str
+    runs: Sequence[Run],
+    merged: Callable[[Sequence[Run]], Iterator[Encoded]],
+    context: Context,
+    codec: Any = None,
 ) -> list[Run]:
-    """Merge neighbours into new files, no more than it takes to leave `fan_in` runs."""
+    """Merge neighbours into new files, until few enough runs are left to merge at once."""
+    fan_in = Budget(context.memory).fan_in
     runs, at = list(runs), 0
     ours: set[str] = set()
     while len(runs) > fan_in:
         at = at if at + 1 < len(runs) else 0
         some = runs[at : at + min(fan_in, len(runs) - fan_in + 1)]
-        runs[at : at + len(some)] = [rewrite(some, unique_path(scratch, "merged"))]
+        new = write_runs(unique_path(context.scratch, "merged"), merged(some), codec)
+        runs[at : at + len(some)] = new
         # The map tasks' own files stay, for other tasks and for a retry.
         for path in ours.intersection(run.path for run in some):
             os.unlink(path)
-        ours.add(runs[at].path)
-        at += 1
+        ours.update(run.path for run in new)
+        at += len(new)
     return runs
 
 

@@ -6,16 +6,22 @@ so that no reader needs more than a frame of a run in memory.
 
 import pickle
 from collections.abc import Callable, Iterable, Iterator
-from typing import IO, Any, NamedTuple, TypeAlias
+from itertools import groupby
+from operator import itemgetter
+from typing import Any, NamedTuple, TypeAlias
 
 from mapfold.model.keys import position
 from mapfold.system.pickling import dumps, read_messages, write_message
+from mapfold.tasks.shuffle.weights import weigh
 
-_MARKS = 64
+#: Marks stay in memory until the step ends, so a run has few, and none for a huge key.
+_MOST_MARKS, _HEAVIEST_MARK = 64, 4096
 
 #: Keys from the first, inclusive, to the second. Each is in a 1-tuple, or None for no limit.
 KeyRange: TypeAlias = tuple[tuple[Any] | None, tuple[Any] | None]
 ALL_KEYS: KeyRange = (None, None)
+#: A frame to be written: its partition, its first key and its bytes.
+Encoded: TypeAlias = tuple[int, Any, bytes | memoryview]
 
 
 class Frame(NamedTuple):
@@ -25,6 +31,12 @@ class Frame(NamedTuple):
 
     def cut(self, start: int, end: int | None = None) -> "Frame":
         return Frame(self.keys[start:end], [column[start:end] for column in self.columns])
+
+    def within(self, keys: KeyRange) -> "Frame":
+        low, high = keys
+        start = position(self.keys, *low) if low else 0
+        end = position(self.keys, *high) if high else len(self.keys)
+        return self if end - start == len(self.keys) else self.cut(start, end)
 
     def pick(self, rows: list[int]) -> "Frame":
         keys, *columns = (list(map(each.__getitem__, rows)) for each in (self.keys, *self.columns))
@@ -48,36 +60,35 @@ class Run(NamedTuple):
         return self.end - self.start
 
 
-def write_run(
-    file: IO[bytes], partition: int, frames: Iterable[Frame], frame_size: int, folded: bool = True
-) -> Run:
-    """Append `frames`, dividing any whose pickle is over `frame_size`."""
-    start = file.tell()
-    marks = []
-    for frame in frames:
-        for first_key, data in _pickled(frame, frame_size, folded):
-            marks.append((first_key, file.tell() - start))
-            write_message(file, data)
-    return Run(file.name, start, file.tell(), partition, sample_marks(marks))
+def write_runs(path: str, frames: Iterable[Encoded], codec: Any = None) -> list[Run]:
+    """A new file, with a run for each partition that has frames. They must be in order."""
+    runs = []
+    with open(path, "xb") as file:
+        for partition, own in groupby(frames, itemgetter(0)):
+            start, marks = file.tell(), []
+            for _, first_key, data in own:
+                marks.append((first_key, file.tell() - start))
+                write_message(file, data)
+            marks = marks[:: len(marks) // _MOST_MARKS + 1]
+            light = tuple(mark for mark in marks if weigh([mark[0]]) < _HEAVIEST_MARK)
+            runs.append(Run(path, start, file.tell(), partition, light, codec))
+    return runs
 
 
-def sample_marks(marks: list[tuple[Any, int]]) -> tuple[tuple[Any, int], ...]:
-    return tuple(marks[:: len(marks) // _MARKS + 1])
-
-
-def _pickled(frame: Frame, limit: int, folded: bool) -> Iterator[tuple[Any, bytes]]:
+def pickled(frame: Frame, partition: int, limit: int, folded: bool) -> Iterator[Encoded]:
+    """In pieces, if its pickle is over `limit`."""
     data = dumps(tuple(frame))
     by_key = folded or len(frame.keys) > 1
     items = frame.keys if by_key else frame.columns[0][0]
     if len(data) <= limit or len(items) == 1:
-        yield frame.keys[0], data
+        yield partition, frame.keys[0], data
         return
     # Aim short of the limit, so that few of the pieces have to be divided again.
     step = max(len(items) * limit * 3 // (4 * len(data)), 1)
     del data
     for at in range(0, len(items), step):
         piece = frame.cut(at, at + step) if by_key else Frame(frame.keys, [[items[at : at + step]]])
-        yield from _pickled(piece, limit, folded)
+        yield from pickled(piece, partition, limit, folded)
 
 
 def read_run(run: Run, keys: KeyRange, on_read: Callable[[int], None]) -> Iterator[Frame]:
@@ -86,11 +97,10 @@ def read_run(run: Run, keys: KeyRange, on_read: Callable[[int], None]) -> Iterat
     for data in read_messages(run.path, seek(run, low), run.end):
         on_read(len(data))
         frame = run.codec.decode(data) if run.codec else Frame(*pickle.loads(data))
-        start = position(frame.keys, *low) if low else 0
-        end = position(frame.keys, *high) if high else len(frame.keys)
-        if start < end:
-            yield frame if end - start == len(frame.keys) else frame.cut(start, end)
-        if end < len(frame.keys):
+        is_last = high and not position(frame.keys[-1:], *high)
+        if (frame := frame.within(keys)).keys:
+            yield frame
+        if is_last:
             return
 
 

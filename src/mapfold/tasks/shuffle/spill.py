@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections import defaultdict, deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate, chain, islice, repeat
 from operator import index
 from typing import Any
@@ -17,12 +17,12 @@ from mapfold.tasks.context import Context
 from mapfold.tasks.failures import JOB_EXCEPTIONS, job_error
 from mapfold.tasks.shuffle.budget import Budget
 from mapfold.tasks.shuffle.combine import combine
-from mapfold.tasks.shuffle.runs import Frame, Run, write_run
+from mapfold.tasks.shuffle.runs import Encoded, Frame, Run, pickled, write_runs
 from mapfold.tasks.shuffle.weights import weigh
 
 #: A dict entry, a list, and the key's share of the lists that a spill makes.
 _GROUP_OVERHEAD = 220
-_HEAVIEST_MARK = 4096
+#: Taking over a kernel's values pays if pruning leaves no more than one in this many.
 _WORTHY_SHRINKING = 8
 
 
@@ -54,7 +54,7 @@ class GroupTable:
 
 
 class Spiller:
-    """A writer whose piece is its runs."""
+    """A writer whose piece is its runs. A kernel's table stores its own among them."""
 
     def __init__(self, plan: StepPlan, context: Context) -> None:
         self._plan = plan
@@ -64,8 +64,6 @@ class Spiller:
         self._table = FoldTable(plan.shuffle.folds) if self._folded else GroupTable()
         self._keys_weight = 0.0
         self._pairs = 0
-        #: From a key to its partition, if the job has a partitioner that matters.
-        self.place = self._ask_partitioner if plan.partitioner and plan.reducers > 1 else None
         self.pruning = plan.shuffle.pruning
         self.runs: list[Run] = []
         self.counters: counters.Counters = {}
@@ -95,17 +93,22 @@ class Spiller:
         else:
             frame, pairs = self._shrink(frame, pairs)
             spilled = sum(map(len, frame.columns[0]))
+        units = len(frame.keys) + (0 if self._folded else spilled)
+        self.store(
+            self._encoded(frame, max(self._budget.frame * units // weight, 1)), spilled, pairs
+        )
+
+    def store(self, frames: Iterable[Encoded], spilled: int, pairs: int, codec: Any = None) -> None:
+        """Write the `spilled` records of one table, which stand for `pairs` of the mapper's."""
+        self.runs += write_runs(unique_path(self._context.scratch, "runs"), frames, codec)
         # Folding is the reducer's own work done early, so its input counts as the reducer's.
         counters.add(self.counters, {counters.SPILLED: spilled, counters.REDUCE_INPUT: pairs})
-        units = len(frame.keys) + (0 if self._folded else spilled)
-        per_frame = max(self._budget.frame * units // weight, 1)
-        with open(unique_path(self._context.scratch, "runs"), "xb") as file:
-            for number, rows in self._partitions(frame.keys):
-                frames = self._frames(frame, rows, per_frame)
-                run = write_run(file, number, frames, self._budget.frame, self._folded)
-                # Marks stay in memory until the step ends, so a huge key is not worth one.
-                marks = tuple(mark for mark in run.marks if weigh([mark[0]]) < _HEAVIEST_MARK)
-                self.runs.append(run._replace(marks=marks))
+
+    def partitions_of(self, keys: Iterable[Any]) -> Iterable[int]:
+        reducers = self._plan.reducers
+        if reducers > 1 and self._plan.partitioner:
+            return map(self._ask_partitioner, restore(list(keys)))
+        return map(partition, keys, repeat(reducers)) if reducers > 1 else repeat(0)
 
     def spill_pruned(self, rows: Sequence[Any], codec: Any, pairs: int) -> bool:
         """Take over a kernel's frames of `rows`, unless a few of them show that most would stay."""
@@ -142,20 +145,6 @@ class Spiller:
             frame.columns[0] = [keep(each) if len(each) > 1 else each for each in frame.columns[0]]
         return frame, pairs
 
-    def _partitions(self, keys: list[Any]) -> list[tuple[int, list[int]]]:
-        """The rows of each partition that has any, in key order."""
-        rows, reducers = argsort(keys), self._plan.reducers
-        if reducers == 1:
-            return [(0, rows)] if rows else []
-        if self.place:
-            numbers = list(map(self.place, restore(keys)))
-        else:
-            numbers = [partition(key, reducers) for key in keys]
-        found = defaultdict(list)
-        for row in rows:
-            found[numbers[row]].append(row)
-        return sorted(found.items())
-
     def _ask_partitioner(self, key: Any) -> int:
         assert self._plan.partitioner
         reducers = self._plan.reducers
@@ -168,12 +157,19 @@ class Spiller:
             raise JobError(problem, record=f"key {preview(key)}")
         return number
 
-    def _frames(self, table: Frame, rows: list[int], per_frame: int) -> Iterator[Frame]:
-        """`rows` of `table` in frames of about `per_frame` keys and values."""
-        for start in range(0, len(rows), per_frame):
-            self._context.meter.ticks += 1
-            frame = table.pick(rows[start : start + per_frame])
-            yield from [frame] if self._folded else divide_groups(frame, per_frame)
+    def _encoded(self, table: Frame, per_frame: int) -> Iterator[Encoded]:
+        """By partition and key, in frames of about `per_frame` keys and values."""
+        parts = defaultdict(list, {0: argsort(table.keys)})
+        if self._plan.reducers > 1:
+            numbers = list(self.partitions_of(table.keys))
+            for row in parts.pop(0):
+                parts[numbers[row]].append(row)
+        for number, rows in sorted(parts.items()):
+            for start in range(0, len(rows), per_frame):
+                self._context.meter.ticks += 1
+                frame = table.pick(rows[start : start + per_frame])
+                for piece in [frame] if self._folded else divide_groups(frame, per_frame):
+                    yield from pickled(piece, number, self._budget.frame, self._folded)
 
 
 def divide_groups(frame: Frame, per_frame: int) -> Iterator[Frame]:
