@@ -39,7 +39,9 @@ def test_registrars_reads_thousands_and_tables_side_by_side(cli, write):
     table = "id ; Agente ; Total;\n1 ; Big & Co ; 382.972; 2 ; Small ; 910;\n3 ; Small ; 1.001;;;\n"
     done = cli("run", "registrars", write("in", table), "--top", 2)
     assert done.stdout == "Big & Co\t382972\nSmall\t1001\n"
-    assert "semicolons" in cli("run", "registrars", write("in", "1,Big,5\n"), status=1).stderr
+    refusal = cli("run", "registrars", write("in", "1|Big|5\n"), status=1).stderr
+    assert re.search("in, line 1: .*semicolons", refusal)
+    assert "Traceback" not in refusal
 
 
 def test_registrars_on_the_real_table(cli, shared):

@@ -10,6 +10,8 @@ SAVED_AS = [
     "1;Uno;382.972;2;Dos, S.L.;745\n",
     '\ufeffDominios;;\r\n;Agente;Total\r\n"1";"Uno";"382.972"\r\n;;\r\n2;Dos, S.L.;745;;;\r\n',
     "1 ; Uno\xa0; 382972\r1002 ; Dos, S.L. ; 745 ;",
+    'Dominios\n\n"1","Uno","382.972",2,"Dos, S.L.",745\n',
+    "1\tUno\t382.972\n2\tDos,\xa0S.L.\t745\n",
 ]
 
 
@@ -21,7 +23,7 @@ def test_registrars(write, text):
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ('"1","Uno","382.972"', "-D separator"),
+        ("1|Uno|382.972", "-D separator"),
         ("1;Uno;5;2;Dos", "expected rank;registrar;domains"),
         (";1;Uno;5", "expected rank;registrar;domains"),
         ("1;382.972;36", "name"),
@@ -29,7 +31,8 @@ def test_registrars(write, text):
         ("1;;5", "name"),
         ("1;Uno;3.3", "three digits"),
         ("1;Uno;745.0", "three digits"),
-        ("1;Uno;n/a", "n/a"),
+        ("1;Uno;n/a", "such as 3.300, not 'n/a'"),
+        ("1,Uno,382,972", "expected rank;registrar;domains"),
     ],
 )
 def test_a_doubtful_registrar_row_stops_the_job(line, message):
@@ -38,9 +41,7 @@ def test_a_doubtful_registrar_row_stops_the_job(line, message):
 
 
 def test_registrars_with_another_separator():
-    assert dict(REGISTRARS.run(records=["1\tUno\t3.300"], params={"separator": "\t"})) == {
-        "Uno": 3300
-    }
+    assert dict(REGISTRARS.run(records=["1|Uno|3.300"], params={"separator": "|"})) == {"Uno": 3300}
 
 
 def test_votes(write):

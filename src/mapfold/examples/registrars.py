@@ -8,13 +8,19 @@ Two things in such a file are easy to get wrong. The point groups thousands, so 
 decimal. And a row holds several entries side by side, three cells each.
 """
 
+import csv
 from collections.abc import Iterable, Iterator
+
+from mapfold import JobError
 
 PADDING = ' \t"\xa0'
 
 
 def mapper(line: str, *, separator: str = ";") -> Iterator[tuple[str, int]]:
     cells = line.split(separator)
+    if len(cells) == 1:
+        # A spreadsheet may have saved the table with tabs or commas.
+        cells = next(csv.reader([line], delimiter="\t" if "\t" in line else ","))
     for first in range(0, len(cells), 3):
         rank = cells[first].strip(PADDING)
         # Titles, headings and empty cells have no rank.
@@ -22,13 +28,18 @@ def mapper(line: str, *, separator: str = ";") -> Iterator[tuple[str, int]]:
             continue
         # Whatever else is amiss stops the job, which names the file and the line.
         if not rank.isdigit() or first + 3 > len(cells):
-            raise ValueError("expected rank;registrar;domains, with semicolons or -D separator")
+            raise JobError("expected rank;registrar;domains, with semicolons or -D separator")
         registrar, count = cells[first + 1].strip(PADDING), cells[first + 2].strip(PADDING)
         if not registrar.strip("0123456789."):
-            raise ValueError("expected a registrar's name after each rank")
+            raise JobError("expected a registrar's name after each rank")
         if "." in count[-3:]:
-            raise ValueError("expected three digits after the point, as in 3.300")
-        yield registrar, int(count.replace(".", ""))
+            raise JobError("expected three digits after the point, as in 3.300")
+        try:
+            domains = int(count.replace(".", ""))
+        except ValueError:
+            raise JobError(f"expected a number of domains such as 3.300, not {count!r}") from None
+        # Names that are copied from a web page often have no-break spaces.
+        yield registrar if registrar.isascii() else registrar.replace("\xa0", " "), domains
 
 
 def reducer(registrar: str, counts: Iterable[int]) -> Iterator[tuple[str, int]]:

@@ -29,6 +29,9 @@ def job_error(
 ) -> JobError:
     """`error` was raised by `role` ("the mapper"), or by mapfold's checks on what it yielded."""
     if isinstance(error, JobError):
+        # Job code raises one to refuse a record in its own words, with no traceback.
+        if error.source is None and error.record is None:
+            error.source, error.line, error.record = source, line, record
         return error
     frames = _user_frames(error)
     problem = f"{role} raised {summary(error)}" if frames else f"in {role}: {summary(error)}"
