@@ -60,6 +60,8 @@ def read(request, write):
         ("land,2020/Peru,1", "", "land→2020/Peru→1"),
         ("land,2020-01-22/Peru,1", "", "land→2020-01-22/Peru→1"),
         ("who,1,2,3/Ann,5,4,4", "", "who→1→2→3/Ann→5→4→4"),
+        ("Name,Note,/Ann,x,y/Bo,z,1", "Name", "Name→Note→/Ann→x→y/Bo→z→1"),
+        ("name,city/Ann,Oslo/Bo,Rome", "", "name→city/Ann→Oslo/Bo→Rome"),
         ("word/the/word", "word", "word/the/word"),
         ("a,b/a,b/b,a", "a", "a→b/a→b/b→a"),
         ("kind,n/town,1/city,2", "kind/city", "kind→n/town→1/city→2"),
@@ -124,6 +126,10 @@ def test_one_title(read, text, names, table):
         ("Made on,2024-01-31//city,n/Oslo,1/Rome,2", "", "line 3: .*skip=2"),
         ("Bern,3/city,n/Oslo,1", "city", "line 2: .*part of the table"),
         ("kind,n/town,1/city,2/farm,3", "city", "line 3: .*part of the table"),
+        ("Name,Note,/Ann,x,y/Bo,z,1/Cy,z,2", "", "line 2: .*skip=0"),
+        ("Sales, by city//Name,City/Ann,Oslo", "", "line 3: .*skip=2"),
+        ("Takings/amount/1/2", "", "line 2: .*skip=1"),
+        ("# note/" * 70 + "a;b/1;2", "", "line 1: over 30 comments.*skip="),
         ("a;b,c/1;2,3", "", "could be ',' or ';'.*delimiter="),
         ("1,2.5/3,4", "", "line 1: .*looks like data.*fieldnames"),
         ("2024-01-05;-1/2024-01-06;2", "", "line 1: .*fieldnames"),
@@ -161,10 +167,12 @@ def test_two_readings_or_a_fault_name_the_cause(read, text, names, message):
         (r"a,b/x\,y\/z,\N\\", Csv(quote=None, escape="\\"), "a→b/x,y\nz→\\N\\"),
         (r"a,b/C:\dir,x\\y", Csv(escape="\\"), r"a→b/C:\dir→x\\y"),
         (r"a,b/5\" nail,x\\y", Csv(escape="\\"), r'a→b/5" nail→x\y'),
+        ('"id"\ttext/1\t"a/2\tb"', "csv", "id→text/1→a\n2\tb"),
+        ('id\ttext/0\t"x\ty"/1\t"a/2\tb"', "csv", "id→text/0→x\ty/1→a\n2\tb"),
         ('a,b/"x""y",z', Csv(escape='"'), 'a→b/x"y→z'),
     ],
 )
-def test_the_job_settles_it(read, text, format, table):
+def test_the_job_or_the_first_rows_settle_it(read, text, format, table):
     assert read(text, format=format) == (table, {})
 
 

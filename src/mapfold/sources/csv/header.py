@@ -1,28 +1,23 @@
-"""Finding a CSV file's delimiter and header in its first rows.
-
-Each delimiter gives one reading of the sample, in which `titles` finds the header. The reading
-with most of the mapper's names wins, and then the one that the rows fit best. A tie is an error.
-"""
+"""Finding where a CSV file's data begins, and how to read it, from its first rows."""
 
 import re
 from collections import Counter
-from itertools import islice, pairwise
+from itertools import islice
 from typing import NamedTuple
 
 from mapfold.model.counters import EMPTY_ROWS, TITLES
 from mapfold.model.errors import JobError
 from mapfold.model.formats import Csv, Lookups
 from mapfold.sources.csv import titles
-from mapfold.sources.csv.dialect import Dialect, escapes_everywhere
+from mapfold.sources.csv.dialect import escapes_everywhere
 from mapfold.sources.csv.names import column_names
-from mapfold.sources.csv.quoting import masked
+from mapfold.sources.csv.readings import Reading, best_reading, dialects_of, readings_of
 from mapfold.sources.csv.sample import Row, first_rows
-from mapfold.sources.csv.syntax import NEARLY_ALL, CsvRows, bad_quotes, folded, listed
+from mapfold.sources.csv.syntax import CsvRows, bad_quotes, folded, listed
 from mapfold.sources.lines import count_breaks
 from mapfold.sources.marks import MARKS
 from mapfold.sources.streams import undecodable
 
-DELIMITERS = ",;\t|"
 #: Files with other delimiters are often written with no quoting at all.
 _USUALLY_QUOTED = ",;"
 _LINE = rb"[^\r\n]*(?:\r\n|\r|\n|\Z)"
@@ -40,58 +35,6 @@ class Layout(NamedTuple):
     skipped: dict[str, int]
 
 
-class _Reading(NamedTuple):
-    dialect: Dialect
-    rows: list[Row]
-    #: The place of the header among them, or of the first record if the job names the columns.
-    at: int
-    doubtful: bool
-    width: int
-
-    @property
-    def header(self) -> Row:
-        return self.rows[self.at]
-
-    @property
-    def body(self) -> list[Row]:
-        return self.rows[self.at + 1 :]
-
-    @property
-    def is_padded(self) -> bool:
-        """Whether every delimiter between two names has a space beside it, as in `a, b, c`."""
-        delimiter, quote = (each.encode() for each in self.dialect[:2])
-        raw = self.header.raw
-        if quote:
-            raw = b"x".join(masked(raw, self.dialect).split(quote)[::2])
-        names = raw.split(delimiter)[: self.header.used]
-        gaps = [left[-1:] + right[:1] for left, right in pairwise(names)]
-        return delimiter != b" " and bool(gaps) and all(b" " in gap for gap in gaps)
-
-    @property
-    def misfits(self) -> int:
-        return sum(not row.fits(self.width) for row in self.rows[self.at :])
-
-    @property
-    def is_even(self) -> bool:
-        """Whether it has several columns, and hardly a row that does not fit them."""
-        rows = len(self.rows) - self.at
-        return self.width > 1 and self.misfits <= max((1 - NEARLY_ALL) * rows, rows > 2)
-
-    @property
-    def rank(self) -> tuple[int, ...]:
-        """Higher for the likelier reading."""
-        header, quote = self.header, self.dialect.quote or "\n"
-        return (
-            self.width > 1,
-            self.dialect.is_sound(header.raw),
-            self.is_even,
-            -self.at - self.misfits,
-            # A wrong delimiter cuts through quoted names, or through one like `Amount, EUR`.
-            -sum(cell.count(quote) for cell in header.cells),
-            not self.is_padded,
-        )
-
-
 def find_layout(
     sample: bytes, whole: bool, given: Csv, lookups: Lookups, encoding: str, source: str
 ) -> Layout | None:
@@ -102,15 +45,15 @@ def find_layout(
         start, given = named.end(), given._replace(delimiter=given.delimiter or named[1].decode())
     for line in islice(re.compile(_LINE).finditer(sample, start), given.skip) if given.skip else ():
         start = line.end()
-    dialects = _dialects(sample, given, lookups)
+    dialects = dialects_of(sample, given, lookups)
     samples = {each: first_rows(sample, start, whole, each) for each in dialects}
     if not whole and max(map(len, samples.values())) < 3:
         return None
-    readings, named_header = _readings(samples, given, lookups)
+    readings, named_header = readings_of(samples, given, lookups)
     if not readings:
         blank = len(sample[start:].splitlines())
         return Layout(None, len(sample), count_breaks(sample), {EMPTY_ROWS: blank} if blank else {})
-    reading = _best(readings, source)
+    reading = best_reading(readings, source)
     lines_above = count_breaks(sample[: reading.header.start])
     try:
         if not given.fieldnames:
@@ -123,64 +66,7 @@ def find_layout(
     return Layout(syntax, end, count_breaks(sample[:end]), dict(+skipped))
 
 
-def _dialects(sample: bytes, given: Csv, lookups: Lookups) -> list[Dialect]:
-    quote = '"' if given.quote is ... else given.quote or ""
-    escape = "" if given.escape == quote else given.escape or ""
-    # An absent delimiter makes one column. The comma stands for that, unless a name holds one.
-    always = DELIMITERS if any("," in name for name in lookups.names) else ","
-    present = [each for each in DELIMITERS if each in always or each.encode() in sample]
-    delimiters = given.delimiter or [each for each in present if each not in (quote, escape)]
-    return [Dialect(each, quote, escape, padded=bool(quote) and each != " ") for each in delimiters]
-
-
-def _readings(
-    samples: dict[Dialect, list[Row]], given: Csv, lookups: Lookups
-) -> tuple[list[_Reading], bool]:
-    """Those that are still in the running, and whether the mapper's names chose them."""
-    samples = {dialect: rows for dialect, rows in samples.items() if rows}
-    if given.fieldnames:
-        width = len(given.fieldnames)
-        return [
-            _Reading(dialect, rows, 0, False, width) for dialect, rows in samples.items()
-        ], False
-    names = set(map(folded, lookups.names))
-    depth = 1 + (titles.MOST_TITLES if given.skip is None else 0)
-    hits = {
-        dialect: max(titles.count_names(row, names) for row in rows[:depth]) if names else 0
-        for dialect, rows in samples.items()
-    }
-    most = max(hits.values(), default=0)
-    readings = []
-    for dialect, rows in samples.items():
-        if hits[dialect] == most:
-            choice = titles.Choice()
-            if given.skip is None:
-                choice = titles.by_names(rows, names) if most else titles.by_shape(rows)
-            readings.append(_Reading(dialect, rows, *choice, rows[choice.at].used))
-    return readings, most > 0
-
-
-def _best(readings: list[_Reading], source: str) -> _Reading:
-    if len(readings) == 1 or all(reading.width <= 1 for reading in readings):
-        return max(readings, key=_single_column_rank)
-    top = max(reading.rank for reading in readings)
-    best = [reading for reading in readings if reading.rank == top]
-    if len(best) > 1 and best[0].is_even and best[0].body:
-        could_be = " or ".join(repr(reading.dialect.delimiter) for reading in best)
-        raise JobError(
-            f"the delimiter could be {could_be}. "
-            "Name it in the job: format = mapfold.Csv(delimiter=...)",
-            source,
-        )
-    return max(best, key=lambda reading: reading.width)
-
-
-def _single_column_rank(reading: _Reading) -> tuple[int, ...]:
-    """It may have empty columns beside it. If not, unquoted commas in it are bad records."""
-    return len(reading.header.cells), reading.dialect.delimiter == ",", -reading.misfits
-
-
-def _check(reading: _Reading, lines_above: int, is_header: bool, encoding: str) -> None:
+def _check(reading: Reading, lines_above: int, is_header: bool, encoding: str) -> None:
     """Raises ValueError for a bad header, or one in doubt. If `is_header`, it is not data."""
     header, delimiter = reading.header, reading.dialect.delimiter
     try:
@@ -197,6 +83,11 @@ def _check(reading: _Reading, lines_above: int, is_header: bool, encoding: str) 
             f"it could be part of the table. {as_header}. If the first row is the header, set "
             "skip=0; if there is none, set fieldnames=[...]"
         )
+    if not (is_header or reading.is_even) and titles.has_only_comments(reading.rows):
+        raise ValueError(
+            f"over {titles.MOST_TITLES} comments begin this file. Say how many lines lie above "
+            "its header: format = mapfold.Csv(skip=...)"
+        )
     if not is_header and titles.is_data(header, reading.body):
         raise ValueError(
             f"this row ({shown}) looks like data, not like a header. {as_header}. If the file has "
@@ -204,7 +95,7 @@ def _check(reading: _Reading, lines_above: int, is_header: bool, encoding: str) 
         )
 
 
-def _syntax(reading: _Reading, given: Csv, lookups: Lookups, encoding: str) -> tuple[CsvRows, bool]:
+def _syntax(reading: Reading, given: Csv, lookups: Lookups, encoding: str) -> tuple[CsvRows, bool]:
     """Also, whether the table's first row is a header. Raises ValueError if it is a bad one."""
     first, body = reading.header, reading.body
     if given.fieldnames:

@@ -68,7 +68,9 @@ def by_shape(rows: list[Row]) -> Choice:
     set_apart = _is_set_apart(header, body) and (lone or not has_values(header))
     evidence = spread or set_apart or _names_values(header, body)
     if not lone or any(row.used < len(row.cells) for row in titles):
-        return Choice(at) if evidence else Choice()
+        # A row with the table's number of cells may be a header with some names missing.
+        doubtful = not (spread or set_apart) and titles[-1].fits(header.used)
+        return Choice(at, doubtful) if evidence else Choice()
     # So far this could be one column, whose values happen to hold the delimiter.
     if _is_identifier(rows[0].filled[0]):
         return Choice(at, doubtful=True) if evidence else Choice()
@@ -94,6 +96,11 @@ def is_data(header: Row, body: list[Row]) -> bool:
         return False
     columns = numeric_columns(body)
     return is_like(header, columns) and any(columns.get(n) == kinds[n] for n in kinds)
+
+
+def has_only_comments(rows: list[Row]) -> bool:
+    """Whether comments go on past the last row that could be the header."""
+    return len(rows) > MOST_TITLES and all(map(_is_comment, rows[: MOST_TITLES + 1]))
 
 
 def _could_head(row: Row, below: list[Row]) -> bool:
