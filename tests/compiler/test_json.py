@@ -26,6 +26,10 @@ UNUSUAL_VALUES = ["NaN", "-Infinity", "1e999", "9" * 70, '"\\ud800"', "[" * 99 +
 PIECES = [*'{}[]:,""\\\\ \t\0\x1f-+.eE019ué', "\\u", "\\ud83d", "\\ude00", "true", "null", "NaN"]
 
 
+def types_of(kernel):
+    return tuple(tuple(codec.kind for codec in side) for side in (kernel.keys, kernel.values))
+
+
 def mapper_of(body, parameter="e"):
     return define(f"def mapper({parameter}):\n    " + body.replace("\n", "\n    "), json=json)
 
@@ -95,7 +99,7 @@ def test_repeated_keys_count_once():
 def test_only_the_types_in_the_sample_are_compiled():
     mapper = mapper_of("yield e.get('s'), e.get('n', 0)")
     kernel = Compiled(mapper, True, syntax=SYNTAX, sample=b'{"s":"a","n":1.5}\n{"s":').kernel
-    assert (kernel.keys, kernel.values) == ((str,), (float,))
+    assert types_of(kernel) == ((str,), (float,))
 
 
 @pytest.mark.parametrize(
@@ -129,7 +133,7 @@ def test_each_call_of_loads_gets_the_types_that_suit_it():
     mapper, line = mapper_of(body + "\nyield json.loads(more)['k'], 1", "line"), '"a"\t2\t{"k":"b"}'
     assert compare(mapper, [line], sample=line.encode()) == []
     kernel = Compiled(mapper, True, sample=line.encode()).kernel
-    assert (kernel.keys, kernel.values, kernel.refusals) == ((str,), (int,), [])
+    assert (*types_of(kernel), kernel.refusals) == ((str,), (int,), [])
 
 
 def test_loads_with_options_is_interpreted():

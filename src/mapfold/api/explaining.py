@@ -4,13 +4,12 @@ import marshal
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, chdir, redirect_stdout
-from itertools import chain, product
+from itertools import chain
 from typing import Any
 
 from mapfold.api.running import prepare
 from mapfold.compiler.kernels import JobKernel
 from mapfold.compiler.runtime.shuffle.layouts import Stream
-from mapfold.compiler.values import Compound
 from mapfold.folds import Folding
 from mapfold.model.settings import Settings, show_size
 from mapfold.model.steps import Reason
@@ -24,8 +23,9 @@ from mapfold.system.memory import Buffer
 from mapfold.tasks.native.kernel_cache import KernelCache
 from mapfold.tasks.native.reducing import reducer_kernel
 from mapfold.tasks.native.running import try_compile
+from mapfold.tasks.native.tiering import NOT_TEXT
 from mapfold.tasks.pairs import run_hook, snapshot
-from mapfold.tasks.tiers import NOT_TEXT, first_block, reason_to_interpret
+from mapfold.tasks.tiers import first_block, reason_to_interpret
 
 _UNKNOWN = Reason("decided during the run, by the types of the pairs it is given")
 
@@ -74,19 +74,8 @@ def _made_up_pairs(kernel: JobKernel | Reason) -> Block | None:
     """Pairs like those that `kernel` yields. None if the next step's would be Python objects."""
     if isinstance(kernel, Reason) or kernel.wraps:
         return None
-    pairs = product(map(_example, kernel.keys), map(_example, kernel.values))
+    pairs = [(key.example(), value.example()) for key in kernel.keys for value in kernel.values]
     return Block(Buffer(1), 0, Marshalled(marshal.dumps(list(chain(*pairs)), 2)))
-
-
-def _example(form: Any) -> Any:
-    if isinstance(form, tuple):
-        return tuple(map(_example, form))
-    if isinstance(form, Compound):
-        parts = list(map(_example, form.parts))
-        if form.kind is dict:
-            return {parts[1]: parts[0]} if form.repeated else dict(zip(form.names, parts))
-        return form.kind(parts)
-    return form()
 
 
 def _describe(
@@ -132,14 +121,8 @@ def _tier(part: str, kernel: JobKernel | Reason) -> Iterator[str]:
     if isinstance(kernel, Reason):
         yield _row(part, str(kernel) if kernel is _UNKNOWN else f"interpreted: {kernel}")
         return
-    names = (dict.fromkeys(map(_form, forms)) for forms in (kernel.keys, kernel.values))
+    names = (dict.fromkeys(map(str, codecs)) for codecs in (kernel.keys, kernel.values))
     keys, values = map(" or ".join, names)
     yield _row(part, f"compiled, yielding {keys}, {values}")
     for refusal in kernel.refusals:
         yield _row("", f"bails out where {refusal}")
-
-
-def _form(form: Any) -> str:
-    if isinstance(form, tuple):
-        return f"({', '.join(map(_form, form))})"
-    return str(form.__name__.removesuffix("Type"))

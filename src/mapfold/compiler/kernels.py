@@ -9,12 +9,12 @@ from typing import Any
 
 from mapfold.analysis.syntax import definition, unwrap
 from mapfold.compiler import jit
+from mapfold.compiler.codecs.base import any_wrapped
 from mapfold.compiler.linking import Unit
 from mapfold.compiler.lowering.guards import Guards
 from mapfold.compiler.runtime.readers import lines
 from mapfold.compiler.runtime.shuffle import driver, table
 from mapfold.compiler.runtime.shuffle.layouts import Folded, Grouped, Stream
-from mapfold.compiler.values import is_wrapped
 from mapfold.folds import Fold, Shuffle
 from mapfold.model.steps import Function, Reason
 from mapfold.system.plugins import load
@@ -78,7 +78,7 @@ class JobKernel(Kernel):
         sample: bytes = b"",
     ) -> None:
         """Unless a table takes the pairs, they are streamed in `encodings`, or else marshalled."""
-        from mapfold.compiler.layout import forms_of, table_layout
+        from mapfold.compiler.layout import codecs_of, table_layout
 
         super().__init__(lanes)
         lowering, found = self._lowering, unwrap(call.function)
@@ -93,8 +93,8 @@ class JobKernel(Kernel):
             self.export(driver.probe, call)
         if not lowering.pairs or (lowering.refusals and not lowering.succeeds):
             raise NotCompiled([*lowering.refusals, Reason("it never yields a pair")][0])
-        self.keys, self.values = forms_of(lowering)
-        self.wraps = is_wrapped((self.keys, self.values))
+        self.keys, self.values = codecs_of(lowering)
+        self.wraps = any_wrapped(self.keys + self.values)
         stream = Stream("text" in encodings, "pairs" in encodings or not encodings, self.wraps)
         self.layout = (shuffle and table_layout(lowering, shuffle.folds)) or stream
         self.export(driver.run, call, self.layout, shuffle.folds if shuffle else ())

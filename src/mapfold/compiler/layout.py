@@ -1,9 +1,16 @@
-"""Choosing where a kernel's pairs go, from the types that its job yields."""
+"""Choosing where a kernel's pairs go, from the types that its job yields.
+
+For a step that folds, each fold's operand function is lowered on each type of value, only to see
+what it gives. The fold gets the accumulator that suits those types. If any fold has none, no table
+is made, and the pairs go to Python.
+"""
 
 from collections.abc import Sequence
 from itertools import accumulate, repeat
 from typing import Any
 
+from mapfold.compiler.codecs.base import Codec, are_distinct, codec_for, walk
+from mapfold.compiler.codecs.scalars import Int, Number
 from mapfold.compiler.lowering.context import Lowering
 from mapfold.compiler.lowering.walk import is_raised
 from mapfold.compiler.runtime.shuffle.accumulators import (
@@ -16,27 +23,16 @@ from mapfold.compiler.runtime.shuffle.accumulators import (
 )
 from mapfold.compiler.runtime.shuffle.layouts import Folded, Grouped
 from mapfold.compiler.runtime.shuffle.table import KEY_WIDTH
-from mapfold.compiler.values import (
-    Compound,
-    Const,
-    Struct,
-    Unsupported,
-    Value,
-    are_distinct,
-    filled,
-    form_of,
-    holds_a_set,
-    is_wrapped,
-    shape_of,
-)
+from mapfold.compiler.values import Const, Struct, Unsupported, Value, filled, shape_of
 from mapfold.folds import PICKS, SKIP, Fold
 
-_NUMBERS = {int, bool, float}
-#: In bytes: the room in a slot for the beginning of each string that is compared, and for all.
-_TEXT, _LARGEST_ORDERED = 22, 256
+#: In bytes, in a slot.
+_LARGEST_RANK = 256
+#: Stand for an operand that the fold leaves out, and for one that has no codec.
+_SKIPPED, _OPAQUE = Codec(type(SKIP)), Codec(object)
 
 
-def forms_of(lowering: Lowering) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
+def codecs_of(lowering: Lowering) -> tuple[tuple[Codec, ...], tuple[Codec, ...]]:
     """Of the keys and of the values, in an order that is the same in every task."""
     keys, values = (sorted({pair[side] for pair in lowering.pairs}, key=repr) for side in (0, 1))
     return tuple(keys), tuple(values)
@@ -44,28 +40,24 @@ def forms_of(lowering: Lowering) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
 
 def table_layout(lowering: Lowering, folds: Sequence[Fold]) -> Folded | Grouped | None:
     """None if Python must group these pairs."""
-    keys, values = forms_of(lowering)
-    tagged = keys != (str,)
+    keys, values = codecs_of(lowering)
+    tagged = [key.kind for key in keys] != [str]
     if not are_distinct(keys):
         return None
     if not folds:
         return Grouped(keys, tagged, values)
-    if holds_a_set(values):  # Python folds a copy, which may have another order.
+    if not all(each.copies_exactly for each in walk(values)):
         return None
-    accumulators = [_accumulator(lowering, fold) for fold in folds]
-    if any(accumulator is None for accumulator in accumulators):
+    accumulators = tuple(_accumulator(lowering, fold) for fold in folds)
+    if None in accumulators:
         return None
-    *offsets, size = accumulate((8 * accumulator.words for accumulator in accumulators), initial=0)
-    picks = tuple(
-        (at, accumulator)
-        for at, accumulator in zip(offsets, accumulators)
-        if isinstance(accumulator, Pick)
-    )
-    return Folded(keys, tagged, tuple(accumulators), KEY_WIDTH + size, picks)
+    *offsets, size = accumulate((8 * each.words for each in accumulators), initial=0)
+    picks = tuple((at, each) for at, each in zip(offsets, accumulators) if isinstance(each, Pick))
+    return Folded(keys, tagged, accumulators, KEY_WIDTH + size, picks)
 
 
-def _operand_forms(lowering: Lowering, fold: Fold, tags: bool = False) -> set[Any]:
-    """With `tags`, only the likely ones: each form of value is taken to have one constant tag."""
+def _operands(lowering: Lowering, fold: Fold, tags: bool = False) -> set[Codec]:
+    """With `tags`, only the likely ones: constants in a tuple, as in `("order", x)`, stay so."""
     operands: list[Value] = list(lowering.pairs.values())
     if fold.operand is not None:
         values, operands = [_any_like(each, tags) for each in operands], []
@@ -76,7 +68,7 @@ def _operand_forms(lowering: Lowering, fold: Fold, tags: bool = False) -> set[An
                 except Unsupported:
                     return set()
             operands += [operand for _, operand in outcomes if not is_raised(operand)]
-    return set(map(_operand_form, operands))
+    return set(map(_operand_codec, operands))
 
 
 def _any_like(value: Value, tags: bool) -> Value:
@@ -86,64 +78,52 @@ def _any_like(value: Value, tags: bool) -> Value:
     return filled(shape_of(value), repeat("%any"))
 
 
-def _operand_form(operand: Value) -> Any:
+def _operand_codec(operand: Value) -> Codec:
     try:
-        return SKIP if operand == Const(SKIP) else form_of(operand)
+        return _SKIPPED if operand == Const(SKIP) else codec_for(operand)
     except Unsupported:
-        return object
+        return _OPAQUE
 
 
 def _accumulator(lowering: Lowering, fold: Fold) -> Any:
-    """Tagged values may have forms that never occur. An accumulator bails out if it meets one."""
-    forms = _operand_forms(lowering, fold)
-    optional, kinds = SKIP in forms, forms - {SKIP}
-    if not forms:
+    """It need suit only the likely operands, since a record with any other bails out."""
+    if not (found := _operands(lowering, fold)):
         return None
+    optional, found = _SKIPPED in found, found - {_SKIPPED}
     if fold.kind == "count":
         return Count()
     if fold.kind == "sum":
-        if float in kinds:
-            mixed = optional or kinds & _NUMBERS != {float}
-            return FloatSum(fold.start, mixed, fold.rounds != "never")
-        return IntSum(fold.start) if kinds & _NUMBERS or not kinds else None
-    if object in kinds:
+        numbers = {each.kind for each in found if isinstance(each, Number)}
+        if float in numbers:
+            return FloatSum(fold.start, optional or numbers != {float}, fold.rounds != "never")
+        return IntSum(fold.start) if numbers or not found else None
+    if _OPAQUE in found:
         return None
-    likely = len(kinds) > 1 and _operand_forms(lowering, fold, tags=True) - {SKIP, object}
+    likely = len(found) > 1 and _operands(lowering, fold, tags=True) - {_SKIPPED, _OPAQUE}
     if fold.kind in PICKS:
-        items = tuple(sorted({item for _, item in kinds}, key=repr))
+        items = tuple(sorted({pair.parts[1] for pair in found}, key=repr))
         if not fold.ranked:
             return Pick(None, False, fold.latest, items, 1)
-        best = _ordered(fold.kind == "argmax", {rank for rank, _ in likely or kinds})
+        best = _ordered(fold.kind == "argmax", {pair.parts[0] for pair in likely or found})
         return best and _pick(best, fold.latest, items)
-    best = _ordered(fold.kind == "max", likely or kinds)
-    if best and _has_text(best.form):
-        return _pick(best, False, None)
-    return Best(best.largest, best.form, optional) if best and best.form in _NUMBERS else best
+    best = _ordered(fold.kind == "max", likely or found)
+    if best and isinstance(best.codec, Number):
+        return Best(best.largest, best.codec, optional)
+    return _pick(best, False, None) if best and _has_text(best) else best
 
 
-def _pick(rank: Ordered, latest: bool, items: tuple[Any, ...] | None) -> Pick:
-    text = _has_text(rank.form)
+def _pick(rank: Ordered, latest: bool, items: tuple[Codec, ...] | None) -> Pick:
+    text = _has_text(rank)
     return Pick(rank, text, latest, items, 1 + rank.words + text)
 
 
-def _has_text(form: Any) -> bool:
-    return any(map(_has_text, form)) if isinstance(form, tuple) else form is str
+def _has_text(rank: Ordered) -> bool:
+    return any(each.kind is str for each in walk([rank.codec]))
 
 
-def _ordered(largest: bool, forms: set[Any]) -> Ordered | None:
-    # `fromisoformat` may give an offset only in theory. If one is met, it bails out.
-    naive = {form for form in forms if not (is_wrapped(form) and getattr(form, "names", None))}
-    # Of equal numbers of two types, the earlier would have to be remembered with its type.
-    form, *others = naive or forms or [int]
-    if others or (size := _ordered_size(form)) > _LARGEST_ORDERED:
+def _ordered(largest: bool, codecs: set[Codec]) -> Ordered | None:
+    """Only for one type: of 1 and 1.0, the earlier would have to be remembered with its type."""
+    codec, *others = {each for each in codecs if not each.is_unlikely} or codecs or [Int(int)]
+    if others or codec.rank_size > _LARGEST_RANK:
         return None
-    return Ordered(largest, form, -(-size // 8))
-
-
-def _ordered_size(form: Any) -> int:
-    """Bytes to set aside for it. Too many if its instances may not compare with one another."""
-    if isinstance(form, tuple):
-        return 2 + sum(map(_ordered_size, form))
-    if isinstance(form, Compound) and is_wrapped(form) and (form.parts, form.names) == ((str,), ()):
-        return 2 + len("YYYY-MM-DD" if form.__name__ == "date" else "YYYY-MM-DD hh:mm:ss.ffffff")
-    return 9 if form in _NUMBERS else 2 + _TEXT if form is str else _LARGEST_ORDERED + 1
+    return Ordered(largest, codec, -(-codec.rank_size // 8))

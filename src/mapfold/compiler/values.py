@@ -3,17 +3,11 @@
 A *shape* is a value with the places left blank. It is the compiler's notion of a type.
 """
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
-from types import NoneType
 from typing import Any, NamedTuple, TypeAlias
 
-from mapfold.compiler.runtime.core.lists import List, Tuple
-from mapfold.compiler.runtime.core.machine import Native, Ptr
+from mapfold.compiler.runtime.core.machine import MAX_PARTS, Native, Ptr
 from mapfold.compiler.runtime.text.strings import Str
-
-#: Longer constant sequences are data to be indexed, not parts to be held in registers.
-MAX_PARTS = 32
 
 
 class Const:
@@ -73,33 +67,6 @@ class Raised(Caught):
     """As a Const: the outcome of an operation that raises. No variable holds one."""
 
 
-class Compound:
-    """The form of a list, a dict, a tuple of any length, or a *wrapped* type that marshal lacks.
-
-    A repeated dict's parts are its value and its key. A date's or set's is what stands for it.
-    """
-
-    def __init__(
-        self, kind: type, parts: tuple[Any, ...], repeated: bool, names: tuple[str, ...] = ()
-    ) -> None:
-        self.kind, self.parts, self.names = kind, parts, names
-        #: Whether it has any number of items, all of its one part's form.
-        self.repeated = repeated
-
-    def __eq__(self, other: object) -> bool:
-        return type(other) is Compound and vars(self) == vars(other)
-
-    def __hash__(self) -> int:
-        return hash(self.parts)
-
-    def __repr__(self) -> str:
-        return f"Compound{(*vars(self).values(),)}"
-
-    @property
-    def __name__(self) -> str:
-        return self.kind.__name__
-
-
 class Unsupported(Exception):
     """This cannot be compiled. Records that get here bail out."""
 
@@ -109,9 +76,6 @@ class SetsAttribute(Unsupported):
 
 
 NONE, TRUE, FALSE = Const(None), Const(True), Const(False)
-#: The fields of these classes in `library`, which few jobs need imported.
-_DISPLAY, _DICT = ("names", "parts"), ("index", "held", "kind", "factory")
-_SET = ("keys", "replayable", "walked")
 _BY_VALUE = frozenset({int, bool, str, bytes, Scalar, Struct, Const, Data, Caught})
 _SCALARS: dict[type, Scalar] = {kind: Scalar(kind) for kind in (int, float, bool, Ptr)}
 
@@ -232,86 +196,3 @@ def filled(shape: Value, refs: Iterator[str]) -> Value:
     if isinstance(shape, Struct):
         return Struct(shape.kind, tuple([filled(part, refs) for part in shape.parts]))
     return Scalar(shape.type, next(refs)) if isinstance(shape, Scalar) else shape
-
-
-def _fields(value: Struct) -> tuple[str, ...]:
-    return getattr(value.kind, "fields", ())
-
-
-def form_of(value: Value, is_key: bool = False) -> Any:
-    """The type of a key or value as plain data: `str`, or `(str, int)` for such a tuple."""
-    kind = type_of(value)
-    if kind is tuple and (parts := parts_of(value)) is not None:
-        return tuple([form_of(part, is_key) for part in parts])
-    if kind is NoneType or (kind in (str, int, float, bool) and type(shape_of(value)) is not Const):
-        return kind
-    if not is_key and kind is list and (parts := parts_of(value)) is not None:
-        return Compound(list, tuple(map(form_of, parts)), False)
-    native = value.kind if isinstance(value, Struct) else None
-    if isinstance(value, Struct) and (native is Tuple or (native is List and not is_key)):
-        items: Any = value.parts[0] if native is Tuple else value
-        element = items.parts[-1].value
-        if element is None:
-            return Compound(list, (), False) if native is List else ()
-        return Compound(kind, (form_of(element, is_key),), True)
-    if isinstance(value, Struct) and not is_key and _fields(value) == _DISPLAY:
-        names, held = value.parts
-        if isinstance(names, Const) and all(type(name) is str for name in names.value):
-            return Compound(dict, form_of(held), False, names.value)
-    if isinstance(value, Struct) and not is_key and _fields(value) == _DICT:
-        lists: Any = value.parts
-        key, item = (each.parts[-1].value for each in (lists[0].parts[0], lists[1]))
-        if kind is dict and (key is None or item is None):
-            return Compound(dict, (), False)
-        if kind in (dict, Counter) and key and item and type_of(key) in (str, int):
-            return Compound(kind, (form_of(item), type_of(key)), True)
-    if isinstance(value, Struct) and not is_key and _fields(value) == _SET:
-        members: Any = value.parts[0]
-        if (listed := form_of(members.parts[0])).repeated:
-            return Compound(set, (listed,), False)
-    if kind.__module__ == "datetime" and (form := _date_form(value, is_key)):
-        return form
-    raise Unsupported(f"yields a {kind.__name__}{' as a key' * is_key}")
-
-
-def _date_form(value: Value, is_key: bool) -> Compound | None:
-    """An aware datetime is no key, since one instant has many spellings."""
-    kind = type_of(value)
-    if not isinstance(value, Struct) or kind.__name__ not in ("date", "datetime", "timedelta"):
-        return None
-    if kind.__name__ == "timedelta":
-        return None if is_key else Compound(kind, (int,), False)
-    aware = kind.__name__ == "datetime" and value.parts[-1] != NONE
-    return None if aware and is_key else Compound(kind, (str,), False, ("offset",) * aware)
-
-
-def are_distinct(keys: Sequence[Any]) -> bool:
-    """Whether keys of these forms are equal only if their bytes are, as 1 and 1.0 would not be."""
-    numbers = {place for form in keys for place in _numbers(form, ())}
-    return len(numbers) == len({path for path, _ in numbers})
-
-
-def _numbers(form: Any, path: tuple[int, ...]) -> Iterator[tuple[tuple[int, ...], type]]:
-    if isinstance(form, tuple):
-        for at, part in enumerate(form):
-            yield from _numbers(part, (*path, at))
-    elif isinstance(form, Compound):
-        yield from _numbers(form.parts * MAX_PARTS, path)
-    elif form in (int, bool, float):
-        yield path, form
-
-
-def _kinds(form: Any) -> set[type]:
-    """Of the compounds that it is or holds."""
-    if isinstance(form, Compound):
-        return {form.kind, *_kinds(form.parts)}
-    return set().union(*map(_kinds, form)) if isinstance(form, tuple) else set()
-
-
-def is_wrapped(form: Any) -> bool:
-    """Whether it is, or holds, a type that Python must unwrap."""
-    return bool(_kinds(form) - {list, tuple, dict})
-
-
-def holds_a_set(form: Any) -> bool:
-    return set in _kinds(form)

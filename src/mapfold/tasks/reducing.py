@@ -18,7 +18,7 @@ from mapfold.tasks.pairs import Chunk, chunks, run_hook, snapshot, yielding
 from mapfold.tasks.shuffle.groups import whole_groups
 from mapfold.tasks.shuffle.merge import joins_of, merge_runs
 from mapfold.tasks.shuffle.runs import ALL_KEYS, Frame, KeyRange, Run
-from mapfold.tasks.tiers import common_codec, has_native_runs
+from mapfold.tasks.tiers import common_format, has_native_runs
 
 
 def run_reduce(
@@ -63,7 +63,7 @@ class _ReduceTask:
         if has_native_runs(plan, context.settings, runs, keys):
             from mapfold.tasks.native.reducing import NativeReducer
 
-            native = NativeReducer(plan, context, self._writer, common_codec(runs), keys)
+            native = NativeReducer(plan, context, self._writer, common_format(runs), keys)
             if not isinstance(native.merger, Reason):
                 yield from native.reduce(runs)
                 self._groups += native.groups

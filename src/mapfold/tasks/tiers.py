@@ -16,7 +16,6 @@ from mapfold.system.forking import alongside
 from mapfold.system.resources import address_space
 from mapfold.tasks.shuffle.runs import KeyRange, Run, size_within
 
-NOT_TEXT = Reason("its records are Python objects")
 #: Runs of fewer times `--compile-above` are reduced in Python before a kernel could be ready.
 _WORTH_A_KERNEL = {"folded": 1.5, "grouped": 3}
 #: The address space that kernels reserve, mostly untouched: for a task, and for each run it merges.
@@ -42,7 +41,7 @@ def reason_to_interpret(plan: StepPlan, settings: Settings, size: int) -> Reason
 def has_native_runs(
     plan: StepPlan, settings: Settings, runs: Sequence[Run], keys: KeyRange
 ) -> bool:
-    if not (settings.compile and common_codec(runs)):
+    if not (settings.compile and common_format(runs)):
         return False
     if address_space() < 2 * _TASK_SPACE + _RUN_SPACE * len(runs):
         return False
@@ -50,12 +49,12 @@ def has_native_runs(
     return size_within(runs, keys) >= factor * settings.compile_above
 
 
-def common_codec(runs: Sequence[Run]) -> Any:
+def common_format(runs: Sequence[Run]) -> Any:
     """One that reads the rows of all of them, or None."""
-    codec = runs[0].codec if runs else None
+    format = runs[0].format if runs else None
     for run in runs:
-        codec = codec and run.codec and codec.joined(run.codec)
-    return codec
+        format = format and run.format and format.joined(run.format)
+    return format
 
 
 def compile_ahead(plan: StepPlan, settings: Settings, tasks: Sequence[Sequence[Split]]) -> Any:

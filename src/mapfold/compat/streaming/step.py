@@ -28,7 +28,7 @@ from mapfold.tasks.reducing import run_reduce
 from mapfold.tasks.shuffle.merge import joins_of, merge_runs
 from mapfold.tasks.shuffle.runs import ALL_KEYS, Frame, KeyRange, Run
 from mapfold.tasks.shuffle.spill import divide_groups
-from mapfold.tasks.tiers import common_codec, has_native_runs
+from mapfold.tasks.tiers import common_format, has_native_runs
 
 #: A key is repeated on each of its lines, so a frame is written out this many values at a time.
 _LINES_AT_ONCE = 8192
@@ -241,7 +241,7 @@ def _frames(plan: StepPlan, runs: Sequence[Run], context: Context) -> Iterator[F
         from mapfold.tasks.native.merging import Merger
         from mapfold.tasks.native.running import try_compile
 
-        merger = try_compile(Merger, common_codec(runs), ALL_KEYS, context)
+        merger = try_compile(Merger, common_format(runs), ALL_KEYS, context)
         if isinstance(merger, Merger):
             return (frame for rows in merger.merged(runs) for frame in merger.decode(rows.data))
     return merge_runs(runs, joins_of(plan), context)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from mapfold.compiler.runtime.core import cpython
+from mapfold.compiler.runtime import cpython
 from mapfold.compiler.runtime.core.arithmetic import whole
 from mapfold.compiler.runtime.core.machine import (
     at_compile_time,
@@ -11,7 +11,6 @@ from mapfold.compiler.runtime.core.machine import (
     is_constant,
     unsupported,
 )
-from mapfold.compiler.runtime.shuffle import printing
 from mapfold.compiler.runtime.text import numerals, unicode
 from mapfold.compiler.runtime.text.strings import Str
 
@@ -44,7 +43,7 @@ def str_(value: Any, /) -> Any:
     if isinstance(value, bool):
         return "True" if value else "False"
     if isinstance(value, int | float) and not is_constant(value):
-        return printing.numeral(value)
+        return numerals.numeral(value)
     return cpython.call(str, str, value)
 
 

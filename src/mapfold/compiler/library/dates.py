@@ -16,7 +16,8 @@ from mapfold.compiler.library.durations import (
     offset_of,
     refuse,
 )
-from mapfold.compiler.runtime.core import calendar, cpython
+from mapfold.compiler.runtime import cpython
+from mapfold.compiler.runtime.core import calendar
 from mapfold.compiler.runtime.core.calendar import DAY, SECOND
 from mapfold.compiler.runtime.core.machine import (
     Native,

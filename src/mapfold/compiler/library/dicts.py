@@ -4,8 +4,8 @@ import collections
 from collections.abc import Iterator
 from typing import Any
 
+from mapfold.compiler.library.hashing import Keys, no_keys
 from mapfold.compiler.library.sequences import Mapping, changeable
-from mapfold.compiler.runtime.core.hashing import Keys, no_keys
 from mapfold.compiler.runtime.core.lists import List, collect, widened
 from mapfold.compiler.runtime.core.machine import (
     Static,

@@ -5,7 +5,7 @@ import zlib
 from typing import Any
 
 from mapfold.compiler.library.text import Encoded
-from mapfold.compiler.runtime.core import cpython
+from mapfold.compiler.runtime import cpython
 from mapfold.compiler.runtime.core.machine import Native, Static, unsupported
 from mapfold.compiler.runtime.text.strings import Str
 

@@ -4,7 +4,8 @@ import datetime as dt
 from typing import Any, NoReturn
 
 from mapfold.compiler.rules.table import rule
-from mapfold.compiler.runtime.core import calendar, cpython
+from mapfold.compiler.runtime import cpython
+from mapfold.compiler.runtime.core import calendar
 from mapfold.compiler.runtime.core.calendar import DAY, SECOND
 from mapfold.compiler.runtime.core.machine import (
     Native,

@@ -2,11 +2,11 @@
 
 from typing import Any
 
+from mapfold.compiler.library.hashing import Keys, no_keys
+from mapfold.compiler.library.python_hashes import in_set_order
 from mapfold.compiler.library.sequences import in_any_order, iterable_again
-from mapfold.compiler.runtime.core.hashing import Keys, no_keys
 from mapfold.compiler.runtime.core.lists import List, collect
 from mapfold.compiler.runtime.core.machine import Hint, Native, bail, item_shape, unsupported
-from mapfold.compiler.runtime.core.python_hashes import in_set_order
 
 
 class Set(Native):

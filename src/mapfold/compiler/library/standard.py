@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from mapfold.compiler.library.sequences import environment_variable, iterable_again
-from mapfold.compiler.runtime.core import cpython
+from mapfold.compiler.runtime import cpython
 from mapfold.compiler.runtime.core.lists import List, collect
 from mapfold.compiler.runtime.core.machine import (
     Native,

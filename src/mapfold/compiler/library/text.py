@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from mapfold.compiler.runtime.core import cpython
+from mapfold.compiler.runtime import cpython
 from mapfold.compiler.runtime.core.lists import collect
 from mapfold.compiler.runtime.core.machine import (
     Native,

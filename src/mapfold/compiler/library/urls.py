@@ -4,7 +4,7 @@ from typing import Any
 
 from mapfold.compiler.library.dicts import dict_
 from mapfold.compiler.library.sequences import as_named
-from mapfold.compiler.runtime.core import cpython
+from mapfold.compiler.runtime import cpython
 from mapfold.compiler.runtime.core.lists import collect
 from mapfold.compiler.runtime.core.machine import load, loaded
 from mapfold.compiler.runtime.core.memory import up_to

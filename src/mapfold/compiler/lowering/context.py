@@ -45,7 +45,7 @@ class Lowering:
         self.may_drop = False
         #: The places in job code where records always bail out.
         self.refusals: list[Reason] = []
-        #: The `form_of` each pair that is yielded, in the order met.
+        #: By the codecs of a key and a value that are yielded: one such value.
         self.pairs: dict[Any, Value] = {}
         #: Whether any record can get to the end of the last `attempt`.
         self.succeeds = False

@@ -13,7 +13,7 @@ from mapfold.compiler.frontend.graph import Graph
 from mapfold.compiler.frontend.statements import build_graph
 from mapfold.compiler.values import Const, Struct, Unsupported, Value, pack
 
-_OURS = ("mapfold.compiler.runtime.", "mapfold.compiler.library.")
+_OURS = tuple(f"mapfold.compiler.{package}." for package in ("runtime", "library", "codecs"))
 
 
 class Routine(NamedTuple):

@@ -1,1 +1,1 @@
-"""Regular expressions, as native functions. `runtime/text/patterns.py` has what jobs call."""
+"""Regular expressions, as native functions. `library/patterns.py` has what jobs call."""

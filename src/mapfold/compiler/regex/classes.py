@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-from mapfold.compiler.values import MAX_PARTS
+from mapfold.compiler.runtime.core.machine import MAX_PARTS
 
 #: In a set of bits, one for each ASCII character, this one stands for all the others.
 WIDE = 1 << 128

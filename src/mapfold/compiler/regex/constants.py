@@ -9,8 +9,8 @@ from typing import Any
 from mapfold.compiler.regex import tree
 from mapfold.compiler.regex.classes import Characters
 from mapfold.compiler.regex.matcher import Search
-from mapfold.compiler.runtime.core.machine import at_compile_time
-from mapfold.compiler.values import MAX_PARTS, Unsupported
+from mapfold.compiler.runtime.core.machine import MAX_PARTS, at_compile_time
+from mapfold.compiler.values import Unsupported
 
 #: Lone surrogates, which no string of ours holds, stand for the groups while a template is read.
 _FIRST_MARKER, _MARKERS = 0xD800, 0x800

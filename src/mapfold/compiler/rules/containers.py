@@ -13,9 +13,8 @@ from mapfold.compiler.lowering.walk import Result, is_iterator, is_raised
 from mapfold.compiler.rules.constants import MAX_UNROLLED, is_plain
 from mapfold.compiler.rules.table import rule
 from mapfold.compiler.runtime.core import lists
-from mapfold.compiler.runtime.core.machine import built
+from mapfold.compiler.runtime.core.machine import MAX_PARTS, built
 from mapfold.compiler.values import (
-    MAX_PARTS,
     TRUE,
     Const,
     Raised,
@@ -71,7 +70,7 @@ def _set_display(lowering: "Lowering", items: Value) -> Result | None:
         return lowering.run(load(_SETS + "display"), *parts_of(items) or [])
     constant = Const(lowering.made.setdefault((set, items), set(items.value)))
     _side_data_of(lowering, constant, ordered=False)
-    return Struct(load("mapfold.compiler.runtime.core.side_data:Set"), (constant,))
+    return Struct(load("mapfold.compiler.library.side_data:Set"), (constant,))
 
 
 @rule(ops.make_dict)

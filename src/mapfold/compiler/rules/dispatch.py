@@ -19,7 +19,7 @@ from mapfold.compiler.rules import (
     sequences,
 )
 from mapfold.compiler.rules.table import REPLACEMENTS, RULES, SPREADS, THROUGH_CPYTHON
-from mapfold.compiler.runtime.core import cpython
+from mapfold.compiler.runtime import cpython
 from mapfold.compiler.values import (
     Caught,
     Const,

@@ -15,7 +15,8 @@ from typing import TYPE_CHECKING, Any
 from mapfold.compiler.frontend import operations as ops
 from mapfold.compiler.frontend.graph import Instruction
 from mapfold.compiler.rules.table import rule
-from mapfold.compiler.values import MAX_PARTS, Const, Value
+from mapfold.compiler.runtime.core.machine import MAX_PARTS
+from mapfold.compiler.values import Const, Value
 
 if TYPE_CHECKING:
     from mapfold.compiler.lowering.context import Lowering

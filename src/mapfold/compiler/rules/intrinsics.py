@@ -3,12 +3,14 @@
 import operator as op
 from typing import TYPE_CHECKING, Any
 
+from mapfold.compiler.codecs.base import codec_for, key_codec_for
 from mapfold.compiler.llvm import TYPES, Block, Function
 from mapfold.compiler.lowering.routines import Suspended
 from mapfold.compiler.lowering.walk import Outcomes, Result, is_iterator, is_raised
 from mapfold.compiler.rules.numbers import as_float, as_int, overflowing
 from mapfold.compiler.rules.table import rule
-from mapfold.compiler.runtime.core import cpython, machine
+from mapfold.compiler.runtime import cpython
+from mapfold.compiler.runtime.core import machine
 from mapfold.compiler.runtime.core.machine import Ptr, Variables
 from mapfold.compiler.runtime.core.state import MAX_COUNTERS, WORDS, local
 from mapfold.compiler.values import (
@@ -24,7 +26,6 @@ from mapfold.compiler.values import (
     blanks,
     common_shape,
     filled,
-    form_of,
     leaves,
     shape_of,
     type_of,
@@ -36,7 +37,7 @@ if TYPE_CHECKING:
     from mapfold.compiler.lowering.context import Lowering
 
 _ONE, _DEFAULT = Const(1), Const(0)
-_COMPUTED = "mapfold.compiler.runtime.core.computed_counters:"
+_COMPUTED = "mapfold.compiler.library.computed_counters:"
 
 
 # Control
@@ -91,7 +92,7 @@ def _attempt(lowering: "Lowering", receive: Value, pairs: Value, *arguments: Val
 
 @rule(machine.note_pair)
 def _note_pair(lowering: "Lowering", key: Value, value: Value) -> Value:
-    lowering.pairs[form_of(key, is_key=True), form_of(value)] = value
+    lowering.pairs[key_codec_for(key), codec_for(value)] = value
     return NONE
 
 
@@ -291,9 +292,9 @@ def _width_of(lowering: "Lowering", shape: Const) -> Value:
     return Const(0 if shape == NONE else 8 * len(blanks(_shape(shape))))
 
 
-@rule(machine.form)
-def _form(lowering: "Lowering", value: Value) -> Value:
-    return Const(form_of(value))
+@rule(machine.codec_of)
+def _codec_of(lowering: "Lowering", value: Value) -> Value:
+    return Const(codec_for(value))
 
 
 @rule(machine.move)

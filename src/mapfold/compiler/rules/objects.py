@@ -16,11 +16,11 @@ from mapfold.compiler.frontend import operations as ops
 from mapfold.compiler.library import sequences
 from mapfold.compiler.lowering.walk import Result, is_raised
 from mapfold.compiler.rules.table import CONSTANT_TYPES, REPLACEMENTS, SPECIAL_METHODS, rule
-from mapfold.compiler.runtime.core import cpython
+from mapfold.compiler.runtime import cpython
+from mapfold.compiler.runtime.core.machine import MAX_PARTS
 from mapfold.compiler.runtime.text.strings import METHODS_THROUGH_CPYTHON, Str, concatenated
 from mapfold.compiler.values import (
     FALSE,
-    MAX_PARTS,
     NONE,
     TRUE,
     Caught,

@@ -12,9 +12,9 @@ from mapfold.compiler.rules.containers import mutate_made
 from mapfold.compiler.rules.objects import native_for
 from mapfold.compiler.rules.table import rule
 from mapfold.compiler.runtime.core import lists
+from mapfold.compiler.runtime.core.machine import MAX_PARTS
 from mapfold.compiler.runtime.text import fields
 from mapfold.compiler.values import (
-    MAX_PARTS,
     Const,
     Raised,
     Struct,

@@ -53,8 +53,8 @@ REPLACEMENTS = {
     **_rows(_LIBRARY + "conversions", "builtins", "abs chr divmod float format int ord", "_"),
     **_rows(_LIBRARY + "conversions", "builtins", "pow repr round str", "_"),
     **_rows(_LIBRARY + "mathematics", "math", "ceil floor isfinite isinf isnan sqrt trunc fabs"),
-    **_rows(_RUNTIME + "text.patterns", "re", "compile escape match fullmatch search", "_"),
-    **_rows(_RUNTIME + "text.patterns", "re", "findall finditer split sub subn", "_"),
+    **_rows(_LIBRARY + "patterns", "re", "compile escape match fullmatch search", "_"),
+    **_rows(_LIBRARY + "patterns", "re", "findall finditer split sub subn", "_"),
     **_rows(_LIBRARY + "dates", "datetime", "date datetime", "_"),
     **_rows(_LIBRARY + "durations", "datetime", "time timedelta timezone", "_"),
     **_rows(_LIBRARY + "times", "time", "gmtime localtime mktime strftime strptime"),
@@ -63,9 +63,9 @@ REPLACEMENTS = {
     "datetime.date.fromisoformat": _LIBRARY + "dates:date_fromisoformat",
     "datetime.date.fromtimestamp": _LIBRARY + "dates:date_fromtimestamp",
     "json.loads": _RUNTIME + "readers.json_values:loads",
-    "csv.reader": _LIBRARY + "csv_module:reader",
-    "csv.DictReader": _LIBRARY + "csv_module:dict_reader",
-    "io.StringIO": _LIBRARY + "csv_module:string_io",
+    "csv.reader": _RUNTIME + "readers.csv_module:reader",
+    "csv.DictReader": _RUNTIME + "readers.csv_module:dict_reader",
+    "io.StringIO": _RUNTIME + "readers.csv_module:string_io",
 }
 
 #: What `function(*items)` is, for the functions that take any number of arguments.
@@ -96,16 +96,16 @@ THROUGH_CPYTHON: dict[str, type] = {
 #: For constants of these types, the Native class that has their methods. Its one field is static,
 #: and holds the constant; or its `parts_for` gives the fields of one.
 CONSTANT_TYPES: dict[str, str] = {
-    "builtins.dict": _RUNTIME + "core.side_data:Dict",
-    "builtins.frozenset": _RUNTIME + "core.side_data:FrozenSet",
-    "builtins.list": _RUNTIME + "core.side_data:Sequence",
-    "builtins.set": _RUNTIME + "core.side_data:Set",
-    "builtins.tuple": _RUNTIME + "core.side_data:TupleSequence",
+    "builtins.dict": _LIBRARY + "side_data:Dict",
+    "builtins.frozenset": _LIBRARY + "side_data:FrozenSet",
+    "builtins.list": _LIBRARY + "side_data:Sequence",
+    "builtins.set": _LIBRARY + "side_data:Set",
+    "builtins.tuple": _LIBRARY + "side_data:TupleSequence",
     "calendar._localized_day": _LIBRARY + "standard:CalendarNames",
     "calendar._localized_month": _LIBRARY + "standard:CalendarNames",
-    "collections.Counter": _RUNTIME + "core.side_data:Dict",
-    "collections.OrderedDict": _RUNTIME + "core.side_data:Dict",
-    "collections.defaultdict": _RUNTIME + "core.side_data:Dict",
+    "collections.Counter": _LIBRARY + "side_data:Dict",
+    "collections.OrderedDict": _LIBRARY + "side_data:Dict",
+    "collections.defaultdict": _LIBRARY + "side_data:Dict",
     "datetime.date": _LIBRARY + "dates:Date",
     "datetime.datetime": _LIBRARY + "dates:DateTime",
     "datetime.time": _LIBRARY + "durations:Time",
@@ -113,8 +113,8 @@ CONSTANT_TYPES: dict[str, str] = {
     "datetime.timezone": _LIBRARY + "durations:Zone",
     "operator.itemgetter": _LIBRARY + "standard:ItemGetter",
     "os._Environ": _LIBRARY + "standard:Environment",
-    "re.Pattern": _RUNTIME + "text.patterns:Pattern",
-    "re.RegexFlag": _RUNTIME + "text.patterns:Flag",
+    "re.Pattern": _LIBRARY + "patterns:Pattern",
+    "re.RegexFlag": _LIBRARY + "patterns:Flag",
 }
 
 #: What Native classes call each operator.

@@ -11,13 +11,14 @@ import marshal
 from functools import cached_property
 from typing import Any
 
+from mapfold.compiler.codecs import wrap
+from mapfold.compiler.codecs.base import walk
 from mapfold.compiler.kernels import JobKernel, Kernel, table_kernel
 from mapfold.compiler.runtime.shuffle.layouts import Stream
 from mapfold.model.steps import Reason
 from mapfold.planner.plan import StepPlan
 from mapfold.sinks.base import Writer
 from mapfold.tasks.context import Context
-from mapfold.tasks.native.decoding import wrap
 from mapfold.tasks.native.kernel_cache import native_shuffle
 from mapfold.tasks.native.running import Output, Runner, new_workspace, try_compile
 from mapfold.tasks.native.stream import StreamOutput
@@ -68,7 +69,7 @@ class Collector:
             if self._output:
                 self._output.flush()
             if isinstance(layout, Stream):
-                admit = plan.reducer is not None and "float" in repr(kernel.keys)
+                admit = bool(plan.reducer) and any(key.kind is float for key in walk(kernel.keys))
                 self._output = StreamOutput(layout, space, self._writer, admit)
                 self._writer_is_ahead = True
             else:

@@ -13,7 +13,7 @@ from mapfold.model.keys import position
 from mapfold.system.memory import Buffer
 from mapfold.system.pickling import read_messages
 from mapfold.tasks.context import Context
-from mapfold.tasks.native.decoding import RowCodec
+from mapfold.tasks.native.decoding import RowFormat
 from mapfold.tasks.native.workspace import Workspace
 from mapfold.tasks.shuffle.budget import Budget
 from mapfold.tasks.shuffle.merge import narrow
@@ -34,27 +34,27 @@ class Rows(NamedTuple):
 
 class Merger:
     def __init__(
-        self, codec: RowCodec, keys: KeyRange, context: Context, within: Kernel | None = None
+        self, format: RowFormat, keys: KeyRange, context: Context, within: Kernel | None = None
     ) -> None:
         """Raises NotCompiled. One module compiles sooner than two, so it may join a reducer's."""
-        self._codec = codec
-        self._kernel = merge_kernel(codec.layout, within or Kernel())
+        self._format = format
+        self._kernel = merge_kernel(format.layout, within or Kernel())
         self._kernel.link(context.shared)
         self._keys = keys
         self._context = context
         self._budget = Budget(context.memory)
 
     def merged(self, runs: Sequence[Run]) -> Iterator[Rows]:
-        runs = narrow(runs, self._encoded, self._context, self._codec)
+        runs = narrow(runs, self._encoded, self._context, self._format)
         return self._merge(runs, self._budget.row_group)
 
     def decode(self, rows: memoryview) -> Iterator[Frame]:
         """Those that are wanted, if any."""
-        if (frame := self._codec.decode(bytes(rows)).within(self._keys)).keys:
+        if (frame := self._format.decode(bytes(rows)).within(self._keys)).keys:
             yield frame
 
     def _encoded(self, runs: Sequence[Run]) -> Iterator[Encoded]:
-        return ((0, self._codec.key_at(rows.data), rows.data) for rows in self._merge(runs, 0))
+        return ((0, self._format.key_at(rows.data), rows.data) for rows in self._merge(runs, 0))
 
     def _merge(self, runs: Sequence[Run], group: int) -> Iterator[Rows]:
         """A frame may grow by `group` bytes to keep a key whole."""
@@ -81,7 +81,7 @@ class Merger:
                     continue
             data = space.view("out", space.out, space.out_top)
             ends = [data, data[space.other - space.out :]]
-            keys = [self._codec.key_at(row) for row in ends] if low or high else []
+            keys = [self._format.key_at(row) for row in ends] if low or high else []
             before, within = (
                 position(keys, *low) if low else 0,
                 position(keys, *high) if high else 2,

@@ -10,7 +10,7 @@ from mapfold.model.steps import Reason
 from mapfold.planner.plan import StepPlan
 from mapfold.sinks.base import Writer
 from mapfold.tasks.context import Context
-from mapfold.tasks.native.decoding import RowCodec
+from mapfold.tasks.native.decoding import RowFormat
 from mapfold.tasks.native.merging import Merger, Rows
 from mapfold.tasks.native.running import Runner, empty_stage, new_workspace, set_guards, try_compile
 from mapfold.tasks.native.stream import StreamOutput, encodings_of
@@ -27,14 +27,14 @@ def reducer_kernel(plan: StepPlan, layout: Any, encodings: Sequence[str]) -> Job
 
 class NativeReducer:
     def __init__(
-        self, plan: StepPlan, context: Context, writer: Writer, codec: RowCodec, keys: KeyRange
+        self, plan: StepPlan, context: Context, writer: Writer, format: RowFormat, keys: KeyRange
     ) -> None:
         self._space = space = new_workspace(context)
         self._runner: Runner | None = None
-        kernel = try_compile(reducer_kernel, plan, codec.layout, encodings_of(writer))
+        kernel = try_compile(reducer_kernel, plan, format.layout, encodings_of(writer))
         within = None if isinstance(kernel, Reason) else kernel
         #: A Reason if Python must merge too.
-        self.merger = try_compile(Merger, codec, keys, context, within)
+        self.merger = try_compile(Merger, format, keys, context, within)
         if within and isinstance(self.merger, Merger):
             assert isinstance(within.layout, Stream)
             self._output = StreamOutput(within.layout, space, writer, admit_keys=False)

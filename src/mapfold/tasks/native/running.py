@@ -95,7 +95,7 @@ class Runner:
     def collect_counters(self) -> None:
         space, names = self._space, self.kernel.counters[:MAX_COUNTERS]
         if self.kernel.computed_counters:
-            from mapfold.compiler.runtime.core.computed_counters import collected
+            from mapfold.compiler.library.computed_counters import collected
 
             counters.add(self._counters, dict(collected(self.kernel.computed_counters)))
         if names:

@@ -4,12 +4,12 @@ import marshal
 import struct
 from typing import Any
 
+from mapfold.compiler.codecs import unwrap
+from mapfold.compiler.codecs.base import LIST
 from mapfold.compiler.runtime.shuffle.layouts import Stream
-from mapfold.compiler.runtime.shuffle.marshalling import LIST
 from mapfold.model.keys import admit
 from mapfold.sinks.base import Writer
 from mapfold.system.memory import Buffer
-from mapfold.tasks.native.decoding import unwrap
 from mapfold.tasks.native.workspace import Workspace
 
 #: A message's length, then the header of the marshalled list that it holds.

@@ -17,7 +17,7 @@ from mapfold.compiler.runtime.shuffle.layouts import Folded, Grouped
 from mapfold.compiler.runtime.shuffle.table import KEY_WIDTH, LONGEST_KEY
 from mapfold.planner.plan import StepPlan
 from mapfold.tasks.context import Context
-from mapfold.tasks.native.decoding import ROW, RowCodec, split_rows, with_items
+from mapfold.tasks.native.decoding import ROW, RowFormat, split_rows, with_items
 from mapfold.tasks.native.workspace import Workspace
 from mapfold.tasks.shuffle.budget import Budget
 from mapfold.tasks.shuffle.runs import Encoded
@@ -62,7 +62,7 @@ class Table:
         self._context = context
         self._grouped = isinstance(layout, Grouped)
         self._logs = isinstance(layout, Grouped) or bool(layout.picks)
-        self._codec = RowCodec(layout)
+        self._format = RowFormat(layout)
         self._counted = space.pairs
         budget = Budget(context.memory)
         slots, self._heap_size, self._most_logged, self._closed = budget.kernel_table(self._grouped)
@@ -141,18 +141,18 @@ class Table:
             frames = self._sorted(rows)
             if self._spiller.pruning and pairs >= _VALUES_WORTH_PRUNING * rows:
                 frames = iter(held := list(frames))
-                if self._spiller.spill_pruned([data for *_, data in held], self._codec, pairs):
+                if self._spiller.spill_pruned([data for *_, data in held], self._format, pairs):
                     return
             if self._asks:
                 frames = self._dealt(split_rows(bytes(data)) for *_, data in frames)
-        self._spiller.store(frames, pairs if self._grouped else rows, pairs, self._codec)
+        self._spiller.store(frames, pairs if self._grouped else rows, pairs, self._format)
 
     def _dealt(self, batches: Iterable[tuple[list[bytes], list[bytes]]]) -> Iterator[Encoded]:
         """Sorted keys and their payloads, as frames of the partitions that Python gives them."""
         dealt: defaultdict[int, list[bytearray]] = defaultdict(lambda: [bytearray()])
         limit, last = self._space.frame_size, None
         for keys, payloads in batches:
-            numbers = self._spiller.partitions_of(map(self._codec.key, keys))
+            numbers = self._spiller.partitions_of(map(self._format.key, keys))
             for key, payload, number in zip(keys, payloads, numbers):
                 own = dealt[number]
                 # Keys are distinct within a frame.
@@ -162,7 +162,7 @@ class Table:
                 last = key
         for number in sorted(dealt):
             for frame in map(bytes, dealt[number]):
-                yield number, self._codec.key_at(frame), frame
+                yield number, self._format.key_at(frame), frame
 
     def _sorted(self, rows: int) -> Iterator[Encoded]:
         """A folded table's frames are good only until the next, which takes the same memory."""
@@ -180,7 +180,7 @@ class Table:
         while space.sorted < space.sorted_end:
             start, number = space.out_top, write_frame()
             frame = space.view("out", start, space.out_top)
-            waiting.append((number, self._codec.key_at(frame), frame))
+            waiting.append((number, self._format.key_at(frame), frame))
             self._context.meter.ticks += 1
             if not self._grouped:
                 yield waiting.pop()

@@ -22,8 +22,8 @@ first time that such a change is the reason to interpret, the task *restarts* fr
 from enum import Enum, auto
 
 from mapfold.model.steps import Reason, SetsState
-from mapfold.tasks.tiers import NOT_TEXT
 
+NOT_TEXT = Reason("its records are Python objects")
 #: What a bail-out costs: among many others, and alone.
 _BATCHED_COST, _SINGLE_COST = 1.5, 30
 _COST_OF_COMPILING = 20_000

@@ -59,7 +59,7 @@ def narrow(
     runs: Sequence[Run],
     merged: Callable[[Sequence[Run]], Iterator[Encoded]],
     context: Context,
-    codec: Any = None,
+    format: Any = None,
 ) -> list[Run]:
     """Merge neighbours into new files, until few enough runs are left to merge at once."""
     fan_in = Budget(context.memory).fan_in
@@ -68,7 +68,7 @@ def narrow(
     while len(runs) > fan_in:
         at = at if at + 1 < len(runs) else 0
         some = runs[at : at + min(fan_in, len(runs) - fan_in + 1)]
-        new = write_runs(unique_path(context.scratch, "merged"), merged(some), codec)
+        new = write_runs(unique_path(context.scratch, "merged"), merged(some), format)
         runs[at : at + len(some)] = new
         # The map tasks' own files stay, for other tasks and for a retry.
         for path in ours.intersection(run.path for run in some):

@@ -53,14 +53,14 @@ class Run(NamedTuple):
     #: For some frames, the first key and the distance from `start`. May be left out.
     marks: tuple[tuple[Any, int], ...] = ()
     #: None if its frames are pickles. A kernel's are rows, which this can `decode`.
-    codec: Any = None
+    format: Any = None
 
     @property
     def size(self) -> int:
         return self.end - self.start
 
 
-def write_runs(path: str, frames: Iterable[Encoded], codec: Any = None) -> list[Run]:
+def write_runs(path: str, frames: Iterable[Encoded], format: Any = None) -> list[Run]:
     """A new file, with a run for each partition that has frames. They must be in order."""
     runs = []
     with open(path, "xb") as file:
@@ -71,7 +71,7 @@ def write_runs(path: str, frames: Iterable[Encoded], codec: Any = None) -> list[
                 write_message(file, data)
             marks = marks[:: len(marks) // _MOST_MARKS + 1]
             light = tuple(mark for mark in marks if weigh([mark[0]]) < _HEAVIEST_MARK)
-            runs.append(Run(path, start, file.tell(), partition, light, codec))
+            runs.append(Run(path, start, file.tell(), partition, light, format))
     return runs
 
 
@@ -96,7 +96,7 @@ def read_run(run: Run, keys: KeyRange, on_read: Callable[[int], None]) -> Iterat
     low, high = keys
     for data in read_messages(run.path, seek(run, low), run.end):
         on_read(len(data))
-        frame = run.codec.decode(data) if run.codec else Frame(*pickle.loads(data))
+        frame = run.format.decode(data) if run.format else Frame(*pickle.loads(data))
         is_last = high and not position(frame.keys[-1:], *high)
         if (frame := frame.within(keys)).keys:
             yield frame

@@ -98,9 +98,11 @@ class Spiller:
             self._encoded(frame, max(self._budget.frame * units // weight, 1)), spilled, pairs
         )
 
-    def store(self, frames: Iterable[Encoded], spilled: int, pairs: int, codec: Any = None) -> None:
+    def store(
+        self, frames: Iterable[Encoded], spilled: int, pairs: int, format: Any = None
+    ) -> None:
         """Write the `spilled` records of one table, which stand for `pairs` of the mapper's."""
-        self.runs += write_runs(unique_path(self._context.scratch, "runs"), frames, codec)
+        self.runs += write_runs(unique_path(self._context.scratch, "runs"), frames, format)
         # Folding is the reducer's own work done early, so its input counts as the reducer's.
         counters.add(self.counters, {counters.SPILLED: spilled, counters.REDUCE_INPUT: pairs})
 
@@ -110,17 +112,17 @@ class Spiller:
             return map(self._ask_partitioner, restore(list(keys)))
         return map(partition, keys, repeat(reducers)) if reducers > 1 else repeat(0)
 
-    def spill_pruned(self, rows: Sequence[Any], codec: Any, pairs: int) -> bool:
+    def spill_pruned(self, rows: Sequence[Any], format: Any, pairs: int) -> bool:
         """Take over a kernel's frames of `rows`, unless a few of them show that most would stay."""
         assert self.pruning
         keep = self.pruning.keep
         tried = rows[len(rows) // 6 :: len(rows) // 3 + 1]
-        groups = [group for data in tried for group in codec.decode(bytes(data)).columns[0]]
+        groups = [group for data in tried for group in format.decode(bytes(data)).columns[0]]
         if _WORTHY_SHRINKING * sum(len(keep(each)) for each in groups) > sum(map(len, groups)):
             return False
         for data in rows:
             self._context.meter.ticks += 1
-            keys, (groups,) = codec.decode(bytes(data))
+            keys, (groups,) = format.decode(bytes(data))
             kept = list(map(keep, groups))
             values = list(chain.from_iterable(kept))
             self.write(list(chain.from_iterable(map(repeat, keys, map(len, kept)))), values)

@@ -7,6 +7,7 @@ from mapfold.compiler.runtime.core.machine import (
     bail,
     below,
     choose,
+    float_bits,
     float_operation,
     multiply_overflows,
     rare,
@@ -19,6 +20,13 @@ from mapfold.compiler.runtime.core.memory import least
 INTS_WRAP = True
 #: Every int up to this is a float too.
 EXACT = 1 << 53
+SIGN = -(1 << 63)
+
+
+def ordered_bits(number: float) -> int:
+    """Bits whose unsigned order is that of the floats."""
+    bits = float_bits(number)
+    return bits ^ (bits >> 63 | SIGN)
 
 
 def is_exact(number: int) -> bool:

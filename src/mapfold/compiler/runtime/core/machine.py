@@ -9,6 +9,8 @@ from mapfold.system import plugins
 T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
 
+#: Longer constant sequences are data to be indexed, not parts to be held in registers.
+MAX_PARTS = 32
 #: A field that is known while compiling.
 Static: TypeAlias = Annotated[T, "static"]
 #: A static promise, which is dropped where paths that disagree about it meet.
@@ -193,8 +195,8 @@ def width_of(shape: Any) -> int:
     raise NotImplementedError
 
 
-def form(value: object) -> Any:
-    """A constant such as `str` or `(str, int)`."""
+def codec_of(value: object) -> Any:
+    """A constant: its `Codec`. Records bail out here if it has none."""
     raise NotImplementedError
 
 

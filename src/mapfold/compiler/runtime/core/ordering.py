@@ -2,11 +2,11 @@
 
 from typing import Any
 
+from mapfold.compiler.runtime.core.arithmetic import SIGN, ordered_bits
 from mapfold.compiler.runtime.core.lists import List
 from mapfold.compiler.runtime.core.machine import Ptr, bail, choose, move, outline, width_of
 from mapfold.compiler.runtime.core.memory import allocate, least, reserve, up_to
 from mapfold.compiler.runtime.core.radix import ITEM, room_to_sort, sort_items
-from mapfold.compiler.runtime.shuffle.keys import SIGN, ordered_bits
 
 INTS_WRAP = True
 

@@ -4,21 +4,18 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from mapfold.compiler.codecs import base as kinds
+from mapfold.compiler.codecs.base import Codec, codec_for_object
 from mapfold.compiler.runtime.core.arithmetic import with_sign
 from mapfold.compiler.runtime.core.machine import Ptr, bail, load, outline
-from mapfold.compiler.runtime.shuffle import marshalling as kinds
-from mapfold.compiler.runtime.shuffle.driver import refuse_surrogates
-from mapfold.compiler.runtime.shuffle.marshalling import read_value
-from mapfold.compiler.values import MAX_PARTS, Compound
 
 INTS_WRAP = True
-#: The job's code is compiled once for each form of pair. Rarer ones bail out.
-_MOST_FORMS = 4
-_LONGEST_TUPLE = 16
+#: The job's code is compiled once for each type of pair. Rarer ones bail out.
+_MOST_TYPES = 4
 
 
 class Pairs(NamedTuple):
-    forms: tuple[tuple[Any, Any], ...]
+    codecs: tuple[tuple[Codec, Codec], ...]
 
     def spans(self, at: Ptr, end: Ptr) -> Iterator[tuple[Ptr, Ptr, Ptr]]:
         while at < end:
@@ -26,17 +23,19 @@ class Pairs(NamedTuple):
             yield pair, at, at
 
     def arguments(self, start: Ptr, stop: Ptr) -> Any:
-        for key_form, value_form in self.forms:
-            key = read_value(start, key_form)
-            value = None if key is None else read_value(key[1], value_form)
+        for key_codec, codec in self.codecs:
+            key = key_codec.read(start)
+            value = None if key is None else codec.read(key[1])
             if value is not None:
-                refuse_surrogates((key[0], value[0]))
+                key_codec.validate(key[0])
+                codec.validate(value[0])
                 return key[0], value[0]
         bail()
 
 
 @outline
 def _skip(at: Ptr, values: int) -> Ptr:
+    """Past that many values. A dict has no length, so inside one only its end is looked for."""
     dicts = 0
     while values or dicts:
         kind, size = load(at), load(at + 1, 4) << 32 >> 32
@@ -64,32 +63,6 @@ def pairs_reader(syntax: Any, sample: bytes, ascii: bool) -> Pairs:
 
 
 def reader_for(pairs: Any) -> Pairs:
-    forms = Counter((_form(key), _form(value)) for key, value in pairs)
-    usable = [form for form, _ in forms.most_common() if "object" not in repr(form)]
-    return Pairs(tuple(sorted(usable[:_MOST_FORMS], key=repr)))
-
-
-def _form(item: Any) -> Any:
-    """`object` where a kernel has none."""
-    kind = type(item)
-    if kind in (str, int, float, bool, type(None)):
-        return kind
-    if kind is dict:
-        return _dict_form(item)
-    if kind not in (tuple, list):
-        return object
-    parts = tuple(map(_form, item))
-    if len(set(parts)) == 1 and (kind is list or len(parts) > _LONGEST_TUPLE):
-        return Compound(kind, parts[:1], True)
-    if len(parts) > _LONGEST_TUPLE:
-        return object
-    return parts if kind is tuple else Compound(list, parts, False)
-
-
-def _dict_form(item: dict[Any, Any]) -> Any:
-    """Values of one form may be under keys that differ from pair to pair."""
-    keys, parts = set(map(type, item)), tuple(map(_form, item.values()))
-    if len(set(parts)) == 1 and keys in ({str}, {int}):
-        return Compound(dict, (parts[0], *keys), True)
-    fixed = keys <= {str} and len(parts) <= MAX_PARTS
-    return Compound(dict, parts, False, tuple(item)) if fixed else object
+    found = Counter((codec_for_object(key), codec_for_object(value)) for key, value in pairs)
+    usable = [(key, value) for (key, value), _ in found.most_common() if key and value]
+    return Pairs(tuple(sorted(usable[:_MOST_TYPES], key=repr)))

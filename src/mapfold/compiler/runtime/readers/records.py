@@ -5,6 +5,7 @@ from typing import Any
 
 from mapfold.compiler.library.sequences import Mapping
 from mapfold.compiler.runtime.core.machine import (
+    MAX_PARTS,
     at_compile_time,
     bail,
     built,
@@ -15,7 +16,6 @@ from mapfold.compiler.runtime.core.machine import (
 from mapfold.compiler.runtime.core.memory import allocate, copy, up_to
 from mapfold.compiler.runtime.readers.lines import LF
 from mapfold.compiler.runtime.text.strings import Str, only_text
-from mapfold.compiler.values import MAX_PARTS
 
 INTS_WRAP = True
 

@@ -12,6 +12,7 @@ from the start of the payload in a row.
 
 from typing import Any, NamedTuple
 
+from mapfold.compiler.codecs.base import Codec, read_one_of
 from mapfold.compiler.runtime.core.arithmetic import is_exact, two_sum
 from mapfold.compiler.runtime.core.machine import (
     Ptr,
@@ -19,7 +20,7 @@ from mapfold.compiler.runtime.core.machine import (
     at_compile_time,
     bail,
     choose,
-    form,
+    codec_of,
     get,
     move,
     rare,
@@ -27,9 +28,6 @@ from mapfold.compiler.runtime.core.machine import (
 )
 from mapfold.compiler.runtime.core.memory import compare, copy, copy_exactly, least, reserve_side
 from mapfold.compiler.runtime.core.state import local, shared
-from mapfold.compiler.runtime.shuffle.keys import read_key, write_key
-from mapfold.compiler.runtime.shuffle.marshalling import read_one_of, read_value, write_value
-from mapfold.compiler.runtime.shuffle.printing import room_for
 from mapfold.folds import SKIP
 
 INTS_WRAP = True
@@ -126,7 +124,7 @@ class Best(NamedTuple):
     """A minimum or maximum. If `optional`, a second word says whether there is one yet."""
 
     largest: bool
-    kind: type
+    codec: Codec
     optional: bool
 
     @property
@@ -134,7 +132,7 @@ class Best(NamedTuple):
         return 1 + self.optional
 
     def fill(self, at: Ptr, operand: Any) -> None:
-        _expect(operand, self.kind)
+        _expect(operand, self.codec)
         if isinstance(operand, float) and operand != operand:
             bail()
         at[0] = 0 if operand is SKIP else operand
@@ -142,37 +140,37 @@ class Best(NamedTuple):
             at[1] = operand is not SKIP
 
     def joined(self, one: Ptr, other: Ptr) -> Any:
-        old, new = get(one, self.kind), get(other, self.kind)
+        old, new = get(one, self.codec.kind), get(other, self.codec.kind)
         better = new > old if self.largest else new < old
         if not self.optional:
             return (choose(better, new, old),)
         return choose((other[1] != 0) & (better | (one[1] == 0)), new, old), one[1] | other[1]
 
     def result(self, at: Ptr) -> Any:
-        return None if self.optional and not at[1] else get(at, self.kind)
+        return None if self.optional and not at[1] else get(at, self.codec.kind)
 
 
 class Ordered(NamedTuple):
     """A minimum or maximum of dates or tuples, encoded as a key is. Zeros before the first."""
 
     largest: bool
-    form: Any
+    codec: Codec
     words: int
 
     def fill(self, at: Ptr, operand: Any) -> None:
         for word in range(self.words):
             at[word] = 0
-        _expect(operand, self.form)
+        _expect(operand, self.codec)
         if operand is not SKIP:
-            encoded = reserve_side(room_for(operand))
-            copy_exactly(at, encoded, write_key(encoded, operand) - encoded)
+            encoded = reserve_side(self.codec.room(operand))
+            copy_exactly(at, encoded, self.codec.write_key(encoded, operand) - encoded)
 
     def is_beaten(self, one: Ptr, other: Ptr) -> Any:
         order = compare(other, 8 * self.words, one, 8 * self.words)
         return order > 0 if self.largest else (other[0] != 0) & ((order < 0) | (one[0] == 0))
 
     def result(self, at: Ptr) -> Any:
-        found = read_key(at, self.form)
+        found = self.codec.read_key(at)
         return None if found is None else found[0]
 
 
@@ -187,8 +185,8 @@ class Pick(NamedTuple):
     rank: Ordered | None
     text: bool
     latest: bool
-    #: The forms of the items. None for a minimum or maximum, whose operand is only a rank.
-    forms: tuple[Any, ...] | None
+    #: The codecs of the items. None for a minimum or maximum, whose operand is only a rank.
+    codecs: tuple[Codec, ...] | None
     words: int
 
     def fill(self, at: Ptr, operand: Any) -> None:
@@ -196,12 +194,12 @@ class Pick(NamedTuple):
             at[word] = 0
         if operand is SKIP:
             return
-        rank, value = (operand, None) if self.forms is None else operand
-        item = reserve_side(room_for((rank, value)))
-        end = write_value(item, value)
+        rank, value = (operand, None) if self.codecs is None else operand
+        item = reserve_side(codec_of(rank).room(rank) + codec_of(value).room(value))
+        end = codec_of(value).write(item, value)
         if self.rank is not None:
-            _expect(rank, self.rank.form)
-            size = write_key(end, rank) - end
+            _expect(rank, self.rank.codec)
+            size = self.rank.codec.write_key(end, rank) - end
             copy_exactly(at + 8, end, least(size, 8 * self.rank.words))
             if self.text and size > 8 * self.rank.words:
                 at[self.words - 1] = size
@@ -228,14 +226,14 @@ class Pick(NamedTuple):
     def item(self, at: Ptr, payload: Ptr) -> Any:
         if not at[0]:
             return None
-        if self.forms is None and self.rank is not None:
+        if self.codecs is None and self.rank is not None:
             long, size = self._long_rank(at, payload)
-            return read_one_of(choose(size != 0, long, at + 8), (self.rank.form,), read_key)[0]
-        return (read_one_of(payload + (at[0] >> 32), self.forms, read_value)[0],)
+            return read_one_of(choose(size != 0, long, at + 8), (self.rank.codec,), "read_key")[0]
+        return (read_one_of(payload + (at[0] >> 32), self.codecs)[0],)
 
 
 def _expect(operand: Any, wanted: Any) -> None:
-    if operand is not SKIP and _differ(form(operand), wanted):
+    if operand is not SKIP and _differ(codec_of(operand), wanted):
         bail()
 
 

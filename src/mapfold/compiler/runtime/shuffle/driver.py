@@ -8,11 +8,13 @@ and `ingest` has put their pairs in those places, so that order never depends on
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from mapfold.compiler.codecs.base import BYTES, HEADER, read_one_of
 from mapfold.compiler.runtime.core.machine import (
     Ptr,
     attempt,
     bail,
     built,
+    codec_of,
     get,
     load,
     note_pair,
@@ -26,10 +28,8 @@ from mapfold.compiler.runtime.core.memory import copy, up_to
 from mapfold.compiler.runtime.core.state import local, shared
 from mapfold.compiler.runtime.readers.lines import LF
 from mapfold.compiler.runtime.shuffle.layouts import Stream
-from mapfold.compiler.runtime.shuffle.marshalling import BYTES, LIST_HEADER, read_one_of, read_value
 from mapfold.compiler.runtime.shuffle.table import fetch_long_keys, is_large
 from mapfold.compiler.runtime.text.strings import Str
-from mapfold.compiler.runtime.text.unicode import has_surrogate
 
 INTS_WRAP = True
 #: A hold's words: the record's start, the next one's, and the top of the stage.
@@ -167,7 +167,7 @@ def gather_held(is_text: bool) -> int:
 
 
 def ingest(layout: Any, folds: Any, keys: Any, values: Any) -> int:
-    """Stage pairs that CPython made. Returns 0, with nothing changed, if one is not of our forms.
+    """Stage pairs that CPython made. Returns 0, with nothing changed, if one is of another type.
 
     Their keys are a marshalled list at `work`, and their values another at `other`. They are
     staged above `stage_top`. A key that is bytes stands for the next held record: the entries
@@ -182,7 +182,7 @@ def ingest(layout: Any, folds: Any, keys: Any, values: Any) -> int:
 
 
 def _given_pairs(keys: Any, values: Any) -> Iterator[Any]:
-    key_at, value_at = shared.work + LIST_HEADER, shared.other + LIST_HEADER
+    key_at, value_at = shared.work + HEADER, shared.other + HEADER
     hold, copied = shared.holds, shared.drained
     for _ in up_to(load(shared.work + 1, 4)):
         local.arena = shared.arena
@@ -195,16 +195,8 @@ def _given_pairs(keys: Any, values: Any) -> Iterator[Any]:
             hold, copied = hold + HOLD, place
             key_at, value_at = key_at + 5, value_at + 1
         else:
-            key, key_at = read_one_of(key_at, keys, read_value)
-            value, value_at = read_one_of(value_at, values, read_value)
-            refuse_surrogates((key, value))
+            key, key_at = read_one_of(key_at, keys)
+            value, value_at = read_one_of(value_at, values)
+            codec_of(key).validate(key)
+            codec_of(value).validate(value)
             yield key, value
-
-
-def refuse_surrogates(value: Any) -> None:
-    """`marshal` lets them through, and our strings are valid UTF-8."""
-    if isinstance(value, tuple | list | dict):
-        for part in value.items() if isinstance(value, dict) else value:
-            refuse_surrogates(part)
-    elif isinstance(value, Str) and has_surrogate(value.at, value.size):
-        bail()

@@ -11,12 +11,14 @@ payload's in 4 bytes each, then the key, then the payload.
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from mapfold.compiler.codecs.base import HEADER, LIST, Codec, read_one_of, write_header
 from mapfold.compiler.runtime.core.lists import List, position
 from mapfold.compiler.runtime.core.machine import (
     Native,
     Ptr,
     Static,
     bail,
+    codec_of,
     get,
     item_shape,
     load,
@@ -37,15 +39,7 @@ from mapfold.compiler.runtime.shuffle.accumulators import (
     join_picks,
     move_items,
 )
-from mapfold.compiler.runtime.shuffle.marshalling import (
-    LIST,
-    LIST_HEADER,
-    read_one_of,
-    read_value,
-    write_header,
-    write_value,
-)
-from mapfold.compiler.runtime.shuffle.printing import room_for, write_line
+from mapfold.compiler.runtime.shuffle.printing import write_line
 from mapfold.compiler.runtime.shuffle.table import KEY_WIDTH
 
 INTS_WRAP = True
@@ -62,9 +56,12 @@ class Stream(NamedTuple):
     width: int = 24
 
     def stage(self, entry: Ptr, key: Any, value: Any, folds: Any) -> None:
-        entry[0] = to = reserve_side(2 * (room_for(key) + room_for(value)))
+        key_codec, codec = codec_of(key), codec_of(value)
+        entry[0] = to = reserve_side(2 * (key_codec.room(key) + codec.room(value)))
         entry[1] = to = write_line(to, key, value) if self.text else to
-        entry[2] = local.side = write_value(write_value(to, key), value) if self.marshalled else to
+        entry[2] = local.side = (
+            codec.write(key_codec.write(to, key), value) if self.marshalled else to
+        )
 
     def add(self, entry: Ptr) -> bool:
         if shared.count >= shared.frame_size:
@@ -80,8 +77,8 @@ class Stream(NamedTuple):
 class Folded(NamedTuple):
     """A slot's words after its key, and a row's payload, are those of the accumulators."""
 
-    #: The forms of the keys.
-    keys: tuple[Any, ...]
+    keys: tuple[Codec, ...]
+    #: False if every key is a string, and so is stored bare.
     tagged: bool
     accumulators: tuple[Any, ...]
     width: int
@@ -157,16 +154,17 @@ class Grouped(NamedTuple):
     its count and total size. Once the keys are sorted, every value's place in the run is known.
     """
 
-    keys: tuple[Any, ...]
+    keys: tuple[Codec, ...]
+    #: False if every key is a string, and so is stored bare.
     tagged: bool
-    #: The forms of the values.
-    forms: tuple[Any, ...]
+    #: Of the values.
+    codecs: tuple[Codec, ...]
     width: int = KEY_WIDTH + 16
 
     def stage(self, entry: Ptr, key: Any, value: Any, folds: Any) -> None:
         table.stage_key(entry, key, self.tagged, self.width)
-        entry[2] = at = reserve_side(room_for(value))
-        local.side = write_value(at, value)
+        entry[2] = at = reserve_side(codec_of(value).room(value))
+        local.side = codec_of(value).write(at, value)
         entry[3] = local.side - at
 
     def add(self, entry: Ptr) -> bool:
@@ -202,12 +200,12 @@ class Grouped(NamedTuple):
         if shared.out_top + size > shared.out_end:
             return -1
         store(into + 1, load(into + 1, 4) + load(other + 1, 4), 4)
-        copy(shared.out_top, other + LIST_HEADER, size - LIST_HEADER)
-        return size - LIST_HEADER
+        copy(shared.out_top, other + HEADER, size - HEADER)
+        return size - HEADER
 
     def values(self, payload: Ptr) -> Any:
-        values = Values(payload + LIST_HEADER, load(payload + 1, 4), self.forms)
-        if len(self.forms) > 1:
+        values = Values(payload + HEADER, load(payload + 1, 4), self.codecs)
+        if len(self.codecs) > 1:
             return values
         element = item_shape(iter(values))
         items = to = allocate(values.length * width_of(element))
@@ -218,12 +216,12 @@ class Grouped(NamedTuple):
 
 
 class Values(Native):
-    """A key's values where they have several forms, and so cannot be a List."""
+    """A key's values where they have several types, and so cannot be a List."""
 
     stands_for = list
     first: Ptr
     length: int
-    forms: Static[Any]
+    codecs: Static[Any]
 
     def __len__(self) -> int:
         return self.length
@@ -231,7 +229,7 @@ class Values(Native):
     def __iter__(self) -> Iterator[Any]:
         at, left = self.first, self.length
         while left:
-            value, at = read_one_of(at, self.forms, read_value)
+            value, at = read_one_of(at, self.codecs)
             left -= 1
             yield value
 

@@ -6,39 +6,18 @@ from mapfold.compiler.runtime.core.machine import (
     Ptr,
     bail,
     lanes,
+    loaded,
     mask_between,
     mask_equal,
     move,
     store,
 )
-from mapfold.compiler.runtime.core.memory import copy, in_lanes, reserve
-from mapfold.compiler.runtime.core.state import local
-from mapfold.compiler.runtime.shuffle.marshalling import for_compound
-from mapfold.compiler.runtime.text.numerals import NUMERAL_ROOM, write_float, write_int
+from mapfold.compiler.runtime.core.memory import copy, in_lanes
+from mapfold.compiler.runtime.text.numerals import write_float, write_int
 from mapfold.compiler.runtime.text.strings import Str
 
 INTS_WRAP = True
 _TAB, _LF, _CR = b"\t\n\r"
-
-
-def numeral(number: Any) -> Str:
-    at = reserve(NUMERAL_ROOM)
-    local.arena = _write_cell(at, number)
-    return Str(at, local.arena - at, True)
-
-
-def room_for(value: Any) -> int:
-    """Enough bytes for a key or value, in any of our encodings."""
-    room = NUMERAL_ROOM
-    if isinstance(value, Str):
-        return room + value.size
-    if isinstance(value, tuple | list | dict):
-        for part in value.items() if isinstance(value, dict) else value:
-            room += room_for(part)
-        return room
-    if type(value) is set:
-        return room + room_for(value.unordered())  # type: ignore[attr-defined]
-    return room if value is None or isinstance(value, int | float) else 2 * room
 
 
 def write_line(start: Ptr, key: Any, value: Any) -> Ptr:
@@ -55,7 +34,7 @@ def _write_cells(to: Ptr, item: Any) -> Ptr:
             to = _write_cells(to, part)
         return to
     if isinstance(item, list | dict | set):
-        to = for_compound(list, "write_json")(to, item)
+        to = loaded("mapfold.compiler.runtime.text.json_writing:write_json")(to, item)
     else:
         to = _write_cell(to, item)
     store(to, _TAB)

@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from mapfold.compiler.codecs.base import hash_one_of, read_one_of
+from mapfold.compiler.codecs.scalars import hadoop_hash
 from mapfold.compiler.runtime.core.machine import (
     Ptr,
     below,
     choose,
     get,
     load,
-    loaded,
     outline,
     prefetch,
     rare,
@@ -27,8 +28,6 @@ from mapfold.compiler.runtime.core.memory import (
 )
 from mapfold.compiler.runtime.core.radix import AHEAD, ITEM, sort_items
 from mapfold.compiler.runtime.core.state import shared
-from mapfold.compiler.runtime.shuffle.keys import read_key
-from mapfold.compiler.runtime.shuffle.marshalling import read_one_of
 from mapfold.compiler.runtime.shuffle.table import key_of
 from mapfold.compiler.runtime.text.strings import Str
 
@@ -47,17 +46,17 @@ def _rank(at: Ptr, size: int) -> int:
     return swap_bytes(load(at, 8) & low_bits(8 * least(size, _STRIDE))) | least(size, _STRIDE + 1)
 
 
-def _partition(slot: Ptr, tagged: bool, reducers: int) -> int:
+def _partition(slot: Ptr, layout: Any, reducers: int) -> int:
     """As `model.keys.partition` has it."""
     at, size = key_of(slot)
-    if tagged:
-        partition_hash = loaded("mapfold.compiler.runtime.core.python_hashes:partition_hash")
-        return (index(partition_hash(at, at + size)) & 0x7FFFFFFF) % reducers
-    hashed, end = 1, at + size
-    while at < end:
-        hashed = 31 * hashed + (load(at) << 56 >> 56)
-        at += 1
+    hashed = _tagged_hash(at, layout.keys) if layout.tagged else hadoop_hash(at, at + size)
     return (hashed & 0x7FFFFFFF) % reducers
+
+
+@outline
+def _tagged_hash(at: Ptr, codecs: Any) -> int:
+    found = hash_one_of(at, codecs)
+    return 0 if found is None else index(found[0])
 
 
 def sort_table(layout: Any, reducers: int) -> int:
@@ -85,7 +84,7 @@ def write_frame(layout: Any, reducers: int) -> int:
         if item + AHEAD < end:
             prefetch(get(item + AHEAD + 8, Ptr))
             prefetch(get(item + AHEAD + 8, Ptr) + max(layout.width, 32) - 1)
-        own = _partition(slot, layout.tagged, reducers) if reducers > 1 else 0
+        own = _partition(slot, layout, reducers) if reducers > 1 else 0
         if own != partition and to > shared.out_top:
             break
         at, size = key_of(slot)
@@ -105,7 +104,7 @@ def write_frame(layout: Any, reducers: int) -> int:
 def _gather(to: Ptr, slot: Ptr, end: Ptr, layout: Any, reducers: int) -> Ptr:
     while slot < end:
         if reducers > 1:
-            to[0] = _partition(slot, layout.tagged, reducers) << 8 | _STRIDE + 1
+            to[0] = _partition(slot, layout, reducers) << 8 | _STRIDE + 1
         else:
             to[0] = _rank(*key_of(slot))
         to[1] = slot
@@ -214,7 +213,7 @@ class Rows(NamedTuple):
     def arguments(self, row: Ptr, stop: Ptr) -> Any:
         at, size = row + ROW_HEADER, _key_size(row)
         layout = self.layout
-        key = read_one_of(at, layout.keys, read_key)[0] if layout.tagged else Str(at, size, False)
+        key = read_one_of(at, layout.keys, "read_key")[0] if layout.tagged else Str(at, size, False)
         values = layout.values(at + size)
         if self.sort_values is None:
             return key, values

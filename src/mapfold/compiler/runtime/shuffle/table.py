@@ -7,11 +7,13 @@ empty slot has 0 there.
 
 from typing import Any
 
+from mapfold.compiler.runtime.core.arithmetic import SIGN
 from mapfold.compiler.runtime.core.machine import (
     Ptr,
     at_compile_time,
     bail,
     choose,
+    codec_of,
     data,
     get,
     lanes,
@@ -26,8 +28,6 @@ from mapfold.compiler.runtime.core.machine import (
 )
 from mapfold.compiler.runtime.core.memory import copy, reserve_side, same
 from mapfold.compiler.runtime.core.state import local, shared
-from mapfold.compiler.runtime.shuffle.keys import SIGN, write_key
-from mapfold.compiler.runtime.shuffle.printing import room_for
 
 INTS_WRAP = True
 KEY_WIDTH = 16
@@ -54,8 +54,8 @@ def _reach(width: int) -> tuple[int, ...]:
 
 def stage_key(entry: Ptr, key: Any, tagged: bool, width: int) -> None:
     if tagged:
-        at = reserve_side(room_for(key))
-        size = write_key(at, key) - at
+        at = reserve_side(codec_of(key).room(key))
+        size = codec_of(key).write_key(at, key) - at
     else:
         at, size = key.at, key.size
     if rare(size >= KEY_WIDTH):

@@ -10,6 +10,7 @@ from typing import Any
 
 from mapfold.compiler.runtime.core import calendar
 from mapfold.compiler.runtime.core.machine import (
+    MAX_PARTS,
     Ptr,
     at_compile_time,
     below,
@@ -22,7 +23,6 @@ from mapfold.compiler.runtime.core.machine import (
 from mapfold.compiler.runtime.core.memory import copy, low_bits, reserve, same
 from mapfold.compiler.runtime.core.state import local
 from mapfold.compiler.runtime.text.strings import Str
-from mapfold.compiler.values import MAX_PARTS
 
 INTS_WRAP = True
 _MONTHS = "January February March April May June July August September October November December"

@@ -29,7 +29,8 @@ from mapfold.compiler.runtime.core.machine import (
     to_int,
     trailing_zeros,
 )
-from mapfold.compiler.runtime.core.memory import least, low_bits
+from mapfold.compiler.runtime.core.memory import least, low_bits, reserve
+from mapfold.compiler.runtime.core.state import local
 from mapfold.compiler.runtime.text.strings import Str
 
 INTS_WRAP = True
@@ -223,3 +224,10 @@ def write_float(to: Ptr, number: float) -> Ptr:
         at += 1
     c_call(None, "PyMem_Free", text)
     return to
+
+
+def numeral(number: Any) -> Str:
+    """`str` of an int or a float."""
+    at = reserve(NUMERAL_ROOM)
+    local.arena = write_int(at, number) if isinstance(number, int) else write_float(at, number)
+    return Str(at, local.arena - at, True)

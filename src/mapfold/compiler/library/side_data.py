@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from mapfold.compiler.library import sequences
-from mapfold.compiler.runtime.core import cpython
+from mapfold.compiler.runtime import cpython
 from mapfold.compiler.runtime.core.lists import List, collect, position
 from mapfold.compiler.runtime.core.machine import (
     Native,

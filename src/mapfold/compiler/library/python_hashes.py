@@ -1,4 +1,4 @@
-"""CPython's own `hash`, and what follows from it: the order of a set, and a key's partition."""
+"""CPython's own `hash`, and the order that it gives a set."""
 
 import ctypes
 import sys
@@ -16,14 +16,12 @@ from mapfold.compiler.runtime.core.machine import (
     move,
     outline,
     rare,
-    scratch_words,
     shift_right,
     store,
     unsupported,
     width_of,
 )
 from mapfold.compiler.runtime.core.memory import allocate, greatest, least, low_bits, reserve, up_to
-from mapfold.compiler.runtime.shuffle import keys
 from mapfold.compiler.runtime.text.strings import Str
 from mapfold.compiler.runtime.text.unicode import code_point, size_at
 
@@ -31,8 +29,6 @@ INTS_WRAP = True
 _MODULUS = (1 << 61) - 1
 _XX_1, _XX_2, _XX_5 = 11400714785074694791, 14029467366897019727, 2870177450012600261
 _LINEAR_PROBES = 9
-#: The lowering could not inline a key that is nested more deeply.
-_DEEPEST_KEY = 64
 
 
 def python_hash(key: Any) -> int:
@@ -173,31 +169,3 @@ def _free_slot(slots: Ptr, mask: int, perturb: int) -> int:
             perturb = shift_right(perturb, 5)
             first = slot = (5 * first + 1 + perturb) & mask
     return slot
-
-
-@outline
-def partition_hash(at: Ptr, end: Ptr) -> int:
-    """As `model.keys.partition` has it, for the bytes that `keys.write_key` wrote."""
-    unfinished = scratch_words(_DEEPEST_KEY)
-    hashed = 0
-    while at < end:
-        tag, part = load(at), 0
-        if tag == keys.TUPLE:
-            unfinished[0] = hashed
-            unfinished, hashed, at = unfinished + 8, 1, at + 1
-            continue
-        if tag >= keys.STR:
-            at, part = at + 1, 1
-            while load(at) != keys.END:
-                at, part = at + 1, 31 * part + (load(at) << 56 >> 56)
-        elif tag == keys.END:
-            unfinished -= 8
-            part, hashed = hashed, unfinished[0]
-        elif tag == keys.TRUE:
-            part = 1
-        else:
-            number = keys.read_key(at, int) or keys.read_key(at, float)
-            if number is not None:
-                part, at = python_hash(number[0]), number[1] - 1
-        hashed, at = 31 * hashed + part, at + 1
-    return hashed

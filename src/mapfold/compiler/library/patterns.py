@@ -7,7 +7,7 @@ from typing import Any
 from mapfold.compiler.frontend.operations import make_dict
 from mapfold.compiler.regex import constants
 from mapfold.compiler.regex.matcher import write_matches
-from mapfold.compiler.runtime.core import cpython
+from mapfold.compiler.runtime import cpython
 from mapfold.compiler.runtime.core.lists import List, collect
 from mapfold.compiler.runtime.core.machine import (
     Native,

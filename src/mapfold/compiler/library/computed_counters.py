@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from mapfold.compiler.runtime.core.hashing import hash_of
+from mapfold.compiler.library.hashing import hash_of
 from mapfold.compiler.runtime.core.machine import Ptr, address_of, bail, below, get, shift_right
 from mapfold.compiler.runtime.core.memory import copy_exactly, index, same, up_to
 from mapfold.compiler.runtime.text.strings import Str

@@ -1,0 +1,73 @@
+"""A codec for each type that can be a key or a value. Adding a type is one file and one row.
+
+A *value* travels in version 2 of CPython's `marshal` format, which Python reads and writes at C
+speed. A type that the format lacks is *wrapped* as `(..., tag, payload)`.
+
+A *key* travels as bytes that sort as the keys do: its type's tag, then what its codec writes. Where
+every key of a step is a string, it is just its UTF-8.
+"""
+
+from functools import cache
+from typing import Any
+
+from mapfold.system.plugins import load
+
+#: By a type's full name: its tag, and its subclass of `base.Codec`, imported on first use. Tags are
+#: in the order of `model/keys.py`, and a type may use any up to the next.
+CODECS = {
+    "builtins.NoneType": (1, "scalars:Nothing"),
+    "builtins.int": (8, "scalars:Int"),
+    "builtins.float": (32, "scalars:Float"),
+    "builtins.bool": (33, "scalars:Bool"),
+    "builtins.str": (35, "scalars:Text"),
+    "datetime.date": (48, "dates:Day"),
+    "datetime.datetime": (49, "dates:Moment"),
+    "datetime.timedelta": (50, "dates:Interval"),
+    "builtins.tuple": (64, "sequences:Tuples"),
+    "builtins.list": (65, "sequences:Lists"),
+    "builtins.dict": (66, "dicts:Dicts"),
+    "collections.Counter": (67, "dicts:Counters"),
+    "builtins.set": (68, "sets:Sets"),
+}
+
+
+@cache
+def class_for(kind: type) -> Any:
+    """None if this very type has no row. A subclass may behave otherwise, so it has none."""
+    row = CODECS.get(f"{kind.__module__}.{kind.__qualname__}")
+    return row and load(f"{__name__}.{row[1]}")
+
+
+@cache
+def _class_of_tag(tag: int) -> Any:
+    return load(f"{__name__}.{max(row for row in CODECS.values() if row[0] <= tag)[1]}")
+
+
+def decode_key(data: bytes, at: int = 0) -> tuple[Any, int]:
+    """The key that a kernel wrote there, and its end."""
+    found: tuple[Any, int] = _class_of_tag(data[at]).decode_key(data, at)
+    return found
+
+
+def wrap(item: Any) -> Any:
+    """For `marshal`. What cannot be wrapped exactly is left, for it or the kernel to refuse."""
+    kind: type = type(item)
+    if kind is tuple or kind is list:
+        return kind(map(wrap, item))
+    if kind is dict:
+        return {key: wrap(value) for key, value in item.items()}
+    if item is ...:
+        raise ValueError("it would be taken for a wrapper")
+    codec = class_for(kind)
+    payload = codec.to_payload(item) if codec and codec.is_wrapped else None
+    return item if payload is None else (..., codec.tag, wrap(payload))
+
+
+def unwrap(item: Any, stored: bool = False) -> Any:
+    """The inverse of `wrap`. An item was `stored` if it has been through a run."""
+    kind = type(item)
+    if kind is tuple and item and item[0] is ...:
+        return _class_of_tag(item[1]).from_payload(item[2], stored)
+    if kind is tuple or kind is list:
+        return kind([unwrap(part, stored) for part in item])
+    return {key: unwrap(value, stored) for key, value in item.items()} if kind is dict else item

@@ -1,0 +1,206 @@
+"""What a codec does, and what the codecs share."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, ClassVar, NamedTuple
+
+from mapfold.compiler.codecs import CODECS, class_for
+from mapfold.compiler.runtime.core.machine import MAX_PARTS, Ptr, bail, codec_of, load, store
+from mapfold.compiler.runtime.text.numerals import NUMERAL_ROOM
+from mapfold.compiler.values import Unsupported, Value, type_of
+
+INTS_WRAP = True
+#: The byte that begins each type in `marshal`'s format.
+NONE, TRUE, FALSE, INT, INT64, LONG, FLOAT, STR, BYTES, TUPLE, LIST = b"NTFiIlgus(["
+DICT, DICT_END, ELLIPSIS = b"{0."
+#: The size of such a byte with a length, and of all that comes before a payload.
+HEADER, WRAPPER = 5, 11
+_WRAPPER_START = TUPLE | 3 << 8 | ELLIPSIS << 40 | INT << 48
+#: Ends a string or a tuple in a key. It sorts before every tag.
+END = 0
+UNORDERED = 1 << 30
+
+
+class _Fields(NamedTuple):
+    kind: type
+    #: The codecs of what it holds.
+    parts: tuple["Codec", ...] = ()
+    #: Whether it holds any number of items like its parts, rather than one of each.
+    repeated: bool = False
+    #: The names of its parts, or whatever else tells two codecs of one kind apart.
+    names: tuple[str, ...] = ()
+
+
+class Codec(_Fields):
+    """An instance is for one exact type, such as a tuple of a `str` and an `int`.
+
+    Methods that take a `Ptr` are compiled, as are `room` and `validate`. Those that write return
+    the end, and may overwrite a little past it. Those that read give their result and the end, or
+    None if something else lies there.
+    """
+
+    tag: ClassVar[int]
+    is_wrapped: ClassVar[bool] = False
+    #: False if a copy may differ from the original, so that Python must fold the original.
+    copies_exactly: ClassVar[bool] = True
+
+    def __init_subclass__(cls) -> None:
+        own = f"{cls.__module__.rpartition('.')[2]}:{cls.__name__}"
+        cls.tag = next((tag for tag, name in CODECS.values() if name == own), END)
+
+    # While compiling
+
+    @classmethod
+    def of_value(cls, value: Value) -> "Codec | None":
+        """For a value of this type in a kernel. None if it cannot be written."""
+        raise NotImplementedError
+
+    @classmethod
+    def of_object(cls, item: Any) -> "Codec | None":
+        """For objects like `item`. None if no kernel takes those as its input."""
+        return None
+
+    @property
+    def is_key(self) -> bool:
+        """If so, it has the four methods that end in `_key`."""
+        return False
+
+    @property
+    def rank_size(self) -> int:
+        """The bytes of its key that a minimum or maximum keeps, if all its instances compare."""
+        return UNORDERED
+
+    @property
+    def is_unlikely(self) -> bool:
+        """Whether lowering tends to find this type on paths that no record takes."""
+        return False
+
+    def example(self) -> Any:
+        return self.kind()
+
+    def __str__(self) -> str:
+        return self.kind.__name__.removesuffix("Type")
+
+    # As a value
+
+    def room(self, value: Any) -> int:
+        """Enough bytes for it as a value, as a key, or as text."""
+        return NUMERAL_ROOM
+
+    def write(self, to: Ptr, value: Any) -> Ptr:
+        raise NotImplementedError
+
+    def read(self, at: Ptr) -> Any:
+        raise NotImplementedError
+
+    def validate(self, value: Any) -> None:
+        """Bail out if Python wrote this value, and a kernel cannot hold it."""
+
+    @staticmethod
+    def to_payload(item: Any) -> Any:
+        """Run by CPython, for a wrapped type. None if a kernel would not get it exactly."""
+
+    @staticmethod
+    def from_payload(payload: Any, stored: bool) -> Any:
+        raise NotImplementedError
+
+    # As a key
+
+    def write_key(self, to: Ptr, key: Any) -> Ptr:
+        """Equal keys must have equal bytes. It bails out on any that would not."""
+        raise NotImplementedError
+
+    def read_key(self, at: Ptr) -> Any:
+        raise NotImplementedError
+
+    def hash_key(self, at: Ptr) -> Any:
+        """Reads the hash by which `model.keys.partition` places it. It may not bail out."""
+        raise NotImplementedError
+
+    @classmethod
+    def decode_key(cls, data: bytes, at: int) -> tuple[Any, int]:
+        """`read_key`, run by CPython."""
+        raise NotImplementedError
+
+
+def codec_for(value: Value) -> Codec:
+    kind = type_of(value)
+    codec: Codec | None = (found := class_for(kind)) and found.of_value(value)
+    if codec is None:
+        raise Unsupported(f"yields a {kind.__name__}")
+    return codec
+
+
+def key_codec_for(key: Value) -> Codec:
+    try:
+        codec = codec_for(key)
+    except Unsupported as problem:
+        raise Unsupported(f"{problem} as a key") from None
+    if refused := [each for each in walk([codec]) if not each.is_key]:
+        raise Unsupported(f"yields a {refused[0].kind.__name__} as a key")
+    return codec
+
+
+def codec_for_object(item: Any) -> Codec | None:
+    found = class_for(item.__class__)
+    codec: Codec | None = found and found.of_object(item)
+    return codec
+
+
+def walk(codecs: Sequence[Codec]) -> Iterator[Codec]:
+    """These, and their parts at any depth."""
+    for codec in codecs:
+        yield codec
+        yield from walk(codec.parts)
+
+
+def any_wrapped(codecs: Sequence[Codec]) -> bool:
+    return any(each.is_wrapped for each in walk(codecs))
+
+
+def are_distinct(keys: Sequence[Codec]) -> bool:
+    """Whether such keys are equal only if their bytes are, as 1 and 1.0 would not be."""
+    numbers = {place for codec in keys for place in _numbers(codec, ())}
+    return len(numbers) == len({path for path, _ in numbers})
+
+
+def _numbers(codec: Codec, path: tuple[int, ...]) -> Iterator[tuple[tuple[int, ...], type]]:
+    """Where in a key each number lies, and its type."""
+    if hasattr(codec.kind, "__float__"):
+        yield path, codec.kind
+    for at, part in enumerate(codec.parts * (MAX_PARTS if codec.repeated else 1)):
+        yield from _numbers(part, (*path, at))
+
+
+# The rest is compiled.
+
+
+def write_header(to: Ptr, kind: int, length: int) -> Ptr:
+    store(to, kind | length << 8, 8)
+    return to + HEADER
+
+
+def write_wrapped(to: Ptr, tag: int, payload: Any) -> Ptr:
+    to[0], to[1] = _WRAPPER_START | tag << 56, 0
+    end: Ptr = codec_of(payload).write(to + WRAPPER, payload)
+    return end
+
+
+def read_wrapped(at: Ptr, tag: int, payload: Codec) -> Any:
+    return payload.read(at + WRAPPER) if load(at, 8) == _WRAPPER_START | tag << 56 else None
+
+
+def read_one_of(at: Ptr, codecs: Any, method: str = "read") -> Any:
+    """By the first of them that can. Bails out if none can."""
+    for codec in codecs:
+        found = getattr(codec, method)(at)
+        if found is not None:
+            return found
+    bail()
+
+
+def hash_one_of(at: Ptr, codecs: Any) -> Any:
+    for codec in codecs:
+        found = codec.hash_key(at)
+        if found is not None:
+            return found
+    return None

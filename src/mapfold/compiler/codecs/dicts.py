@@ -1,0 +1,134 @@
+"""Dicts and Counters: with constant names and a codec for each, or with any keys of one type.
+
+The parts of a repeated one are its key and its value.
+"""
+
+import collections
+from typing import Any
+
+from mapfold.compiler.codecs import unwrap
+from mapfold.compiler.codecs.base import (
+    DICT,
+    DICT_END,
+    Codec,
+    codec_for,
+    codec_for_object,
+    read_wrapped,
+    write_wrapped,
+)
+from mapfold.compiler.codecs.scalars import Text
+from mapfold.compiler.codecs.sequences import Lists, element_of, no_items
+from mapfold.compiler.library.dicts import Counter, Dict, Display
+from mapfold.compiler.library.hashing import no_keys
+from mapfold.compiler.runtime.core.machine import (
+    MAX_PARTS,
+    Ptr,
+    at_compile_time,
+    codec_of,
+    load,
+    store,
+)
+from mapfold.compiler.values import Const, Struct, Value, type_of
+
+INTS_WRAP = True
+_NAME, _PAIRS = Text(str), Lists(list)
+
+
+class Dicts(Codec):
+    @classmethod
+    def of_value(cls, value: Value) -> Codec | None:
+        if not isinstance(value, Struct):
+            return None
+        if value.kind is Display:
+            names, held = value.parts
+            if isinstance(names, Const) and all(type(name) is str for name in names.value):
+                return cls(dict, codec_for(held).parts, False, names.value)
+        if value.kind in (Dict, Counter):
+            index: Any = value.parts[0]
+            key, item = element_of(index.parts[0]), element_of(value.parts[1])
+            if key is None or item is None:
+                return cls(dict) if value.kind is Dict else None
+            if type_of(key) in (str, int):
+                return cls(type_of(value), (codec_for(key), codec_for(item)), True)
+        return None
+
+    @classmethod
+    def of_object(cls, item: Any) -> Codec | None:
+        keys = set(map(type, item))
+        parts: Any = tuple(map(codec_for_object, item.values()))
+        if cls.is_wrapped or not all(parts):
+            return None
+        # Values of one type may be under keys that differ from pair to pair.
+        if len(set(parts)) == 1 and keys in ({str}, {int}):
+            key: Any = codec_for_object(next(iter(item)))
+            return cls(dict, (key, parts[0]), True)
+        fixed = keys <= {str} and len(parts) <= MAX_PARTS
+        return cls(dict, parts, False, tuple(item)) if fixed else None
+
+    def example(self) -> Any:
+        parts = [part.example() for part in self.parts]
+        return {parts[0]: parts[1]} if self.repeated else dict(zip(self.names, parts))
+
+    def room(self, value: Any) -> int:
+        return _PAIRS.room(value.items())
+
+    def validate(self, value: Any) -> None:
+        _PAIRS.validate(value.items())
+
+    def write(self, to: Ptr, value: Any) -> Ptr:
+        store(to, DICT)
+        to += 1
+        for key, item in value.items():
+            to = codec_of(item).write(codec_of(key).write(to, key), item)
+        store(to, DICT_END)
+        return to + 1
+
+    def read(self, at: Ptr) -> Any:
+        if load(at) != DICT:
+            return None
+        return self._read_repeated(at + 1) if self.repeated else self._read_named(at + 1)
+
+    def _read_repeated(self, at: Ptr) -> Any:
+        read_key, read_item = self.parts[0].read, self.parts[1].read
+        made = Dict(no_keys(no_items(at, read_key).element), no_items(at, read_item), Dict, None)
+        while load(at) != DICT_END:
+            key = read_key(at)
+            found = None if key is None else read_item(key[1])
+            if found is None:
+                return None
+            made, at = made.with_item(key[0], found[0]), found[1]
+        return made, at + 1
+
+    def _read_named(self, at: Ptr) -> Any:
+        parts: Any = ()
+        for name, part in zip(self.names, self.parts):
+            key = _NAME.read(at)
+            found = part.read(key[1]) if key is not None and key[0] == name else None
+            if found is None:
+                return None
+            parts, at = (*parts, found[0]), found[1]
+        return (Display(self.names, parts), at + 1) if load(at) == DICT_END else None
+
+
+class Counters(Dicts):
+    is_wrapped = True
+
+    def write(self, to: Ptr, value: Counter) -> Ptr:
+        return write_wrapped(to, self.tag, Dict(value.index, value.held, Dict, None))
+
+    def read(self, at: Ptr) -> Any:
+        found = read_wrapped(at, self.tag, _as_dict(self))
+        return found and (Counter(found[0].index, found[0].held, Counter, int), found[1])
+
+    @staticmethod
+    def to_payload(item: Any) -> Any:
+        return dict(item)
+
+    @staticmethod
+    def from_payload(payload: Any, stored: bool) -> Any:
+        return collections.Counter(unwrap(payload, stored))
+
+
+@at_compile_time
+def _as_dict(codec: Counters) -> Dicts:
+    return Dicts(dict, codec.parts, True)

@@ -1,0 +1,40 @@
+"""Sets. The payload is a list of the members, in the set's order.
+
+Each copy that `pickle` makes may have another order, and an interpreted mapper's set is copied
+twice: when it is yielded, and through its run. A kernel's must end in the same order. No kernel
+takes a set from Python, since the order it had when it was yielded is lost by then.
+"""
+
+from typing import Any
+
+from mapfold.compiler.codecs.base import Codec, codec_for, read_wrapped, write_wrapped
+from mapfold.compiler.library.sets import Set, set_
+from mapfold.compiler.runtime.core.machine import Ptr
+from mapfold.compiler.runtime.text.numerals import NUMERAL_ROOM
+from mapfold.compiler.values import Struct, Value
+
+
+class Sets(Codec):
+    is_wrapped, copies_exactly = True, False
+
+    @classmethod
+    def of_value(cls, value: Value) -> Codec | None:
+        if not (isinstance(value, Struct) and value.kind is Set):
+            return None
+        keys: Any = value.parts[0]
+        members = codec_for(keys.parts[0])
+        return cls(set, (members,)) if members.repeated else None
+
+    def room(self, value: Set) -> int:
+        return NUMERAL_ROOM + self.parts[0].room(value.unordered())
+
+    def write(self, to: Ptr, value: Set) -> Ptr:
+        return write_wrapped(to, self.tag, value.in_order())
+
+    def read(self, at: Ptr) -> Any:
+        found = read_wrapped(at, self.tag, self.parts[0])
+        return found and (Set(set_(found[0]).keys, True, found[0]), found[1])
+
+    @staticmethod
+    def from_payload(payload: Any, stored: bool) -> Any:
+        return set(iter(set(payload))) if stored and len(payload) > 1 else set(payload)

@@ -1,0 +1,117 @@
+"""Values as JSON, for text output and `json.dumps`."""
+
+from typing import Any
+
+from mapfold.compiler.runtime.core.machine import (
+    Ptr,
+    at_compile_time,
+    bail,
+    data,
+    lanes,
+    load,
+    mask_between,
+    mask_equal,
+    outline,
+    store,
+    unsupported,
+)
+from mapfold.compiler.runtime.core.memory import copy, in_lanes, index, up_to
+from mapfold.compiler.runtime.text.numerals import NUMERAL_ROOM, write_float, write_int
+from mapfold.compiler.runtime.text.strings import Str
+from mapfold.compiler.runtime.text.unicode import code_point, size_at
+
+INTS_WRAP = True
+_QUOTE, _BACKSLASH = b'"\\'
+_LETTERS = dict(zip(b'"\\\b\f\n\r\t', b'"\\bfnrt'))
+_SHORT_ESCAPES = bytes(_LETTERS.get(byte, 0) for byte in range(256))
+
+
+@at_compile_time
+def _word(text: str) -> int:
+    return int.from_bytes(text.encode(), "little")
+
+
+def _write(to: Ptr, text: str) -> Ptr:
+    store(to, _word(text), 8)
+    return to + len(text)
+
+
+def json_room(value: Any) -> int:
+    """Enough bytes if nothing needs an escape."""
+    room = NUMERAL_ROOM + (value.size if isinstance(value, Str) else 0)
+    if isinstance(value, tuple | list | dict):
+        for part in value.items() if isinstance(value, dict) else value:
+            room += json_room(part)
+    return room
+
+
+def write_json(to: Ptr, value: Any, dumps: str | None = None) -> Ptr:
+    """As `sinks.text.to_json`, with no room for escapes. Returns the end.
+
+    Or as `json.dumps`, whose output is "ascii" or "unicode".
+    """
+    if value is None:
+        return _write(to, "null")
+    if isinstance(value, bool):
+        return _write(to, "true") if value else _write(to, "false")
+    if type(value) is int:
+        return write_int(to, index(value))
+    if type(value) is float:
+        if value - value != 0.0:
+            bail()
+        return write_float(to, value)
+    if isinstance(value, Str):
+        if not _has_escapes(value.at, value.end, dumps == "ascii"):
+            return _write(copy(_write(to, '"'), value.at, value.size), '"')
+        if dumps is None:
+            bail()
+        return _write(_escape(_write(to, '"'), value.at, value.end, dumps == "ascii"), '"')
+    if not isinstance(value, dict | list | tuple):
+        if dumps is not None:
+            unsupported()
+        return write_json(to, sorted(value) if isinstance(value, set) else str(value))
+    is_dict = isinstance(value, dict)
+    start = to = _write(to, "{" if is_dict else "[")
+    for item in value.items() if isinstance(value, dict) else value:
+        if is_dict:
+            if not (type(item[0]) is str or type(item[0]) is int):
+                unsupported()
+            to = _write(write_json(to, str(item[0]), dumps), ": ")
+        to = _write(write_json(to, item[1] if is_dict else item, dumps), ", ")
+    return _write(to - 2 * (to > start), "}" if is_dict else "]")
+
+
+def _has_escapes(at: Ptr, end: Ptr, ascii: bool) -> bool:
+    while at < end:
+        found = mask_between(at, 0, 31) | mask_equal(at, _QUOTE) | mask_equal(at, _BACKSLASH)
+        if (found | (mask_between(at, 0x7F, 0xFF) if ascii else 0)) & in_lanes(end - at):
+            return True
+        at += lanes()
+    return False
+
+
+@outline
+def _escape(to: Ptr, at: Ptr, end: Ptr, ascii: bool) -> Ptr:
+    while at < end:
+        byte, size = load(at), 1
+        letter = load(data(_SHORT_ESCAPES) + byte)
+        if letter:
+            store(to, _BACKSLASH | letter << 8, 2)
+            to += 2
+        elif byte < 32 or (ascii and byte >= 0x7F):
+            point, size = code_point(at), size_at(at)
+            if point > 0xFFFF:
+                to, point = _write_unit(to, 0xD7C0 + (point >> 10)), 0xDC00 | point & 0x3FF
+            to = _write_unit(to, point)
+        else:
+            store(to, byte)
+            to += 1
+        at += size
+    return to
+
+
+def _write_unit(to: Ptr, unit: int) -> Ptr:
+    to = _write(to, "\\u")
+    for place in up_to(4):
+        store(to + place, load(data(b"0123456789abcdef") + (unit >> 12 - 4 * place & 15)))
+    return to + 4
