@@ -10,6 +10,9 @@ from mapfold.sinks.remote import RemoteSink
 from mapfold.sinks.text import TextEncoder
 from mapfold.storage.paths import RemotePath
 from mapfold.storage.s3 import S3
+from tests.storage.conftest import every_writable
+
+pytestmark = every_writable
 
 
 class Killed(BaseException):
@@ -129,6 +132,9 @@ def test_a_run_killed_at_any_point_of_its_commit_loses_nothing(folder, start, mo
             if isinstance(store, S3):  # where a move is many requests
                 for name in ("copy", "delete_objects"):
                     patch.setattr(store._client, name, fused(getattr(store._client, name)))
+            elif folder.scheme == "gs":
+                for name in ("cp_file", "rm_file"):
+                    patch.setattr(store._fs, name, fused(getattr(store._fs, name)))
             else:
                 patch.setattr(RemotePath, "move", fused(RemotePath.move))
             try:

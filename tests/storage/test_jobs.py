@@ -5,7 +5,7 @@ import uuid
 import pytest
 
 from mapfold.storage.paths import remote_path
-from tests.storage.relay import Reply, relay
+from services.relay import Reply, relay
 
 
 def test_splits_read_by_range_give_the_answer_of_a_local_file(folder, cli, write):

@@ -14,8 +14,8 @@ from mapfold.model.settings import Settings
 from mapfold.sources import remote
 from mapfold.storage.paths import remote_path
 from mapfold.storage.s3_settings import s3_settings
+from services.relay import Reply, relay
 from tests.sources.reading import records
-from tests.storage.relay import Reply, relay
 from tests.storage.test_commit import contents, finish, output, start  # noqa: F401
 
 KEY = base64.b64encode(bytes(range(32))).decode()

@@ -12,6 +12,7 @@ from mapfold.model.errors import TransientError, UsageError
 from mapfold.storage.paths import remote_path
 from mapfold.storage.ranged import RangedFile
 from services.net import free_port
+from tests.storage.conftest import every_writable
 
 
 def read(path):
@@ -23,15 +24,16 @@ def listing(folder):
     return [(entry.name, entry.size, entry.is_folder) for entry in folder.children()]
 
 
-def test_lists_files_and_folders_by_name(folder):
+def test_lists_files_and_folders_by_name(readable):
     for name in ("b", "a/inner", "a.txt"):
-        (folder / name).write(b"123")
-    assert listing(folder) == [("a", 0, True), ("a.txt", 3, False), ("b", 3, False)]
-    assert (folder / "a").stat().is_folder
-    assert (folder / "a.t").stat() is None
+        (readable / name).write(b"123")
+    assert listing(readable) == [("a", 0, True), ("a.txt", 3, False), ("b", 3, False)]
+    assert (readable / "a").stat().is_folder
+    assert (readable / "a.t").stat() is None
 
 
 @pytest.mark.parametrize("name", ["a b", "100%25", "é😀", "a+b=c&d", "why?#", "a;b", "[1]"])
+@every_writable
 def test_names_are_taken_as_written(folder, name):
     (folder / name).write(b"x")
     (folder / name).move(folder / f"{name}2")
@@ -39,11 +41,11 @@ def test_names_are_taken_as_written(folder, name):
     assert read(remote_path(f"{folder.url}/{name}2", {})) == b"x"
 
 
-def test_reads_any_range(folder):
+def test_reads_any_range(readable):
     chance = random.Random(1)
     data = chance.randbytes(700_000)
-    (folder / "file").write(data)
-    with pickle.loads(pickle.dumps(folder / "file")).open() as file:
+    (readable / "file").write(data)
+    with pickle.loads(pickle.dumps(readable / "file")).open() as file:
         assert file.seek(0, os.SEEK_END) == len(data)
         for start in [
             0,
@@ -59,12 +61,12 @@ def test_reads_any_range(folder):
 
 @pytest.mark.timeout(30)
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
-def test_forked_workers_do_not_share_their_parents_connections(folder):
+def test_forked_workers_do_not_share_their_parents_connections(readable):
     def check(number):
-        assert read(folder / str(number)) == bytes([number]) * 100_000
+        assert read(readable / str(number)) == bytes([number]) * 100_000
 
     for number in range(3):
-        (folder / str(number)).write(bytes([number]) * 100_000)
+        (readable / str(number)).write(bytes([number]) * 100_000)
     check(0)
     fork = multiprocessing.get_context("fork")
     workers = [fork.Process(target=check, args=[number], daemon=True) for number in (1, 2)]
@@ -76,13 +78,14 @@ def test_forked_workers_do_not_share_their_parents_connections(folder):
         assert worker.exitcode == 0
 
 
-def test_empty_and_missing_files(folder):
-    (folder / "empty").write(b"")
-    assert read(folder / "empty") == b""
+def test_empty_and_missing_files(readable):
+    (readable / "empty").write(b"")
+    assert read(readable / "empty") == b""
     with pytest.raises(FileNotFoundError, match="/missing"):
-        (folder / "missing").open()
+        (readable / "missing").open()
 
 
+@every_writable
 def test_move_neither_replaces_nor_nests(folder):
     (folder / "new/part").write(b"new")
     (folder / "out/part").write(b"old")
@@ -95,6 +98,7 @@ def test_move_neither_replaces_nor_nests(folder):
     assert (read(folder / "free/part"), (folder / "new").stat()) == (b"new", None)
 
 
+@every_writable
 def test_delete_spares_names_with_the_same_start(folder):
     (folder / "out/a/b").write(b"")
     (folder / "output").write(b"")

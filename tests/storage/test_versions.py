@@ -137,3 +137,14 @@ def test_growth_is_told_from_replacement_hours_into_a_run(folder, hadoop):
     replace(path, b"new\n" * 60_000)
     with pytest.raises(JobError, match="replaced"):
         read_hours_later()
+
+
+@pytest.mark.cluster
+@pytest.mark.parametrize("folder", ["hdfs", "webhdfs"], indirect=True)
+@pytest.mark.parametrize("size", [3, 100])
+def test_a_log_listed_in_mid_line_is_read_to_the_end_of_that_line(folder, hadoop, size):
+    (folder / "log").write(b"whole\nhal")
+    found = splits(folder.url, size)
+    with Client(hadoop.url).append((folder / "log").path) as log:
+        log.write(b"f" * 5000 + b"\nlater\n")
+    assert [line for split in found for line in lines(split)] == ["whole", "hal" + "f" * 5000]

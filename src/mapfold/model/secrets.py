@@ -14,7 +14,11 @@ def redact(text: str) -> str:
         return text
     # Greedy up to the last "@", since people paste passwords without escaping them.
     text = re.sub(r"(://[^\s:/@]*:)\S*@", rf"\1{_MASK}@", text)
-    return re.sub(rf"(?i)([?&;,][^\s=&]*(?:{_SECRET})[^\s=&:]*[=:])[^\s&]*", rf"\1{_MASK}", text)
+    return re.sub(
+        rf"(?i)([?&;,][^\s=&]*(?:{_SECRET}|signature|\b(?:sig|key)\b)[^\s=&:]*[=:])[^\s&]*",
+        rf"\1{_MASK}",
+        text,
+    )
 
 
 def redact_property(name: str, value: str) -> str:

@@ -6,6 +6,7 @@ from typing import IO, TYPE_CHECKING, NamedTuple, Protocol, TypeAlias
 from mapfold.model.formats import Text
 from mapfold.sources.base import Split
 from mapfold.sources.signatures import HEAD, codec_in
+from mapfold.system.threads import concurrently
 
 if TYPE_CHECKING:
     from mapfold.sources.listing import Listing
@@ -59,12 +60,14 @@ class Files(NamedTuple):
         return [file.location for file in self.files]
 
     def splits(self, size: int) -> list[Split]:
-        # A file in an archive can only be read from its start.
-        return [
-            split
-            for file in self.files
-            for split in self.splitter(file, file.size + 1 if archive_of(file) else size)
-        ]
+        def cut(file: File) -> Sequence[Split]:
+            # A file in an archive can only be read from its start.
+            return self.splitter(file, file.size + 1 if archive_of(file) else size)
+
+        # To cut a file, a format may read its start, and on remote storage that is mostly waiting.
+        far = [n for n, f in enumerate(self.files) if f.size > size and hasattr(f, "is_remote")]
+        done = dict(zip(far, concurrently(cut, [self.files[number] for number in far])))
+        return [split for n, file in enumerate(self.files) for split in done.get(n) or cut(file)]
 
 
 _CODECS = {"gz": "gzip", "gzip": "gzip", "bgz": "gzip", "tgz": "gzip", "bz2": "bzip2"}
@@ -73,16 +76,23 @@ _CODECS |= {"deflate": "deflate", "zlib": "deflate", "zz": "deflate"}
 _CODECS |= {"snappy": "snappy", "sz": "snappy"}
 
 
+def _own_name(file: File) -> str:
+    """Without the query of a web address."""
+    is_web = file.name.startswith(("http://", "https://")) and not archive_of(file)
+    return file.name.partition("?")[0] if is_web else file.name
+
+
 def named_codec(file: File) -> str | None:
     """The compression that its extension names."""
-    _, dot, extension = file.name.rpartition(".")
+    _, dot, extension = _own_name(file).rpartition(".")
     return _CODECS.get(extension.lower()) if dot else None
 
 
 def codec_of(file: File, head: bytes) -> str | None:
     """Its compression, given its first bytes."""
     # A BSON file begins with a length, which may spell any signature.
-    return named_codec(file) or (None if file.name[-5:].lower() == ".bson" else codec_in(head))
+    is_bson = _own_name(file)[-5:].lower() == ".bson"
+    return named_codec(file) or (None if is_bson else codec_in(head))
 
 
 def compression_of(file: File) -> str | None:
@@ -95,7 +105,7 @@ def compression_of(file: File) -> str | None:
 
 def plain_name(file: File) -> str:
     """Its name without the extension of any compression."""
-    return file.name.rpartition(".")[0] if named_codec(file) else file.name
+    return _own_name(file).rpartition(".")[0] if named_codec(file) else _own_name(file)
 
 
 def archive_of(file: File) -> File | None:

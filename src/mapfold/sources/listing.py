@@ -10,10 +10,11 @@ from contextlib import suppress
 from fnmatch import fnmatchcase
 from typing import Any, Protocol, Self, TypeAlias
 
-from mapfold.model.errors import UsageError, did_you_mean
+from mapfold.model.errors import MapfoldError, UsageError, did_you_mean
 from mapfold.model.secrets import redact
 from mapfold.sources.files import File
 from mapfold.sources.folders import is_bookkeeping, is_hidden, signs_above, table_kind
+from mapfold.system.threads import concurrently
 
 #: The parts of a glob, between its slashes.
 Patterns: TypeAlias = list[tuple[str, ...]]
@@ -24,6 +25,8 @@ _EVERYTHING: Patterns = [("*",)]
 #: A hidden folder is taken to hold data if listing this many folders in it has not settled that.
 _MOST_LOOKS = 20
 _MOST_NAMED = 5
+#: On S3, a page of all the keys below a folder takes about as long as listing this many subfolders.
+_FOLDERS_PER_PAGE = 8
 
 
 class Entry(Protocol):
@@ -98,12 +101,12 @@ def has_magic(text: str) -> bool:
     return "*" in text or "?" in text or "[" in text
 
 
-def search(pattern: Path, opener: Opener, unzip: bool = True) -> Listing:
+def search(pattern: Path, opener: Opener, unzip: bool = True, remote: bool = False) -> Listing:
     """A file that has the very name of `pattern` wins. With `unzip`, a zip file is a folder."""
-    walk = _Walk(unzip)
+    walk = _Walk(unzip, remote)
     try:
         if entry := pattern.stat():
-            walk.visit(pattern, entry, [()], opener)
+            walk.start(pattern, entry, [()], opener)
             return walk.found
         # The walk starts at the last plain folder, since those above it may be closed to this user.
         base, parts = pattern, tuple[str, ...]()
@@ -112,7 +115,7 @@ def search(pattern: Path, opener: Opener, unzip: bool = True) -> Listing:
         if parts and (entry := base.stat()):
             # A folder that matches is read whole, so a last `**` need not go deeper itself.
             last = "*" if parts[-1] == "**" else parts[-1]
-            walk.visit(base, entry, _unfolded([(*parts[:-1], last)]), opener)
+            walk.start(base, entry, _unfolded([(*parts[:-1], last)]), opener)
     except OSError as error:
         if error.filename is None:  # Not about a path: the disk may be full, say.
             raise
@@ -128,12 +131,57 @@ def search(pattern: Path, opener: Opener, unzip: bool = True) -> Listing:
 
 
 class _Walk:
-    def __init__(self, unzip: bool) -> None:
+    def __init__(self, unzip: bool, remote: bool) -> None:
         self.found = Listing()
         self.matched = False
         self._unzip = unzip
         #: The identities of the folders that lead to the one being searched.
         self._open: list[Hashable] = []
+        self._remote = remote
+        #: What remote storage has said ahead of the walk, by identity.
+        self._listed: dict[Hashable, Sequence[Entry]] = {}
+        self._archives: dict[Hashable, Path] = {}
+
+    def start(self, path: Path, entry: Entry, patterns: Patterns, opener: Opener) -> None:
+        """Remote folders are first listed a level at a time, and a whole level at once."""
+        level = [(path, entry, patterns)] if self._remote else []
+        with suppress(OSError, MapfoldError):  # The walk will meet it too, if it matters.
+            while level:
+                found = concurrently(lambda place: self._look_ahead(*place, opener), level)
+                level = [place for places in found for place in places]
+        self.visit(path, entry, patterns, opener)
+
+    def _look_ahead(
+        self, path: Any, entry: Entry, patterns: Patterns, opener: Opener
+    ) -> list[tuple[Path, Entry, Patterns]]:
+        """Returns the folders and archives in it that the walk will enter."""
+        if not entry.is_folder:
+            if self._unzip and _is_zip(entry.name):
+                self._archives[path.identity] = _open_archive(opener(path, entry))
+            return []
+        patterns = _EVERYTHING if () in patterns else patterns
+        children = self._listed[path.identity] = self._children(path, patterns)
+        inner = [
+            (path / child.name, child, rest)
+            for child in children
+            if child.is_folder or _is_zip(child.name)
+            if (rest := _after(patterns, child.name, is_hidden(child.name, child.is_folder), child))
+        ]
+        unlisted = sum(e.is_folder and at.identity not in self._listed for at, e, _ in inner)
+        if pages := unlisted // _FOLDERS_PER_PAGE:
+            with suppress(PermissionError):
+                self._listed.update({at.identity: own for at, own in path.tree(pages).items()})
+        return inner
+
+    def _children(self, folder: Path, patterns: Patterns) -> Sequence[Entry]:
+        """At least those that could match."""
+        if self._remote and folder.identity in self._listed:
+            return self._listed[folder.identity]
+        if _needs_listing(patterns):
+            return folder.children()
+        # It need not be open to listing.
+        names = sorted({parts[0] for parts in patterns})
+        return list(filter(None, ((folder / name).stat() for name in names)))
 
     def visit(
         self, path: Path, entry: Entry, patterns: Patterns, opener: Opener, table: str | None = None
@@ -143,9 +191,9 @@ class _Walk:
         if entry.is_folder:
             self._search(path, _EVERYTHING if () in patterns else patterns, opener, table)
         elif self._unzip and _is_zip(entry.name):
-            from mapfold.sources.archives import member, open_archive
+            from mapfold.sources.archives import member
 
-            top = open_archive(opener(path, entry))
+            top = self._archives.get(path.identity) or _open_archive(opener(path, entry))
             self._unzip = False  # One inside another could not be read without unpacking it.
             self._search(top, _EVERYTHING if () in patterns else patterns, member, "")
             self._unzip = True
@@ -164,13 +212,11 @@ class _Walk:
             return  # `**` has been here, and would go round for ever.
         self.found.searched[identity] = patterns
         self._open.append(identity)
-        if any(has_magic(parts[0]) for parts in patterns):
-            children = folder.children()
+        children = self._children(folder, patterns)
+        if _needs_listing(patterns):
             table = _table_above(folder) if table is None else table
             table = table or _table_at(folder, (each.name for each in children if _is_folder(each)))
-        else:  # It need not be open to listing.
-            names = sorted({parts[0] for parts in patterns})
-            children = list(filter(None, ((folder / name).stat() for name in names)))
+        else:
             table = table or None
         for child in children:
             name = child.name
@@ -181,6 +227,16 @@ class _Walk:
             elif hidden and _holds_data(folder / name, child, _after(patterns, name, False, child)):
                 self.found.left_out.append(str(folder / name))
         self._open.pop()
+
+
+def _open_archive(file: File) -> Path:
+    from mapfold.sources.archives import open_archive
+
+    return open_archive(file)
+
+
+def _needs_listing(patterns: Patterns) -> bool:
+    return any(has_magic(parts[0]) for parts in patterns)
 
 
 def _after(patterns: Patterns, name: str, hidden: bool, entry: Entry | None = None) -> Patterns:

@@ -2,14 +2,12 @@
 
 from collections.abc import Callable
 
-from mapfold.model.errors import UsageError
 from mapfold.model.formats import Csv, Format, Lookups, Text
 from mapfold.model.settings import Settings
 from mapfold.sources import local
 from mapfold.sources.base import Fields, Source
 from mapfold.sources.files import AsStored, File, Files, Splitter, plain_name
 from mapfold.sources.listing import Listing
-from mapfold.storage import SCHEMES
 from mapfold.system.plugins import load, scheme_of
 
 #: name: (format, settings) -> Splitter. CSV also takes the mapper's lookups, to find its header.
@@ -24,8 +22,6 @@ BINARY_FORMATS = {
     "parquet": "mapfold.sources.parquet:parquet_format",
     "bson": "mapfold.sources.bson:bson_format",
 }
-#: scheme: (url, settings, unzip) -> Listing
-FILE_SYSTEMS = dict.fromkeys(SCHEMES, "mapfold.sources.remote:find")
 #: scheme: (url, settings, fields) -> Source
 DATABASES = dict.fromkeys(("mongodb", "mongodb+srv"), "mapfold.sources.mongodb:MongoSource")
 
@@ -72,11 +68,9 @@ def _find(location: str, settings: Settings, scratch: str) -> Listing:
         return local.find(location, scratch, unzip)
     if scheme == "file":
         return local.find(location.partition("://")[2], scratch, unzip)
-    if scheme not in FILE_SYSTEMS:
-        known = ", ".join(f"{name}://" for name in [*FILE_SYSTEMS, *DATABASES])
-        raise UsageError(f"cannot read from {scheme}://. Inputs are paths or {known}")
-    listing: Listing = load(FILE_SYSTEMS[scheme])(location, settings, unzip)
-    return listing
+    from mapfold.sources import remote
+
+    return remote.find(location, settings, scratch, unzip)
 
 
 def name_of(format: Format) -> str:

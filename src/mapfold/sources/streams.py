@@ -40,7 +40,7 @@ class Window:
         return size
 
     def _rest_of_line(self, buffer: Any) -> int:
-        data = self._file.read(min(len(buffer), 1 << 12))
+        data = getattr(self._file, "read_added", self._file.read)(min(len(buffer), 1 << 12))
         line: bytes = data.splitlines(keepends=True)[0] if data else b""
         self._in_line = line[-1:] not in (b"", b"\r", b"\n")
         buffer[: len(line)] = line

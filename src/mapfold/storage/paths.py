@@ -5,18 +5,24 @@ import os
 import posixpath
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from importlib import import_module
-from typing import BinaryIO, NamedTuple
+from typing import IO, Any, BinaryIO, NamedTuple
 
 from mapfold.model.errors import JobError, TransientError, UsageError, missing_extra
 from mapfold.model.secrets import redact
 from mapfold.storage import SCHEMES
-from mapfold.storage.ranged import RangedFile
+from mapfold.storage.ranged import GrowingFile, RangedFile
 from mapfold.storage.store import Changed, Entry, Fetch, Store
 from mapfold.storage.versions import checksum, still_holds
 
-#: A folder that every node mounts. Users name it only as a place for staging.
-_STORES = {**SCHEMES, "file": ("mounted", "Mounted", "")}
+_STORES = {
+    **SCHEMES,
+    **dict.fromkeys(("http", "https"), ("http", "Http", "fsspec")),
+    # A folder that every node mounts. Users name it only as a place for staging.
+    "file": ("mounted", "Mounted", ""),
+}
+_ANY_OTHER = ("fsspec", "Fsspec", "fsspec")
 
 _CHANGED = "the file was changed, replaced or deleted while the job was reading it"
 
@@ -25,22 +31,31 @@ _CHANGED = "the file was changed, replaced or deleted while the job was reading 
 _stores: dict[object, Store] = {}
 
 
+def _kind(scheme: str) -> str:
+    return _STORES.get(scheme, _ANY_OTHER)[0]
+
+
 def is_remote(url: str) -> bool:
+    """Whether it is on remote storage that can be written."""
     scheme, separator, _ = url.partition("://")
     return bool(separator) and scheme.lower() in SCHEMES
 
 
 def remote_path(url: str, properties: Mapping[str, str]) -> "RemotePath":
-    """As in Hadoop, the path is taken as written: `?`, `#` and `%` are ordinary characters."""
+    """As in Hadoop, `?`, `#` and `%` are ordinary characters, except on the web."""
     scheme, _, rest = url.partition("://")
     scheme = scheme.lower()
+    if _kind(scheme) == "http":
+        rest, mark, query = rest.partition("#")[0].partition("?")
+        authority, _, path = rest.partition("/")
+        return RemotePath(scheme, authority, "/" + path, (), mark + query)
     authority, _, path = rest.partition("/")
-    if _STORES[scheme][0] == "s3" and ("@" in authority or ":" in authority):
+    if _kind(scheme) == "s3" and ("@" in authority or ":" in authority):
         raise UsageError(
             "An S3 URL starts with a bucket's name alone. Put keys in AWS_ACCESS_KEY_ID and "
             "AWS_SECRET_ACCESS_KEY, and a server's address in AWS_ENDPOINT_URL."
         )
-    if not authority and _STORES[scheme][0] in ("s3", "webhdfs"):
+    if not authority and _kind(scheme) in ("s3", "webhdfs", "sftp"):
         raise UsageError(f"{url} names no host or bucket")
     kept = sorted(item for item in properties.items() if item[0].startswith(("fs.", "dfs.")))
     return RemotePath(scheme, authority, posixpath.normpath("/" + path.lstrip("/")), tuple(kept))
@@ -50,7 +65,7 @@ def exact_path(url: str, properties: Mapping[str, str]) -> "RemotePath":
     """On S3 this keeps `//`, `.` and `..`, which may be part of a key, and a final slash."""
     path = remote_path(url, properties)
     written = "/" + url.partition("://")[2].partition("/")[2]
-    return path._replace(path=written) if _STORES[path.scheme][0] == "s3" else path
+    return path._replace(path=written) if _kind(path.scheme) == "s3" else path
 
 
 class RemotePath(NamedTuple):
@@ -63,6 +78,8 @@ class RemotePath(NamedTuple):
     authority: str
     path: str
     properties: tuple[tuple[str, str], ...]
+    #: Of a web address, with its question mark.
+    query: str = ""
 
     def __repr__(self) -> str:
         return redact(self.url)
@@ -72,7 +89,7 @@ class RemotePath(NamedTuple):
 
     @property
     def url(self) -> str:
-        return f"{self.scheme}://{self.authority}{self.path}"
+        return f"{self.scheme}://{self.authority}{self.path}{self.query}"
 
     @property
     def name(self) -> str:
@@ -83,20 +100,23 @@ class RemotePath(NamedTuple):
         return self._replace(path=self.path.rpartition("/")[0].rstrip("/") or "/")
 
     def may_be_under(self, folder: "RemotePath") -> bool:
-        """One HDFS goes by many host names, ports and schemes, so there only the paths count."""
-        buckets = {each.authority if each.scheme[:2] == "s3" else None for each in (self, folder)}
-        return len(buckets) == 1 and self.path.startswith(folder.path + "/")
+        return self._realm == folder._realm and self.path.startswith(folder.path + "/")
 
     @property
-    def identity(self) -> tuple[str | None, str]:
-        """As for `may_be_under`, the host does not count."""
-        return self.authority if self.scheme[:2] == "s3" else None, self.path.rstrip("/")
+    def identity(self) -> tuple[str, str]:
+        return self._realm, self.path.rstrip("/")
+
+    @property
+    def _realm(self) -> str:
+        """One server goes by many host names, ports and schemes, so only a bucket's name counts."""
+        kind = _kind(self.scheme).removeprefix("web")
+        return kind if kind in ("hdfs", "sftp") else f"{kind} {self.authority.partition('@')[0]}"
 
     def stat(self) -> Entry | None:
         """None if there is no such file or folder."""
         try:
             with self._store() as store:
-                return store.stat(self.path)
+                return store.stat(self.path + self.query)
         except FileNotFoundError:
             return None
 
@@ -105,6 +125,13 @@ class RemotePath(NamedTuple):
         with self._store() as store:
             return sorted(store.children(self.path))
 
+    def tree(self, requests: int) -> dict["RemotePath", list[Entry]]:
+        """The children of as many folders below it as that many requests give, on S3 alone."""
+        store: Any
+        with self._store() as store:
+            found = store.tree(self.path, requests) if _kind(self.scheme) == "s3" else {}
+        return {self._replace(path=path): sorted(entries) for path, entries in found.items()}
+
     def identified(self) -> Entry:
         """The file as it is now, with a checksum where the store gives no identity."""
         file, fetch = self._reader(None)
@@ -112,8 +139,23 @@ class RemotePath(NamedTuple):
 
     def open(self, listed: Entry | None = None) -> io.BufferedReader:
         """The bytes that the file had when it was `listed`, or else has now; or a JobError."""
-        file, fetch = self._reader(listed)
+        now, fetch = self._reader(listed)
+        file = listed or now
+        if listed and listed.modified:
+            return GrowingFile(RangedFile(file.size, fetch), partial(self._added, listed))
         return io.BufferedReader(RangedFile(file.size, fetch))
+
+    def download(self, file: IO[bytes]) -> None:
+        """The only way to read a file without `has_ranges`."""
+        store: Any
+        with self._store() as store:
+            store.download(self.path + self.query, file)
+
+    def _added(self, listed: Entry) -> RangedFile:
+        now, fetch = self._reader(listed)
+        file = RangedFile(now.size, fetch)
+        file.seek(listed.size)
+        return file
 
     def _reader(self, listed: Entry | None) -> tuple[Entry, Fetch]:
         def checked(offset: int, length: int) -> bytes:
@@ -122,15 +164,17 @@ class RemotePath(NamedTuple):
                     data = fetch(offset, length)
                 except FileNotFoundError:
                     raise Changed from None
+                except PermissionError as error:
+                    raise JobError(f"cannot read it: {error}", str(self)) from None
                 if len(data) != length:
                     raise OSError(f"asked for {length:,} bytes and got {len(data):,}")
                 return data
 
         with self._store() as store:
-            now, fetch = store.reader(self.path)
+            now, fetch = store.reader(self.path + self.query)
             if listed and not still_holds(now, listed, fetch):
                 raise Changed
-        return listed or now, checked
+        return now, checked
 
     def upload(self, file: BinaryIO) -> None:
         with self._store() as store:
@@ -166,7 +210,7 @@ class RemotePath(NamedTuple):
             raise TransientError(f"{self}: {redact(str(error))}") from None
 
     def _connect(self) -> Store:
-        module, name, extra = _STORES[self.scheme]
+        module, name, extra = _STORES.get(self.scheme, _ANY_OTHER)
         try:
             kind = getattr(import_module(f"mapfold.storage.{module}"), name)
         except ModuleNotFoundError:

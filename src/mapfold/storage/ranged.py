@@ -2,6 +2,8 @@
 
 import io
 import os
+from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 from mapfold.storage.store import Fetch
@@ -47,3 +49,14 @@ class RangedFile(io.RawIOBase):
         target[: len(piece)] = piece
         self._position += len(piece)
         return len(piece)
+
+
+class GrowingFile(io.BufferedReader):
+    """It ends where it did when it was listed. `added` opens it again, just after that end."""
+
+    def __init__(self, listed: RangedFile, added: Callable[[], RangedFile]) -> None:
+        super().__init__(listed)
+        self._added = cache(added)
+
+    def read_added(self, size: int) -> bytes:
+        return self._added().read(size)

@@ -2,9 +2,10 @@
 
 import posixpath
 from collections.abc import Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from datetime import datetime
 from functools import cache
+from itertools import islice
 from typing import Any, BinaryIO
 
 import boto3
@@ -13,14 +14,13 @@ from boto3.exceptions import Boto3Error
 from botocore import UNSIGNED
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
-from botocore.utils import get_environ_proxies
+from botocore.utils import get_environ_proxies, parse_timestamp
 
 from mapfold.storage.s3_settings import s3_settings
-from mapfold.storage.store import Changed, Entry, Fetch
+from mapfold.storage.store import MARK, Changed, Entry, Fetch
+from mapfold.system.threads import REQUESTS_AT_ONCE, concurrently
 
-_MARK = "/_SUCCESS"
 _DELETES_PER_REQUEST = 1000
-_COPIES_AT_ONCE = 8
 
 
 class _BadRequest(OSError):
@@ -42,13 +42,22 @@ def _session(bucket: str, properties: tuple[tuple[str, str], ...]) -> tuple[Any,
     # For the clients that renew a role's keys.
     core.set_default_client_config(Config(proxies=get_environ_proxies("https://sts.amazonaws.com")))
     session = boto3.Session(botocore_session=core, **settings.session)
-    config = settings.config
+    core.get_component("response_parser_factory").set_parser_defaults(timestamp_parser=_time)
+    config = settings.config | {"max_pool_connections": REQUESTS_AT_ONCE}
     if settings.anonymous or session.get_credentials() is None:
         config["signature_version"] = UNSIGNED
     if "proxies" not in config:
         client = session.client("s3", config=Config(**config), **settings.client)
         config["proxies"] = get_environ_proxies(client.meta.endpoint_url)
     return session, Config(**config)
+
+
+def _time(text: Any) -> Any:
+    """botocore's own way takes longer than all the rest of reading a listing."""
+    try:
+        return datetime.fromisoformat(text)
+    except (TypeError, ValueError):
+        return parse_timestamp(text)
 
 
 class S3:
@@ -99,9 +108,31 @@ class S3:
         if "" in folders:
             inner = self.children(path.removesuffix("/") + "//")
             yield from (entry._replace(name="/" + entry.name) for entry in inner)
-        yield from (Entry(name, 0, True) for name in folders if name)
-        # A console's "Create folder" leaves an empty object whose key ends in a slash.
-        yield from (file for file in files if file.name and (file.size or file.name not in folders))
+        yield from _contents(folders, files)
+
+    def tree(self, path: str, requests: int) -> dict[str, Iterator[Entry]]:
+        """The children of each folder below `path` that so many pages of keys cover whole."""
+        top = path.removesuffix("/")
+        found: dict[str, tuple[set[str], list[Entry]]] = {}
+        key, page = "", {}
+        for page in islice(self._pages(path), requests):
+            for details in page.get("Contents", ()):
+                # Only `children` copes with these. Express buckets list their keys in no order.
+                if "//" in details["Key"] or details["Key"] < key:
+                    return {}
+                key, folder = details["Key"], top
+                for name in key[len(top) :].split("/")[:-1]:
+                    found.setdefault(folder, (set(), []))[0].add(name)
+                    folder = f"{folder}/{name}"
+                found.setdefault(folder, (set(), []))[1].append(
+                    _entry(key, details["Size"], details)
+                )
+        cut = f"/{key}" if page.get("IsTruncated") else ""
+        return {
+            folder: _contents(*own)
+            for folder, own in found.items()
+            if folder != top and not cut.startswith(folder + "/")
+        }
 
     def reader(self, path: str) -> tuple[Entry, Fetch]:
         if not (file := self._head(path)):
@@ -143,17 +174,17 @@ class S3:
             raise FileNotFoundError("no such object")
         if self._objects(target):
             raise FileExistsError(f"{target} already exists")
-        with self._as_os_error(), ThreadPoolExecutor(_COPIES_AT_ONCE) as pool:
-            list(pool.map(copy, [path for path in paths if not path.endswith(_MARK)]))
-            list(pool.map(copy, [path for path in paths if path.endswith(_MARK)]))
+        with self._as_os_error():
+            concurrently(copy, [path for path in paths if not path.endswith(MARK)])
+            concurrently(copy, [path for path in paths if path.endswith(MARK)])
         self._remove(paths)
 
     def delete(self, path: str) -> None:
         self._remove(self._objects(path))
 
     def _remove(self, paths: list[str]) -> None:
-        marks = [path for path in paths if path.endswith(_MARK)]
-        for group in (marks, [path for path in paths if not path.endswith(_MARK)]):
+        marks = [path for path in paths if path.endswith(MARK)]
+        for group in (marks, [path for path in paths if not path.endswith(MARK)]):
             for start in range(0, len(group), _DELETES_PER_REQUEST):
                 keys = [{"Key": path[1:]} for path in group[start : start + _DELETES_PER_REQUEST]]
                 request = {"Bucket": self._bucket, "Delete": {"Objects": keys, "Quiet": True}}
@@ -223,6 +254,12 @@ class S3:
             raise _ERRORS.get(status, OSError)(message) from None
         except (BotoCoreError, Boto3Error, ValueError) as error:
             raise OSError(str(error)) from None
+
+
+def _contents(folders: set[str], files: list[Entry]) -> Iterator[Entry]:
+    yield from (Entry(name, 0, True) for name in folders if name)
+    # A console's "Create folder" leaves an empty object whose key ends in a slash.
+    yield from (file for file in files if file.name and (file.size or file.name not in folders))
 
 
 def _entry(key: str, size: int, details: Any) -> Entry:

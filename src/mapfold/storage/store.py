@@ -6,6 +6,9 @@ from typing import BinaryIO, NamedTuple, Protocol, TypeAlias
 #: Takes an offset and a length that lie within the file.
 Fetch: TypeAlias = Callable[[int, int], bytes]
 
+#: Ends the path of the file that says that a folder is whole.
+MARK = "/_SUCCESS"
+
 
 class Entry(NamedTuple):
     name: str
@@ -16,6 +19,8 @@ class Entry(NamedTuple):
     #: In milliseconds. Only HDFS gives these, since only there can a file grow.
     modified: int = 0
     accessed: int = 0
+    #: False where a web server can only send it whole. Its size may then be unknown, and 0.
+    has_ranges: bool = True
 
 
 class Changed(OSError):
@@ -28,6 +33,7 @@ class Store(Protocol):
     Methods raise FileNotFoundError, FileExistsError or PermissionError where those fit, and a
     plain OSError for the rest. None reports a failure as an answer: a server that is down does
     not mean that a file is missing. A call that raises may still have had its effect.
+    Threads may share a store. One whose scheme is not in `SCHEMES` has only the first three.
     """
 
     def stat(self, path: str) -> Entry: ...
