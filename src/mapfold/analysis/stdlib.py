@@ -53,6 +53,21 @@ WRITERS = _names("""
     intersection_update move_to_end pop popitem popleft remove reverse rotate setdefault sort
     subtract symmetric_difference_update update
 """)
+#: Those of the readers whose result is text, or a new list of text.
+MAKES_TEXT = _names("""
+    casefold decode findall format join lower lstrip rsplit rstrip split splitlines strip upper
+""")
+#: By package, the functions and methods that only tell people what a job is doing.
+REPORTING = {
+    "mapfold": _names("count increment_counter set_status"),
+    "mrjob": _names("increment_counter set_status"),
+    "logging": _names("critical debug error exception info log warning"),
+}
+_OUTWARD = _names("""
+    commit execute executemany insert_many insert_one makedirs mkdir post publish put put_object
+    rename save send sendall system unlink update_one write write_bytes write_text writelines
+    writerow writerows
+""")
 
 _PURE_MODULES = _names("""
     base64 bisect cmath collections datetime fractions heapq itertools json math re statistics
@@ -100,6 +115,26 @@ def changed_argument(node: ast.AST) -> ast.expr | None:
         case ast.Call(ast.Name(name) | ast.Attribute(_, name), [target, *_]) if name in MUTATORS:
             return target
     return None
+
+
+def seems_to_write(call: ast.Call) -> bool:
+    """Whether it looks like a write to a file or a service."""
+    name = getattr(call.func, "attr", None) or getattr(call.func, "id", "")
+    if name != "open":
+        return name in _OUTWARD
+    given = [*call.args, *(keyword.value for keyword in call.keywords)]
+    modes = [set(x.value) for x in given if isinstance(x, ast.Constant) and type(x.value) is str]
+    return any(mode <= set("rwaxbt+") and mode & set("wax+") for mode in modes)
+
+
+def is_console(thing: object) -> bool:
+    streams = sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__
+    return thing is not None and any(thing is stream for stream in streams)
+
+
+def is_cached(thing: object) -> bool:
+    """Whether it is a function under `functools.cache` or `lru_cache`."""
+    return origin(type(thing)) == ("functools", "_lru_cache_wrapper")
 
 
 def origin(thing: object) -> tuple[str, str]:

@@ -9,7 +9,6 @@ initial_values
 operands    compiles per-value code, and shares identical folds
 calls       folds the calls that consume a stream: `sum`, `max`, `next` and others
 finish      folds a loop's updates, and makes what remains of the reducer
-changes     refuses a reducer that could tell a kept value from the real one
 combiners   proves that a combiner can be skipped
 pruning     for reducers that need only the distinct or the best values
 limits      how often a loop that counts its rounds can run

@@ -262,10 +262,8 @@ class FoldRewriter(Calls):
         kinds = [entry.fold.kind for entry in self.operands.entries]
         kept = {index for index, kind in enumerate(kinds) if kind in ("min", "max", *PICKS)}
         if kept:
-            from mapfold.planner.folds.changes import Kept
-
-            values = Kept(self.subject, self.body, lambda node: self.index_of(node) in kept)
-            values.check(read_again=self.operands.uses > 1 or self.reads_repeatedly)
+            again = self.operands.uses > 1 or self.reads_repeatedly
+            self.subject.check_copies(self.body, lambda node: self.index_of(node) in kept, again)
 
     def _check_handlers(self) -> None:
         """Unfold must reach the engine."""

@@ -39,9 +39,7 @@ class Pruner(Flow):
         if not self.labels:
             return None
         if len(self.labels) > 1 or self.reads_repeatedly:
-            from mapfold.planner.folds.changes import Kept
-
-            Kept(self.subject, body, lambda node: hasattr(node, "planned")).check(read_again=True)
+            self.subject.check_copies(body, lambda node: hasattr(node, "planned"), read_again=True)
         checks = [self.operands.operand(counted(o.body), o.risks) for o in self.obligations]
         selection = Selection(self.needs, list(filter(None, checks)), received)
         ranked = any(isinstance(need, Ranks) for need in self.needs)

@@ -9,7 +9,7 @@ from types import ModuleType
 from typing import Any, NamedTuple
 
 from mapfold.analysis import stdlib
-from mapfold.analysis.effects import is_stateless
+from mapfold.analysis.effects import effects_in, is_stateless
 from mapfold.analysis.scopes import bound_names, parameter_names, walk
 from mapfold.analysis.stdlib import MISSING
 from mapfold.analysis.syntax import definition, unwrap
@@ -29,14 +29,17 @@ _ARITHMETIC: dict[type, Callable[..., Any]] = {
 class Refusal(Exception):
     """The reducer cannot be taken apart."""
 
-    def __init__(self, text: str, at: ast.AST | None = None) -> None:
+    def __init__(self, text: str, at: ast.AST | Reason | None = None) -> None:
         self.text = text
-        self.line: int | None = getattr(at, "lineno", None)
+        self._file = at.file if isinstance(at, Reason) else None
+        self.line = at.line if isinstance(at, Reason) else getattr(at, "lineno", None)
 
     def reason(self, target: object) -> Reason:
         if found := unwrap(target):
             code = found[0].__code__
-            return Reason(self.text, code.co_filename, self.line or code.co_firstlineno)
+            return Reason(
+                self.text, self._file or code.co_filename, self.line or code.co_firstlineno
+            )
         return Reason(self.text)
 
 
@@ -154,6 +157,20 @@ class Subject:
         if isinstance(root, ast.Name) and root.id in self.properties:
             return stdlib.mutable_depth(thing) == 0 or self._settled
         return stdlib.is_pure_library(thing) or self._settled
+
+    def check_copies(
+        self, body: list[ast.stmt], gives: Callable[[ast.AST], bool], read_again: bool
+    ) -> None:
+        """Refuse a `body` that could tell the copies that it is given from the real values.
+
+        A change to one matters only if the values are `read_again`, and that would miss it.
+        """
+        effects = effects_in(self.target, body, self.constants, gives)
+        if read_again and (place := effects.edit or effects.leak):
+            raise Refusal("may change one of its values", place)
+        for place, other in effects.identity_tests.items():
+            if not (other and isinstance(other.value, type)):
+                raise Refusal("compares one of its values with `is`", place)
 
     @cached_property
     def _settled(self) -> bool:
