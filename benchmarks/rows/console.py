@@ -18,8 +18,8 @@ from benchmarks.console import serving
 from benchmarks.data import Dataset, fill, scatter
 from benchmarks.model import Case, Contender, Key, Results, Row, Verdict
 from benchmarks.targets import both
-from mapfold.api.loading import find_job
 from mapfold.history.recorder import Recorder
+from mapfold.jobs.loading import find_job
 from mapfold.model import counters, events
 from mapfold.model.settings import GB, MB, Settings
 

@@ -2,8 +2,7 @@
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from mapfold.api.job import Job
-    from mapfold.api.loading import load
+    from mapfold.api.job import Job, load
     from mapfold.api.result import Result
     from mapfold.model.counters import count
     from mapfold.model.errors import JobError, MapfoldError, UsageError
@@ -23,8 +22,7 @@ __all__ = [
 ]
 
 _HOMES = {
-    "api.job": ["Job"],
-    "api.loading": ["load"],
+    "api.job": ["Job", "load"],
     "api.result": ["Result"],
     "model.counters": ["count"],
     "model.errors": ["JobError", "MapfoldError", "UsageError"],

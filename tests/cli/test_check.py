@@ -19,6 +19,7 @@ MEAN = """
 """
 SOUND = {
     "folded": NUMBERS + MEAN,
+    "a combiner that is skipped": NUMBERS + MEAN + "    combiner = reducer\n",
     "a true combiner": NUMBERS + SUM + "    combiner = reducer\n",
     "map-only": NUMBERS,
     "sorted values": NUMBERS
@@ -45,23 +46,35 @@ UNSOUND = {
         yield line, os.urandom(8).hex()
     """,
     "split among more tasks": """
-    seen = set()
-    def mapper(line):
-        if line[0] not in seen:
-            seen.add(line[0])
-            yield line[0], 1
+    class Mapper:
+        def setup(self):
+            self.seen = set()
+        def __call__(self, line):
+            if line[0] not in self.seen:
+                self.seen.add(line[0])
+                yield line[0], 1
+    mapper = Mapper()
     """
     + SUM,
-    "with the combiner": NUMBERS + MEAN + "    combiner = reducer\n",
+    "with the combiner": """
+    def mapper(line):
+        yield line[0], int(line[2:])
+    def reducer(key, values):
+        yield key, sorted(values)[len(values) // 2]
+    combiner = reducer
+    """,
 }
 NOTABLE = {
     "records in another order": NUMBERS + "    def reducer(k, v):\n        yield k, v[0]\n",
     "with more reducers": NUMBERS
     + """
-    seen = []
-    def reducer(key, values):
-        seen.append(key)
-        yield key, len(seen)
+    class Reducer:
+        def setup(self):
+            self.seen = []
+        def __call__(self, key, values):
+            self.seen.append(key)
+            yield key, len(self.seen)
+    reducer = Reducer()
     """,
 }
 
@@ -112,7 +125,9 @@ def test_state_in_a_later_step_is_found(check):
     ranks = itertools.count()
     job = mapfold.Job(mapper, reducer).then(lambda key, mean: [(key, next(ranks))])
     """
-    assert "split among more tasks" in differing(check(NUMBERS + MEAN + job, status=1))
+    assert "split among more tasks" not in check(NUMBERS + MEAN + job)
+    report = check(NUMBERS + MEAN + job, "--state-per-task", status=1)
+    assert "split among more tasks" in differing(report)
 
 
 def test_a_reducer_that_needs_its_combiner_is_reported(check):
@@ -122,7 +137,9 @@ def test_a_reducer_that_needs_its_combiner_is_reported(check):
     def reducer(key, values):
         yield key, sum([n for (n,) in values][::-1])
     """
-    assert "without it, the reducer raised TypeError" in check(NUMBERS + job, status=1)
+    assert "without it, the reducer raised TypeError" in check(
+        NUMBERS.replace(" / 7", "") + job, status=1
+    )
 
 
 def test_a_failure_in_another_order_names_its_record(check):
@@ -133,7 +150,7 @@ def test_a_failure_in_another_order_names_its_record(check):
             header = line
         yield header, 1
     """
-    assert re.search(r"the job fails: in/[12], line \d+: .*NameError", check(job, status=1))
+    assert re.search(r"the job fails: in/[12], line \d+: .*NameError", check(job))
 
 
 def test_a_job_that_always_fails_gets_its_usual_message(check):

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from mapfold import Text, UsageError
-from mapfold.api.conf import Property, read_conf
-from mapfold.api.declared import declare
+from mapfold.config.conf import Property, read_conf
+from mapfold.config.declared import declare
 from mapfold.model.settings import OPTIONS
 
 SPRING = """\

@@ -9,10 +9,10 @@ from pathlib import Path
 
 import pytest
 
-from mapfold.api.declared import INPUT_NAMES, OUTPUT_NAMES
-from mapfold.api.loading import shipped_jobs
-from mapfold.api.options import ALIASES
 from mapfold.cli.main import COMMANDS
+from mapfold.config.declared import INPUT_NAMES, OUTPUT_NAMES
+from mapfold.config.options import ALIASES
+from mapfold.jobs.loading import shipped_jobs
 from mapfold.model.settings import OPTIONS
 
 DOCS = Path(__file__).parents[2] / "docs"

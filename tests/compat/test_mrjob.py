@@ -1,8 +1,10 @@
 """Loading mrjob classes, and what mapfold does for them that mrjob has no twin of."""
 
+import importlib
 import json
 import subprocess
 import sys
+import types
 from functools import reduce
 from operator import add
 from pathlib import Path
@@ -12,6 +14,8 @@ import pytest
 
 import mapfold
 from mapfold.folds import Folding
+from mapfold.model.settings import Settings
+from mapfold.planner.plan import plan_job
 
 SPLIT = "def mapper(self, _, line):\n    for word in line.split():\n        yield word, 1\n"
 SUM = "def reducer(self, word, ones):\n    yield word, sum(ones)\n"
@@ -131,7 +135,7 @@ def test_a_package_holds_the_files_of_the_class(jobs, data, cli):
 )
 def test_which_steps_fold(jobs, name, folded):
     steps = mapfold.load(jobs / f"{name}.py").steps
-    assert [isinstance(step.adapter.folding, Folding) for step in steps] == folded
+    assert [isinstance(step.shuffle, Folding) for step in steps] == folded
 
 
 def test_a_mapper_compiles_with_what_mapper_init_left(job, cli):
@@ -193,8 +197,77 @@ def reducer(self, word, ones):
 def test_state_that_outlives_a_task_is_found(job, change, shared):
     body = "total, seen = 0, set()\ndef note(self, line):\n    self.seen.add(line)\n"
     file = job(f"{body}def mapper(self, _, line):\n    {change}\n", "import heapq\nSEEN = [{}]\n")
-    assert bool(mapfold.load(file).shares_state) == shared
-    assert not mapfold.load(file, arguments=["-r", "local"]).shares_state
+
+    def shares_state(*arguments):
+        steps = mapfold.load(file, arguments=arguments).steps
+        return plan_job(steps, {}, Settings(), False)[0].state.needs_one_process
+
+    assert bool(shares_state()) == shared
+    assert not shares_state("-r", "local")
+
+
+@pytest.mark.parametrize(
+    "change", ["alias = SEEN; alias.add(line)", "note(SEEN, line)", "getattr(SEEN, 'add')(line)"]
+)
+def test_a_reducer_reads_a_global_however_the_mapper_filled_it(job, cli, write, change):
+    write("lines.txt", "a\na\nb\nc\n")
+    body = f"def mapper(self, _, line):\n    {change}\n    yield line, 1\n"
+    body += "def reducer(self, key, ones):\n    yield key, sum(ones) / len(SEEN)\n"
+    file = job(body, "SEEN = set()\ndef note(into, line): into.add(line)\n")
+    assert cli("run", file, "lines.txt").stdout.startswith(f'"a"\t{2 / 3}\n')
+
+
+def test_a_mapper_with_state_and_no_hook_gets_each_file_whole(job, cli, write):
+    write("long.txt", "header\n" + "a\n" * 100_000)
+    body = "first = True\ndef mapper(self, _, line):\n"
+    body += "    if not self.first: yield line, 1\n    self.first = False\n"
+    done = cli("run", job(body + SUM), "long.txt", "--split-size", "50K")
+    assert done.stdout == '"a"\t100000\n'
+
+
+def test_steps_may_come_from_another_class(job, cli):
+    other = f"class Other(MRJob):\n{indent(SPLIT + SUM, '    ')}\n"
+    file = job(
+        "def steps(self):\n    return Other().steps()\n",
+        other + "if __name__ == '__main__': Job.run()\n",
+    )
+    assert cli("run", file, "in.txt", "--workers", 1).stdout == '"a"\t2\n"b"\t1\n'
+
+
+@pytest.mark.parametrize("name", ["compat", "conf", "job", "protocol", "py2", "step", "util"])
+def test_every_public_name_of_mrjob_is_there(name):
+    real = importlib.import_module(f"mrjob.{name}")
+    ours = importlib.import_module(f"mapfold.compat.mrjob.package.{name}")
+    defined = [
+        each
+        for each, value in vars(real).items()
+        if not (each.startswith("_") or isinstance(value, types.ModuleType | None))
+        if name == "py2" or getattr(value, "__module__", real.__name__) == real.__name__
+        if not each.startswith("ZIP_") and each != "jobconf_dict"  # Left over from its imports.
+    ]
+    assert defined and [each for each in defined if not hasattr(ours, each)] == []
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "conf.combine_envs({'PATH': 'a', 'X': '1'}, None, {'PATH': 'b', 'X': '2'})",
+        "conf.combine_cmds(['a'], 'sort -k 2', None)",
+        "conf.combine_jobconfs({'a': True, 'b': 1, 'c': 'x'}, {'c': None})",
+        "conf.combine_opts({'a': conf.combine_lists}, {'a': [1], 'b': 1}, {'a': [2], 'b': None})",
+        "[compat.uses_yarn(each) for each in ('0.20', '0.23.1', '1.2', '3.4')]",
+        "compat.map_version('2.4', {'1': 'a', '2.3': 'b', '2.10': 'c'})",
+        "compat.translate_jobconf('map.input.file', '3.1')",
+        "compat.translate_jobconf_for_all_versions('mapreduce.task.partition')",
+        "list(util.unique('abca'))",
+    ],
+)
+def test_rare_helpers_give_what_mrjobs_do(call):
+    def result(package):
+        names = ("compat", "conf", "util")
+        return eval(call, {each: importlib.import_module(f"{package}.{each}") for each in names})
+
+    assert result("mapfold.compat.mrjob.package") == result("mrjob")
 
 
 def test_shared_state_cannot_go_to_a_cluster(jobs, data, cli):

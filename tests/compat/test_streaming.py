@@ -20,6 +20,12 @@ def stream(cli, write):
     return stream
 
 
+def test_a_file_goes_whole_to_one_mapper_unless_a_size_is_given(stream):
+    flags, text = "-mapper 'tail -n +2' -reducer 'wc -l' --workers 2", "header\n" + "a\n" * 200_000
+    assert stream(flags, text).stdout.split() == ["200000"]
+    assert stream(f"{flags} --split-size 200004", text).stdout.split() == ["199999"]
+
+
 @pytest.mark.parametrize(
     ("key", "hashed", "by_field"),
     [

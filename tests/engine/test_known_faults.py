@@ -50,7 +50,7 @@ def test_a_combiner_may_not_change_the_key(write):
             yield "p", value
             yield "q", value
 
-    job = mapfold.Job(lambda line: [("k", int(line))], total, combiner)
+    job = mapfold.Job(lambda line: [("k", int(line))], lambda k, v: [(k, repr(v))], combiner)
     with pytest.raises(mapfold.JobError, match="a combiner may not change the key"):
         job.run(write("in", "1\n2\n"))
 

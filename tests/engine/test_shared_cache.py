@@ -1,8 +1,9 @@
 import os
 import time
 
+import pytest
+
 from mapfold.system.children import in_child
-from mapfold.system.forking import alongside
 from mapfold.system.shared_cache import SharedCache
 
 
@@ -14,7 +15,7 @@ def signed(question):
 def test_each_question_is_answered_once(tmp_path):
     shared, ours = SharedCache(str(tmp_path), 2), []
     questions = ["a", "b", "c"]
-    theirs = alongside(
+    theirs = in_child(
         lambda: shared.map(signed, questions), lambda: ours.extend(shared.map(signed, questions))
     )
     assert theirs == ours
@@ -29,7 +30,8 @@ def test_questions_with_one_checksum_keep_their_own_answers(tmp_path):
 
 def test_the_work_of_a_member_that_dies_is_done_again(tmp_path):
     shared = SharedCache(str(tmp_path), 2)
-    assert alongside(lambda: shared.map(lambda _: os._exit(1), ["a"]), lambda: None) is None
+    with pytest.raises(ChildProcessError):
+        in_child(lambda: shared.map(lambda _: os._exit(1), ["a"]))
     assert in_child(lambda: shared.map(str.encode, ["a"])) == [b"a"]
 
 

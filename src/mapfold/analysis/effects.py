@@ -20,13 +20,17 @@ from mapfold.analysis.syntax import unwrap
 from mapfold.analysis.walk import Walk, call
 
 
-def is_stateless(target: object) -> bool:
+def is_stateless(target: object, prepared: bool = False) -> bool:
     """Whether calls provably cannot influence one another. They may print and bump counters.
 
-    It holds for the variables as they are now, and says nothing of `setup` and `cleanup`.
+    It says nothing of `setup` and `cleanup`. A branch that the variables rule out as they are now
+    does not count, unless other code will have `prepared` them first.
     """
-    found = unwrap(target)
-    return found is not None and _proves(Proof(found[0], pure=False), *found, 0)
+    if (found := unwrap(target)) is None:
+        return False
+    proof = Proof(found[0], pure=False)
+    proof.trusts_variables = not prepared
+    return _proves(proof, *found, 0)
 
 
 def is_pure(function: FunctionType) -> bool:
@@ -38,16 +42,19 @@ def is_pure(function: FunctionType) -> bool:
     return _proves(Proof(function, pure=True), function, None, ARGUMENTS)
 
 
-def effects_of(*targets: object, own: OwnCode | None = None) -> Effects:
-    """Of calling any of `targets`. Only what their arguments hold counts as the arguments."""
+def effects_of(
+    *targets: object, own: OwnCode | None = None, whole_arguments: bool = False
+) -> Effects:
+    """Of calling any of `targets`. As a rule only what the arguments hold counts as them."""
+    given = ARGUMENTS if whole_arguments else holding(ARGUMENTS)
     effects = Effects(own or OwnCode(targets))
 
     def walk() -> None:
         for target in targets:
             if found := unwrap(target):
-                call(effects, *found, holding(ARGUMENTS))
+                call(effects, *found, given)
             else:
-                effects.doubt(holding(ARGUMENTS))
+                effects.doubt(given)
 
     effects.settle(walk)
     return effects

@@ -40,7 +40,7 @@ class Change(NamedTuple):
     place: Reason
     #: Whether the name is assigned, rather than its object changed in place.
     assigns: bool
-    #: If not, the code changes something that may merely be a copy, or a number.
+    #: If not, the code changes something that may merely be a copy.
     sure: bool
 
 
@@ -119,11 +119,12 @@ class Effects:
         self._record(Change(target, self.place, assigns=True, sure=True))
         self._store(stored)
 
-    def mutate(self, target: int, stored: int, sure: bool = False) -> None:
+    def mutate(self, target: int, stored: int, sure: bool | None = False) -> None:
+        """`sure` is None for `+=`, whose target is far more often a number or a string."""
         self._exposed |= target & BEING
         if target & BEING & ARGUMENTS:
             self.edit = self.edit or self.place
-        if target >> 2 * _FIRST_OUTSIDE:
+        if sure is not None and target >> 2 * _FIRST_OUTSIDE:
             for number, outside in enumerate(self._outside, _FIRST_OUTSIDE):
                 if target >> 2 * number & 1:
                     self._record(Change(outside, self.place, assigns=False, sure=sure))
@@ -163,7 +164,7 @@ class Proof(Effects):
     def assign(self, target: Outside, stored: int) -> None:
         raise Unproven
 
-    def mutate(self, target: int, stored: int, sure: bool = False) -> None:
+    def mutate(self, target: int, stored: int, sure: bool | None = False) -> None:
         if target & BEING:
             raise Unproven
         self._store(stored)

@@ -45,7 +45,7 @@ def definition(function: object) -> ast.FunctionDef | None:
         tree: ast.FunctionDef = function.__dict__[_TREE]
         return tree
     code = function.__code__
-    for text in _texts(code.co_filename):
+    for text in texts(code.co_filename):
         if found := _definition(code, code.co_filename, text):
             return found
     return None
@@ -96,7 +96,7 @@ def generate(
     return function
 
 
-def _texts(filename: str) -> Iterator[str | bytes]:
+def texts(filename: str) -> Iterator[str | bytes]:
     if filename in _remembered:
         yield _remembered[filename]
     # Notebooks keep each cell here, and have imported linecache to do so.
@@ -118,8 +118,8 @@ def _compile(source: str | bytes | ast.Module, filename: str, flags: int = 0) ->
         return compile(source, filename, "exec", flags, dont_inherit=True)
 
 
-def _code_objects(code: CodeType) -> list[CodeType]:
-    nested = (_code_objects(c) for c in code.co_consts if isinstance(c, CodeType))
+def code_objects(code: CodeType) -> list[CodeType]:
+    nested = (code_objects(c) for c in code.co_consts if isinstance(c, CodeType))
     return [code, *(inner for group in nested for inner in group)]
 
 
@@ -127,7 +127,7 @@ def _code_objects(code: CodeType) -> list[CodeType]:
 def _module(filename: str, text: str | bytes, flags: int) -> tuple[ast.Module, list[CodeType]]:
     # Compiling the text again is quicker than converting the tree back.
     tree = _compile(text, filename, ast.PyCF_ONLY_AST)
-    return tree, _code_objects(_compile(text, filename, flags))
+    return tree, code_objects(_compile(text, filename, flags))
 
 
 @lru_cache(maxsize=256)
@@ -140,7 +140,7 @@ def _definition(code: CodeType, filename: str, text: str | bytes) -> ast.Functio
     if code not in codes:
         # Notebooks compile statement by statement, which changes how `module.f()` is called.
         module = ast.Module([s for s in module.body if _spans(s, code.co_firstlineno)], [])
-        codes = _code_objects(_compile(module, filename, flags))
+        codes = code_objects(_compile(module, filename, flags))
         if code not in codes:
             return None
     candidates = _candidates(module, code)
@@ -184,7 +184,7 @@ def _tell_apart(
     moved = clone(module)
     for line, node in enumerate(_candidates(moved, code), 1):
         node.lineno, node.end_lineno = line, line + 1
-    moved_codes = _code_objects(_compile(moved, code.co_filename, flags))
+    moved_codes = code_objects(_compile(moved, code.co_filename, flags))
     if len(moved_codes) != len(codes):
         return []
     line = moved_codes[codes.index(code)].co_firstlineno

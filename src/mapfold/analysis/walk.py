@@ -234,7 +234,8 @@ class Walk:
                 # A list takes no number, so adding one changes no argument in place.
                 counts = isinstance(value, ast.Constant) and not isinstance(node.op, ast.Mult)
                 counts |= isinstance(node.op, ast.Div)
-                effects.mutate(old & ~ARGUMENTS if counts and not effects.pure else old, taken)
+                old &= ~ARGUMENTS if counts and not effects.pure else -1
+                effects.mutate(old, taken, sure=None)
                 self.assign(target, taken)
             case ast.Delete(targets):
                 for target in targets:

@@ -1,1 +1,1 @@
-"""Jobs as users define, load and run them."""
+"""`Job`, `Result`, and the one path of every run."""

@@ -6,15 +6,15 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from mapfold.api.host import Host
-from mapfold.api.job import Job
-from mapfold.api.options import resolve
 from mapfold.api.result import Result
+from mapfold.config.options import resolve
+from mapfold.jobs.definition import Definition
 from mapfold.model.errors import UsageError
 from mapfold.model.events import Event, Listener, Log, Notice, Tier
 
 
 def run_from_python(
-    job: Job,
+    job: Definition,
     inputs: Iterable[Any],
     records: Iterable[Any] | None,
     output: str | os.PathLike[str] | None,
@@ -23,7 +23,9 @@ def run_from_python(
     options: Mapping[str, Any],
 ) -> Result:
     settings, params = resolve(options, params)
-    settings = settings._replace(files=(*job.files, *settings.files), arguments=job.arguments)
+    settings = settings._replace(
+        files=(*job.origin.files, *settings.files), arguments=job.origin.arguments
+    )
     given = list(_flattened(inputs))  # Keeps each Result, and so its files, until the run ends.
     sources: list[Any] = [each.as_source() if isinstance(each, Result) else each for each in given]
     if bool(sources) == (records is not None):
@@ -41,14 +43,15 @@ def run_from_python(
             sys.stderr.write(event.text if isinstance(event, Log) else f"mapfold: {event.text}\n")
 
     destination = None if output is None else os.fspath(output)
-    rest: tuple[Any, ...] = (sources, destination, params, settings, result.folder)
+    fields: dict[str, Any] = {"inputs": sources, "output": destination, "params": dict(params)}
+    fields |= {"settings": settings, "keep": result.folder}
     if records is None and settings.on == "local":
         with Host() as host:
-            result.counters, result.bad_records = host.run(job, rest, listen)
+            result.counters, result.bad_records = host.run(job, fields, listen)
     else:
         from mapfold.api.running import Request, run
 
-        result.counters, result.bad_records = run(Request(job, *rest), listen)
+        result.counters, result.bad_records = run(Request(job, **fields), listen)
     return result
 
 

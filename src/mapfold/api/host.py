@@ -8,14 +8,13 @@ import os
 import pickle
 import signal
 import sys
-from types import ModuleType
 from typing import IO, Any, Self
 
-from mapfold.api.job import Job
+from mapfold.jobs.definition import Definition
 from mapfold.model.errors import JobError, MapfoldError, UsageError
 from mapfold.model.events import Listener
 from mapfold.system import processes
-from mapfold.system.pickling import dumps, pack_code, read_message, unpack_code, write_message
+from mapfold.system.pickling import dumps, read_message, write_message
 
 _START = "import sys; sys.path[:] = sys.argv[4:]; from mapfold.api.host import serve; serve()"
 
@@ -54,10 +53,14 @@ class Host:
         self._replies.close()
         os.waitpid(self._pid, 0)
 
-    def run(self, job: Job, rest: tuple[Any, ...], listen: Listener) -> Any:
-        """`rest` are the fields of a Request after its job. Returns the fields of a Report."""
+    def run(self, job: Definition, fields: dict[str, Any], listen: Listener) -> Any:
+        """`fields` are the other fields of a Request. Returns the fields of a Report."""
+        from mapfold.shipping.parcel import pack
+
+        parcel = pack(job, fields["params"], {})
+        rest = {name: value for name, value in fields.items() if name != "params"}
         with open(self._requests, "wb", closefd=False) as requests:
-            write_message(requests, _pack(job, rest))
+            write_message(requests, dumps((job.origin.file, parcel, rest)))
         try:
             while (data := read_message(self._replies)) is not None:
                 reply = pickle.loads(data)
@@ -69,46 +72,6 @@ class Host:
         except EOFError:
             pass
         raise JobError("the run was killed")
-
-
-def _pack(job: Job, rest: tuple[Any, ...]) -> bytes:
-    given = [*rest[0], *rest[2].values()]
-    if job.file and all(type(value) in (str, int, float, bool) for value in given):
-        # The host loads the file itself, as the command would. This spares importing cloudpickle.
-        return pickle.dumps(((job.file, *rest), {}, {})) + pickle.dumps({})
-    from mapfold.api.state import module_state
-
-    try:
-        request = (job.file or job, *rest), notebook_cells(), module_state()
-        return pack_code(request, own_modules(job))
-    except (TypeError, pickle.PicklingError) as error:
-        raise UsageError(
-            f"the job cannot be sent to its workers: {error}. "
-            "Open files, locks and connections belong in a `setup` method"
-        ) from error
-
-
-def notebook_cells() -> dict[str, Any]:
-    """Source that has no file, which the planner and tracebacks need."""
-    cache = getattr(sys.modules.get("linecache"), "cache", {})
-    return {name: entry for name, entry in cache.items() if entry[1:2] == (None,)}
-
-
-def own_modules(job: Job) -> list[ModuleType]:
-    """The user's modules that define the job. Their globals must travel as they are now."""
-    code = [part for step in job.steps for each in step for part in _parts(each)]
-    modules = [sys.modules.get(getattr(part, "__module__", None) or "") for part in code]
-    installed = (os.path.dirname(os.__file__), os.path.dirname(os.path.dirname(__file__)))
-    return [
-        module
-        for module in modules
-        if module and (file := getattr(module, "__file__", None))
-        if "-packages" not in file and not file.startswith(installed)
-    ]
-
-
-def _parts(code: Any) -> list[Any]:
-    return list(code) if isinstance(code, tuple) else [code, getattr(code, "func", None)]
 
 
 def serve() -> None:
@@ -137,22 +100,16 @@ def _answer(incoming: IO[bytes], outgoing: IO[bytes]) -> None:
         write_message(outgoing, dumps(message))
         outgoing.flush()
 
+    __import__("mapfold.shipping.parcel")  # While the caller is still packing.
     if (data := read_message(incoming)) is None:
         return
     try:
-        fields, cells, state = unpack_code(data)
-        if state:
-            from mapfold.api.state import restore_state
-
-            restore_state(state)
+        file, parcel, rest = pickle.loads(data)
+        job, params = parcel.open()
     except Exception as error:
         reply(UsageError(f"the job cannot be loaded by its workers: {summary(error)}"))
         return
-    if cells:
-        import linecache
-
-        linecache.cache.update(cells)
     try:
-        reply(list(run(Request(*fields), reply)))
+        reply(list(run(Request(job or file, params=params, update=parcel.update, **rest), reply)))
     except MapfoldError as error:
         reply(error)

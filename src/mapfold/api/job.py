@@ -1,70 +1,27 @@
-"""`Job`: steps, and how to read their input."""
+"""`Job`, and `load`, which gives the one in a file."""
 
 import os
+import sys
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import chdir
 from typing import Any, TypeAlias
 
 from mapfold.api.result import Result
+from mapfold.jobs.definition import Definition
 from mapfold.model.errors import UsageError
 from mapfold.model.events import Listener
-from mapfold.model.formats import Format
-from mapfold.model.steps import Function, Reason, Role, Step
-from mapfold.sinks.encoders import Encoder
+from mapfold.system.folders import new_scratch
 
 Input: TypeAlias = str | os.PathLike[str] | Result
 
 
-class Job:
+class Job(Definition):
     """A mapper and a reducer, and any further steps. A job never changes once it is made.
 
     >>> job = Job(lambda line: [(word, 1) for word in line.split()], lambda w, n: [(w, sum(n))])
     >>> dict(job.run(records=["to be or not to be"]))
     {'be': 2, 'not': 1, 'or': 1, 'to': 2}
     """
-
-    def __init__(
-        self,
-        mapper: Function | Role | None = None,
-        reducer: Function | Role | None = None,
-        combiner: Function | Role | None = None,
-        *,
-        format: Format | None = None,
-        sort_values: bool | Function = False,
-        partitioner: Function | None = None,
-        columns: Sequence[str] | None = None,
-        name: str = "job",
-    ) -> None:
-        self.steps: tuple[Step, ...] = (Step(mapper, reducer, combiner, sort_values, partitioner),)
-        self.format = format
-        self.columns = _checked(columns)
-        self.name = name
-        #: The file that defines exactly this job, if it was loaded from one.
-        self.file: str | None = None
-        #: Side files that it was loaded with.
-        self.files: tuple[str, ...] = ()
-        #: The command line that it was loaded with, if it is an mrjob class.
-        self.inputs: tuple[str, ...] = ()
-        self.arguments: tuple[str, ...] = ()
-        #: For an mrjob or Streaming job: its own text output, in parts named `part-00000`.
-        self.encoder: Encoder | None = None
-        #: Why the tasks of an mrjob class must all run in one process, if they must.
-        self.shares_state: Reason | None = None
-
-    def then(
-        self,
-        mapper: Function | Role | None = None,
-        reducer: Function | Role | None = None,
-        combiner: Function | Role | None = None,
-        *,
-        sort_values: bool | Function = False,
-        partitioner: Function | None = None,
-        columns: Sequence[str] | None = None,
-    ) -> "Job":
-        """This job with one more step, whose mapper takes `(key, value)`."""
-        job = Job(format=self.format, columns=columns or self.columns, name=self.name)
-        job.steps = (*self.steps, Step(mapper, reducer, combiner, sort_values, partitioner))
-        job.files = self.files
-        return job
 
     def run(
         self,
@@ -84,15 +41,32 @@ class Job:
 
         return run_from_python(self, inputs, records, output, params or {}, on_event, options)
 
-    def __repr__(self) -> str:
-        return f"<mapfold.Job {self.name!r} of {len(self.steps)} step(s)>"
 
+def load(
+    job: str | os.PathLike[str],
+    *,
+    files: Sequence[str | os.PathLike[str]] = (),
+    arguments: Sequence[str] = (),
+) -> Job:
+    """The job in a Python file, or a shipped one by name.
 
-def _checked(columns: Sequence[str] | None) -> tuple[str, ...] | None:
-    if columns is None:
-        return None
-    if not isinstance(columns, list | tuple) or not all(isinstance(c, str) for c in columns):
-        raise UsageError("columns is a list of names, such as ['word', 'count']")
-    if len(set(columns)) < len(columns):
-        raise UsageError(f"columns has a name twice: {list(columns)}")
-    return tuple(columns)
+    `files` are its side files, and `arguments` the options of an mrjob class.
+    """
+    if os.fspath(job).endswith(".pyz"):
+        raise UsageError(f"{job} is a package, which only the mapfold command runs")
+    from mapfold.jobs.loading import find_job, load_file
+    from mapfold.jobs.sidefiles import make_workdir
+    from mapfold.shipping.variables import digests_of
+
+    side_files, imported = tuple(map(os.path.abspath, files)), set(sys.modules)
+    scratch = new_scratch()
+    try:
+        workdir = make_workdir(side_files, scratch.path)
+        loaded = load_file(find_job(os.fspath(job)), workdir, arguments=arguments)
+        with chdir(workdir):
+            digests = digests_of(loaded, imported)
+    finally:
+        scratch.remove()
+    made = Job()
+    vars(made).update(vars(loaded))
+    return made.with_origin(files=(*loaded.origin.files, *side_files), digests=digests)

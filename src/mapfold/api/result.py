@@ -25,6 +25,21 @@ class Result:
     def __iter__(self) -> Iterator[tuple[Any, Any]]:
         yield from self.as_source().pairs()
 
+    def __getstate__(self) -> dict[str, Any]:
+        """The pairs go along, since their folder lasts only as long as this very object."""
+        from pathlib import Path
+
+        files = {path.name: path.read_bytes() for path in map(Path, self.as_source().locations)}
+        return {**vars(self), "folder": files}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        from pathlib import Path
+
+        self.__init__()  # type: ignore[misc]
+        for name, data in state.pop("folder").items():
+            Path(self.folder, name).write_bytes(data)
+        vars(self).update(state)
+
     def as_source(self) -> Any:
         from mapfold.sinks.pairs import committed_pairs
         from mapfold.sources.pairs import PairFiles

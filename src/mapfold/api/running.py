@@ -2,16 +2,16 @@
 
 import os
 import sys
-from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack, chdir
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from mapfold.api.conflicts import check_options, check_output
-from mapfold.api.job import Job
-from mapfold.api.loading import job_name, load_file
-from mapfold.api.sidefiles import by_name, make_workdir
 from mapfold.engines.base import ENGINES, Engine, Portable, Site
-from mapfold.engines.steps import run_steps
+from mapfold.engines.steps import refuse_on_cluster, run_job
+from mapfold.jobs.definition import Definition
+from mapfold.jobs.loading import job_name, load_file
+from mapfold.jobs.sidefiles import by_name, make_workdir
 from mapfold.model import counters
 from mapfold.model.errors import UsageError
 from mapfold.model.events import Listener, Notice, RunEnded, RunStarted
@@ -36,13 +36,15 @@ _IN_PROCESS = "mapfold.engines.local.inline:InlineEngine"
 
 class Request(NamedTuple):
     #: A job, or the absolute path of its file.
-    job: Job | str
+    job: Definition | str
     inputs: Sequence[str | PairFiles | GivenRecords]
     output: str | None
     params: Mapping[str, Any]
     settings: Settings
     #: A folder that gets the pairs for a Python caller. With no output either, they are printed.
     keep: str | None = None
+    #: Gives the job a Python caller's variables, once it is loaded.
+    update: Callable[[Definition], None] | None = None
 
     @property
     def name(self) -> str:
@@ -83,7 +85,7 @@ def _recorder(request: Request, emit: Listener) -> "Recorder | None":
     except ImportError:  # A Python that was built without SQLite.
         return None
     names = [each if isinstance(each, str) else "an earlier result" for each in inputs]
-    file = job if isinstance(job, str) else job.file
+    file = job if isinstance(job, str) else job.origin.file
     mapper = None if isinstance(job, str) else job.steps[0].mapper
     code = file or getattr(getattr(mapper, "__code__", None), "co_filename", None)
     return Recorder(emit, request.name, file, code, names, output, params, settings)
@@ -94,7 +96,11 @@ def _run(request: Request, emit: Listener, cleanup: ExitStack) -> Report:
     scratch = new_scratch()
     cleanup.callback(scratch.remove)
     job, settings, workdir = prepare(request.job, request.inputs, request.settings, scratch.path)
-    plans = plan_job(job.steps, request.params, settings, _reads_pairs(request, job))
+    with chdir(workdir):  # Planning imports the modules that job code imports late.
+        if request.update:
+            request.update(job)
+        plans = plan_job(job.steps, request.params, settings, _reads_pairs(request, job))
+    refuse_on_cluster(plans[0].state.needs_one_process, settings)
 
     def fields() -> frozenset[str] | None:
         from mapfold.planner.fields import used_fields
@@ -119,19 +125,17 @@ def _run(request: Request, emit: Listener, cleanup: ExitStack) -> Report:
     target = sink.begin([*read, *by_name(settings.files).values()])
 
     def pack() -> Portable:
-        from mapfold.api.portable import pack_job
+        from mapfold.shipping.portable import pack_job
 
         return pack_job(job, request.params, settings, plans[0].takes_pairs)
 
     emit(RunStarted(job.name, len(plans)))
     left_out = _report_left_out(request, sources, emit)
-    inline = job.shares_state or any(isinstance(source, GivenRecords) for source in sources)
-    if job.shares_state:
-        emit(Notice(f"{job.shares_state}, so tasks share one process, as in mrjob's inline runner"))
-    site = Site(job.name, settings, scratch.path, workdir, job.file, emit, pack)
+    inline = any(isinstance(source, GivenRecords) for source in sources)
+    site = Site(job.name, settings, scratch.path, workdir, job.origin.file, emit, pack)
     engine: Engine = load(_IN_PROCESS if inline else ENGINES[settings.on])(site)
     cleanup.callback(engine.close)
-    parts, totals, bad = run_steps(engine, plans, sources, target, settings, emit)
+    parts, totals, bad = run_job(engine, site, plans, sources, target)
 
     if left_out:
         totals[counters.LEFT_OUT] = left_out
@@ -145,23 +149,18 @@ def _run(request: Request, emit: Listener, cleanup: ExitStack) -> Report:
 
 
 def prepare(
-    job: Job | str, inputs: Sequence[object], settings: Settings, scratch: str
-) -> tuple[Job, Settings, str]:
+    job: Definition | str, inputs: Sequence[object], settings: Settings, scratch: str
+) -> tuple[Definition, Settings, str]:
     """The loaded job, the settings with its format and side files, and the folder it runs in."""
     workdir = make_workdir(settings.files, scratch)
     if isinstance(job, str):
         names = [each for each in inputs if isinstance(each, str)]
         job = load_file(job, workdir, arguments=settings.arguments, inputs=names)
-    if job.shares_state and settings.on != "local":
-        raise UsageError(
-            f"{job.shares_state}, which tasks on a cluster cannot share. "
-            "If they need not, add: -- -r local"
-        )
     # A package has its files under their bare names, and not where its class would look.
     given = by_name(settings.files)
     own_files = [
         file
-        for file in job.files
+        for file in job.origin.files
         if os.path.exists(file.partition("#")[0])
         or os.path.basename(file.rpartition("#")[2]) not in given
     ]
@@ -171,7 +170,7 @@ def prepare(
     return job, with_format(settings, job), workdir
 
 
-def with_format(settings: Settings, job: Job) -> Settings:
+def with_format(settings: Settings, job: Definition) -> Settings:
     """The job's format and encoding, unless the user gave others."""
     format = settings.format or job.format
     if format is None:
@@ -187,7 +186,7 @@ def with_format(settings: Settings, job: Job) -> Settings:
         raise UsageError(f"the job's format is {job.format!r}; mapfold expected {error}") from None
 
 
-def _reads_pairs(request: Request, job: Job) -> bool:
+def _reads_pairs(request: Request, job: Definition) -> bool:
     if any(isinstance(each, GivenRecords) for each in request.inputs):
         return wants_pairs(job.steps[0])
     kinds = {isinstance(each, PairFiles) for each in request.inputs}
@@ -198,7 +197,7 @@ def _reads_pairs(request: Request, job: Job) -> bool:
     return True in kinds
 
 
-def _open_sink(request: Request, job: Job, sources: Sequence[Source], scratch: str) -> Sink:
+def _open_sink(request: Request, job: Definition, sources: Sequence[Source], scratch: str) -> Sink:
     settings = request.settings
     sink: Sink | None = None
     encoder = choose_encoder(settings, job.columns, job.encoder)

@@ -9,10 +9,10 @@ from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import Any, NoReturn
 
-from mapfold.api.conf import Property, read_conf
-from mapfold.api.declared import Declared, declare
-from mapfold.api.loading import find_job, names_a_job
-from mapfold.api.sidefiles import by_name
+from mapfold.config.conf import Property, read_conf
+from mapfold.config.declared import Declared, declare
+from mapfold.jobs.loading import find_job, names_a_job
+from mapfold.jobs.sidefiles import by_name
 from mapfold.model.errors import UsageError, did_you_mean
 from mapfold.model.settings import OPTIONS, Settings
 from mapfold.system.folders import new_scratch
@@ -104,7 +104,7 @@ def declared_from(parsed: Namespace, leave_unset: bool = False) -> Declared:
     job = find_job(job)
     side_files: list[str] = []
     if job.endswith(".pyz"):
-        from mapfold.api.packages import open_package
+        from mapfold.shipping.packages import open_package
 
         scratch = new_scratch()
         atexit.register(scratch.remove)

@@ -6,11 +6,20 @@ Exit status 1 means that the same command may not always give the same answer.
 import textwrap
 from collections.abc import Sequence
 
-from mapfold.api.checking import Checked, check
 from mapfold.cli.arguments import Parser, declared_from, inputs_of
+from mapfold.inspection.checking import Checked, check
 from mapfold.model.secrets import redact
 
-_OPTIONS = ("format", "encoding", "query", "files", "skip_bad", "workers", "max_record_size")
+_OPTIONS = (
+    "format",
+    "encoding",
+    "query",
+    "files",
+    "skip_bad",
+    "workers",
+    "max_record_size",
+    "state_per_task",
+)
 
 
 def main(arguments: Sequence[str]) -> int:

@@ -5,11 +5,11 @@ import random
 import sys
 from collections.abc import Sequence
 
-from mapfold.api.loading import find_job
 from mapfold.api.result import Result
 from mapfold.api.running import Request
 from mapfold.cli.arguments import Parser, settings_from
 from mapfold.cli.run import run_and_show
+from mapfold.jobs.loading import find_job
 from mapfold.model.errors import UsageError
 
 CANDIDATES = ("Jaja", "Jiji", "Jojo", "Juju", "Jinjin")

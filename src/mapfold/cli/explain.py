@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from mapfold.api.explaining import explain
 from mapfold.cli.arguments import Parser, declared_from
+from mapfold.inspection.explaining import explain
 
 
 def main(arguments: Sequence[str]) -> int:

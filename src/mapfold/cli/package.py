@@ -7,15 +7,16 @@ import os
 from collections.abc import Sequence
 from contextlib import suppress
 
-from mapfold.api.conf import Property
-from mapfold.api.loading import job_name, load
-from mapfold.api.packages import is_package, write_package
+from mapfold.api.job import load
 from mapfold.api.running import with_format
 from mapfold.cli.arguments import Parser, declared_from, flags_from
+from mapfold.config.conf import Property
+from mapfold.jobs.loading import job_name
 from mapfold.model.errors import UsageError
 from mapfold.model.settings import OPTIONS
 from mapfold.planner.plan import plan_job
 from mapfold.planner.properties import MissingProperty
+from mapfold.shipping.packages import is_package, write_package
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -39,7 +40,7 @@ def main(arguments: Sequence[str]) -> int:
         for name, value in flags_from(parsed).items()
     ]
     try:
-        names = write_package(path, declared.job, job.files, [*declared.properties, *flags])
+        names = write_package(path, declared.job, job.origin.files, [*declared.properties, *flags])
     except OSError as error:
         raise UsageError(f"cannot write {path}: {error.strerror}") from None
     print(f"{path} holds {', '.join(names)}")

@@ -8,13 +8,13 @@ import re
 from argparse import SUPPRESS, Namespace
 from collections.abc import Sequence
 
-from mapfold.api.conf import read_conf
-from mapfold.api.options import resolve
 from mapfold.api.running import Request
 from mapfold.cli.arguments import Parser, flags_from
 from mapfold.cli.run import run_and_show
 from mapfold.compat.jobconf import normalised
 from mapfold.compat.streaming.job import Streaming, streaming_job
+from mapfold.config.conf import read_conf
+from mapfold.config.options import resolve
 from mapfold.model.errors import UsageError
 from mapfold.model.settings import OPTIONS
 

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 
-from mapfold.api.hadoop_names import RENAMED
+from mapfold.config.hadoop_names import RENAMED
 from mapfold.model.events import Phase
 from mapfold.planner.plan import StepPlan
 from mapfold.sources.base import Split

@@ -54,13 +54,16 @@ class Outcome(NamedTuple):
 
 
 class Engine(Protocol):
+    #: Whether its tasks take turns in this process, and so see one another's state.
+    is_one_process: bool
+
     def slots(self) -> int:
         """How many tasks can run at once."""
 
     def run_step(self, plan: StepPlan, tasks: Sequence[Sequence[Split]], target: Target) -> Outcome:
         """Run one map task for each list of splits, then the reduce tasks.
 
-        Raises Unfold if a reduce task does, and otherwise only a MapfoldError or an interrupt.
+        Raises Rerun if a task does, and otherwise only a MapfoldError or an interrupt.
         """
 
     def stash(self) -> Target:

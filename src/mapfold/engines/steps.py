@@ -1,16 +1,19 @@
 """Taking a job through its steps on any engine."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import accumulate, groupby
+from typing import TypeAlias
 
-from mapfold.engines.base import Engine, Outcome
+from mapfold.engines.base import Engine, Outcome, Site
+from mapfold.engines.state import WAY_BACK, Ladder, NeedsOneProcess, Tasks
 from mapfold.folds import Unfold
 from mapfold.model import counters
 from mapfold.model.errors import JobError, UsageError, preview
-from mapfold.model.events import Listener, Notice
+from mapfold.model.events import Notice
 from mapfold.model.settings import KB, MB, Settings
 from mapfold.model.steps import Reason
-from mapfold.planner.plan import StepPlan
+from mapfold.planner.plan import WHOLE, StepPlan
 from mapfold.sinks.base import BadRecord, Target
 from mapfold.sources.base import Source, Split
 from mapfold.tasks.interpreter import too_many_bad
@@ -25,29 +28,61 @@ _COST_OF_A_SPLIT = 4 * KB
 #: Splits are cut finer than tasks, so that tasks come out even.
 _SPLITS_PER_TASK = 16
 
+#: Divides a step's splits between its map tasks in a way of its own.
+Arrange: TypeAlias = Callable[[int, list[Split]], list[list[Split]]]
 
-def run_steps(
+
+def run_job(
     engine: Engine,
+    site: Site,
     plans: Sequence[StepPlan],
     sources: Sequence[Source],
     target: Target,
-    settings: Settings,
-    emit: Listener,
+    arrange: Arrange | None = None,
 ) -> Outcome:
+    """On `engine`, or in one process if the job's state needs that."""
+    run = partial(_run_steps, plans=plans, sources=sources, target=target, arrange=arrange)
+    state = plans[0].state
+    reason = None if engine.is_one_process else state.needs_one_process
+    try:
+        if reason is None:
+            return run(engine, site)
+    except NeedsOneProcess as need:
+        reason = need.reason
+    finally:
+        state.unsettle()
+    refuse_on_cluster(reason, site.settings)
+    site.emit(Notice(f"{reason}, so all tasks share one process. {WAY_BACK}"))
+    from mapfold.engines.local.inline import in_one_fork
+
+    return in_one_fork(site, plans[0], run)
+
+
+def refuse_on_cluster(sharing: Reason | None, settings: Settings) -> None:
+    if sharing and settings.on != "local":
+        raise UsageError(f"{sharing}, which tasks on a cluster cannot share. {WAY_BACK}")
+
+
+def _run_steps(
+    engine: Engine,
+    site: Site,
+    plans: Sequence[StepPlan],
+    sources: Sequence[Source],
+    target: Target,
+    arrange: Arrange | None,
+) -> Outcome:
+    settings = site.settings
     totals: counters.Counters = {}
     bad: list[BadRecord] = []
     for plan in plans:
         last = plan is plans[-1]
-        tasks = divide(sources, engine.slots(), settings.split_size)
-        tasks = as_adapter_needs(plan, tasks)
+        tasks = divide(sources, engine.slots(), settings.split_size, plan.uncut)
+        if arrange:
+            tasks = arrange(plan.number, [split for splits in tasks for split in splits])
+        tasks = _apart(tasks) if plan.files_apart else tasks
         plan = plan.fitted([split for splits in tasks for split in splits])
-        output = target if last else engine.stash()
-        try:
-            outcome = engine.run_step(plan, tasks, output)
-        except Unfold:
-            reason = Reason("it met values that cannot be folded exactly")
-            emit(Notice(f"running step {plan.number + 1} again without folding: {reason}"))
-            outcome = engine.run_step(plan.unfolded(reason), tasks, output)
+        run = partial(_run_step, engine, site, target if last else engine.stash())
+        outcome = run(plan, tasks) if engine.is_one_process else Ladder(site, plan, run).run(tasks)
         counters.add(totals, _labelled(outcome.counters, plan.number))
         bad += outcome.bad
         if len(bad) > settings.skip_bad:
@@ -60,14 +95,29 @@ def run_steps(
     return Outcome(outcome.parts, totals, bad)
 
 
-def divide(sources: Sequence[Source], slots: int, split_size: int | None) -> list[list[Split]]:
-    """The splits of each map task, in input order. There is always at least one task."""
+def _run_step(engine: Engine, site: Site, target: Target, plan: StepPlan, tasks: Tasks) -> Outcome:
+    try:
+        return engine.run_step(plan, tasks, target)
+    except Unfold:
+        reason = Reason("it met values that cannot be folded exactly")
+        site.emit(Notice(f"running step {plan.number + 1} again without folding: {reason}"))
+        return engine.run_step(plan.unfolded(reason), tasks, target)
+
+
+def divide(
+    sources: Sequence[Source], slots: int, split_size: int | None, uncut: int = 0
+) -> list[list[Split]]:
+    """The splits of each map task, in input order. There is always at least one task.
+
+    Files of up to `uncut` bytes stay whole. `split_size` overrules that, unless it is WHOLE.
+    """
     total = sum(source.size for source in sources)
     if split_size and total // split_size > MAX_SPLITS:
         raise UsageError(f"--split-size is too small: it would make over {MAX_SPLITS:,} splits")
     waves = -(-total // (slots * _LARGEST_TASK))
     count = max(min(slots * waves, total // _SMALLEST_TASK), 1)
     size = split_size or (total // (count * _SPLITS_PER_TASK) if count > 1 else total) + 1
+    size = size if split_size and uncut < WHOLE else max(size, uncut)
     splits = [split for source in sources for split in source.splits(size)]
     costs = [split.size + (0 if split_size else _COST_OF_A_SPLIT) for split in splits]
     per_task = split_size or sum(costs) // count + 1
@@ -76,12 +126,10 @@ def divide(sources: Sequence[Source], slots: int, split_size: int | None) -> lis
     return [[split for _, split in group] for _, group in groups] or [[]]
 
 
-def as_adapter_needs(plan: StepPlan, tasks: list[list[Split]]) -> list[list[Split]]:
-    """`tasks`, cut further if no task of this step may read two files."""
-    if not (plan.adapter and plan.adapter.files_apart):
-        return tasks
-    apart = (groupby(splits, lambda split: split.source) for splits in tasks)
-    return [list(own) for groups in apart for _, own in groups] or [[]]
+def _apart(tasks: list[list[Split]]) -> list[list[Split]]:
+    """`tasks`, cut further so that none reads two files."""
+    files = (groupby(splits, lambda split: split.source) for splits in tasks)
+    return [list(own) for groups in files for _, own in groups] or [[]]
 
 
 def _labelled(step_counters: counters.Counters, step: int) -> counters.Counters:

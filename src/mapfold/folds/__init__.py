@@ -14,6 +14,7 @@ A *partial* is a fold's state for one key, as plain data that any tier can write
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Final, Literal, NamedTuple, TypeAlias
 
+from mapfold.model.errors import Rerun
 from mapfold.model.steps import Reason
 
 Kind: TypeAlias = Literal["count", "sum", "min", "max", "argmin", "argmax"]
@@ -76,5 +77,5 @@ class Grouping(NamedTuple):
 Shuffle: TypeAlias = Folding | Grouping
 
 
-class Unfold(BaseException):
+class Unfold(Rerun):
     """The reducer needs an UNFOLDABLE result, so the step must run again on the real values."""

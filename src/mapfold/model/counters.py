@@ -1,5 +1,6 @@
 """Counters: the built-in ones, under Hadoop's names, and those that job code bumps."""
 
+from _thread import get_ident
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from operator import index
@@ -40,30 +41,37 @@ FORMULAS_ESCAPED = "CSV cells escaped as formulas"
 #: Counter names made from data would otherwise grow with the input.
 MAX_COUNTERS = 10_000
 
-_current: Counters | None = None
+#: Where `count` adds, by the thread that runs each task, the latest last.
+_running: dict[int, Counters] = {}
 
 
 def count(name: str, n: int = 1) -> None:
     """Add `n` to a counter of the running job. Outside a run this does nothing."""
-    if _current is None:
-        return
-    if name not in _current:
+    current = _running.get(get_ident())
+    if current is None:
+        if not (others := [*_running.values()]):
+            return
+        current = others[-1]  # This thread was started by job code.
+    if name not in current:
         if not isinstance(name, str):
             raise TypeError(f"a counter's name is a string, not {name!r}")
-        if len(_current) >= MAX_COUNTERS:
+        if len(current) >= MAX_COUNTERS:
             raise ValueError(f"more than {MAX_COUNTERS:,} counters: yield pairs to count data")
-    _current[name] = _current.get(name, 0) + index(n)
+    current[name] = current.get(name, 0) + index(n)
 
 
 @contextmanager
 def counting(counters: Counters) -> Iterator[None]:
-    """Send `count` to `counters`."""
-    global _current
-    outer, _current = _current, counters
+    """Send this thread's `count` to `counters`."""
+    thread = get_ident()
+    outer, _running[thread] = _running.get(thread), counters
     try:
         yield
     finally:
-        _current = outer
+        if outer is None:
+            del _running[thread]
+        else:
+            _running[thread] = outer
 
 
 def add(total: Counters, more: Mapping[str, int]) -> None:

@@ -76,6 +76,10 @@ class TransientError(MapfoldError):
     """Storage or the network failed in a way that another attempt may not meet."""
 
 
+class Rerun(BaseException):
+    """A task has found that its step was planned on a wrong guess. Job code cannot catch this."""
+
+
 def preview(value: Any) -> str:
     """`repr`, cut to fit a message."""
     text = repr(value[: _RECORD_WIDTH + 1] if isinstance(value, str | bytes) else value)

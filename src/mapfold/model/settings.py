@@ -22,6 +22,7 @@ class Settings(NamedTuple):
     split_size: int | None = None
     compile: bool = True
     compile_above: int = MB
+    state_per_task: bool = False
     skip_bad: int = 0
     top: int | None = None
     format: str | Text | Csv | None = None
@@ -153,6 +154,7 @@ _ROWS: list[tuple[str, Callable[[Any], Any], str | None, str]] = [
     ("split_size", _size(1), "SIZE", "input per map task (default: shared between workers)"),
     ("compile", boolean, None, "interpret the job; the answer is the same"),
     ("compile_above", _size(0), "SIZE", "interpret tasks smaller than this (default 1M)"),
+    ("state_per_task", boolean, None, "let each task keep its own state, as suits a cache"),
     ("skip_bad", _whole(0), "N", "skip up to N bad records, and keep them in OUTPUT/_bad"),
     ("top", _whole(1), "N", "keep only the N largest values"),
     ("format", parse_format, "NAME", "what a record is: lines, csv, jsonl, json, parquet, bson"),

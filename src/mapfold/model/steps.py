@@ -1,7 +1,7 @@
 """A job as the engines see it."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 Function: TypeAlias = Callable[..., Any]
 
@@ -12,29 +12,6 @@ class Role(NamedTuple):
     call: Function
     setup: Function | None = None
     cleanup: Function | None = None
-
-
-class Adapter(Protocol):
-    """Runs the tasks of a step that was written for another framework, on our own shuffle."""
-
-    #: Decided here, since the planner sees only the wrappers around the job's own code.
-    folding: Any
-    #: A `Pruning`, or None.
-    pruning: Any
-    divisible: bool
-    #: Whether each input file must have map tasks of its own.
-    files_apart: bool
-    #: Why the job's own mapper cannot be compiled, if that is known beforehand.
-    interpreted: "Reason | None"
-
-    def would_unfold(self, splits: Any) -> "Reason | None":
-        """Why folding is bound to fail on this input, if a look at it shows that."""
-
-    def run_map(self, plan: Any, context: Any, splits: Any, target: Any) -> Any:
-        """In place of the task of this name, which it may call: `plan` has no adapter."""
-
-    def run_reduce(self, plan: Any, context: Any, runs: Any, target: Any, keys: Any) -> Any:
-        """Likewise."""
 
 
 class Step(NamedTuple):
@@ -52,7 +29,6 @@ class Step(NamedTuple):
     sort_values: bool | Function = False
     #: Takes `(key, reducers)` and returns a number below `reducers`.
     partitioner: Function | None = None
-    adapter: Adapter | None = None
 
 
 class Reason(NamedTuple):

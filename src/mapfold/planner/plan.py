@@ -1,23 +1,26 @@
 """From a job's steps to what its tasks need to know."""
 
 import ast
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 from mapfold.analysis.effects import is_stateless
 from mapfold.analysis.signatures import is_generator, signature
 from mapfold.analysis.syntax import definition, unwrap
-from mapfold.folds import Folding, Grouping, Shuffle
+from mapfold.folds import Grouping, Shuffle
 from mapfold.model.errors import UsageError
 from mapfold.model.settings import Settings
-from mapfold.model.steps import Adapter, Function, Reason, Role, Step
+from mapfold.model.steps import Function, Reason, Role, Step
+from mapfold.planner.edits import edits_of
 from mapfold.planner.folds import find_folding, find_pruning
 from mapfold.planner.properties import Properties
+from mapfold.planner.state import Checks, Code, JobState
+
+#: For `StepPlan.uncut`: a file of any size.
+WHOLE = 1 << 62
 
 
 class StepPlan(NamedTuple):
-    """It can be pickled by value, to run on another machine."""
-
     number: int
     mapper: Role | None
     #: Whether each record is a `(key, value)` to spread over the mapper's parameters.
@@ -28,42 +31,80 @@ class StepPlan(NamedTuple):
     reducer: Role | None
     sort_values: bool | Function
     partitioner: Function | None
-    reducers: int
     shuffle: Shuffle
-    adapter: Adapter | None = None
+    #: Whether one partition's keys may be reduced in several processes.
+    divisible: bool
+    #: The user's code in each phase. The roles may be only wrappers around it.
+    code: tuple[Code, Code]
+    reducers: int = 1
+    state: JobState = JobState((), False)
+    #: What the tasks must confirm of the state. The engine decides that as the step begins.
+    checks: Checks = Checks()
+    #: What becomes of the job's combiner. One that is "tried" must not change the reducer's pairs.
+    combining: Literal["skipped", "tried", "trusted"] = "trusted"
+    #: Where the reducer may change a value and then read its values again, or compare two by `is`.
+    rereads: Reason | None = None
+    #: Where later code changes a value that the mapper, or the reducer, has yielded.
+    edited: tuple[Reason | None, Reason | None] = (None, None)
+
+    # Only a step that was written for another framework sets these.
+
+    #: Why the mapper cannot be compiled.
+    interpreted: Reason | None = None
+    #: Whether each input file needs map tasks of its own, and up to what size it needs just one.
+    files_apart: bool = False
+    uncut: int = 0
+    #: Given the step's splits: why folding is bound to fail, if a look at them shows that.
+    foresee: Callable[[Sequence[Any]], Reason | None] | None = None
+    #: In place of `tasks.mapping.map_splits` and `tasks.reducing.reduce_runs`, which they may call.
+    map_task: Function | None = None
+    reduce_task: Function | None = None
 
     def unfolded(self, reason: Reason) -> "StepPlan":
         return self._replace(shuffle=Grouping(reason))
 
     def fitted(self, splits: Sequence[Any]) -> "StepPlan":
         """Unfolded, if the beginning of the step's input shows that folding would fail."""
-        reason = self.adapter and self.adapter.would_unfold(splits)
+        reason = self.foresee and self.foresee(splits)
         return self.unfolded(reason) if reason else self
-
-    @property
-    def divisible(self) -> bool:
-        """Whether one partition's keys may be reduced in several processes."""
-        reducer = self.reducer
-        if self.adapter:
-            return self.adapter.divisible
-        if reducer is None or reducer.setup or reducer.cleanup:
-            return False
-        return is_stateless(reducer.call)
 
 
 def plan_job(
-    steps: Sequence[Step], params: Mapping[str, Any], settings: Settings, first_takes_pairs: bool
+    steps: Sequence[Step | StepPlan],
+    params: Mapping[str, Any],
+    settings: Settings,
+    first_takes_pairs: bool,
 ) -> list[StepPlan]:
+    """A step that was written for another framework comes with its plan."""
     properties = Properties(params)
     plans = [
-        _plan_step(number, step, properties, settings, first_takes_pairs or number > 0)
+        _plan_step(number, step, properties, first_takes_pairs or number > 0)
+        if isinstance(step, Step)
+        else step
         for number, step in enumerate(steps)
     ]
     properties.check_all_used()
-    return plans
+    state = JobState([plan.code for plan in plans], settings.state_per_task)
+    state.keep_identities()
+    plans = [plan._replace(reducers=settings.reducers, state=state) for plan in plans]
+    edits = edits_of([plan.code for plan in plans], state)
+    return [
+        _with_combiner(plan._replace(rereads=it[0], edited=it[1:]))
+        for plan, it in zip(plans, edits)
+    ]
 
 
-def wants_pairs(step: Step) -> bool:
+def _with_combiner(plan: StepPlan) -> StepPlan:
+    """The answer never needs a combiner, so one is run only where it helps and can be tried."""
+    if plan.combining != "tried" or not (plan.combiner and plan.reducer):
+        return plan
+    needless = plan.shuffle.folds or plan.shuffle.pruning or plan.sort_values
+    if needless or not all(map(plan.state.is_repeatable, (plan.combiner, plan.reducer))):
+        return plan._replace(combiner=None, combining="skipped")
+    return plan
+
+
+def wants_pairs(step: Step | StepPlan) -> bool:
     """Whether a first step is written for `(key, value)` rather than for records."""
     if step.mapper is None:
         return True
@@ -71,9 +112,7 @@ def wants_pairs(step: Step) -> bool:
     return len(set(parameters.positional[: parameters.required]) - {"source"}) == 2
 
 
-def _plan_step(
-    number: int, step: Step, properties: Properties, settings: Settings, takes_pairs: bool
-) -> StepPlan:
+def _plan_step(number: int, step: Step, properties: Properties, takes_pairs: bool) -> StepPlan:
     _check_shape(step, takes_pairs)
     mapper, combiner, reducer = (
         _role(name, getattr(step, name), properties) for name in ("mapper", "combiner", "reducer")
@@ -82,38 +121,27 @@ def _plan_step(
     for name, role in (("combiner", combiner), ("reducer", reducer)):
         if role and not signature(role.call).accepts(2):
             raise UsageError(f"the {name} must take two parameters: def {name}(key, values)")
-    sort_values = step.sort_values
-    if step.adapter:
-        folding, pruning = step.adapter.folding, step.adapter.pruning
-    else:
-        folding, pruning = _fold(step, combiner, reducer), None
-        if reducer and not combiner and not sort_values and isinstance(folding, Reason):
-            pruning = find_pruning(reducer.call, prepared=bool(reducer.setup))
-    return StepPlan(
-        number,
-        mapper,
-        takes_pairs,
-        source,
-        combiner,
-        reducer,
-        properties.bind(sort_values) if callable(sort_values) else sort_values,
-        step.partitioner and properties.bind(step.partitioner),
-        settings.reducers,
-        Grouping(folding, pruning) if isinstance(folding, Reason) else folding,
-        step.adapter,
+    sort_values = (
+        properties.bind(step.sort_values) if callable(step.sort_values) else step.sort_values
     )
+    partitioner = step.partitioner and properties.bind(step.partitioner)
+    shuffle = _shuffle(reducer, bool(sort_values))
+    code = Code.of(mapper, partitioner), Code.of(reducer, sort_values)
+    divisible = bool(reducer) and not code[1].hooks and all(map(is_stateless, code[1].calls))
+    roles = mapper, takes_pairs, source, combiner, reducer, sort_values, partitioner
+    return StepPlan(number, *roles, shuffle, divisible, code, combining="tried")
 
 
-def _fold(step: Step, combiner: Role | None, reducer: Role | None) -> Folding | Reason:
+def _shuffle(reducer: Role | None, sorts: bool) -> Shuffle:
     if reducer is None:
-        return Reason("there is no reducer")
-    if step.sort_values:
-        return Reason("the job sorts its values")
-    if combiner and (combiner.setup or combiner.cleanup):
-        return Reason("the combiner has setup or cleanup")
-    if reducer.setup:
-        return Reason("the reducer has setup, which the map side would not have run")
-    return find_folding(reducer.call, combiner.call if combiner else None)
+        return Grouping(Reason("there is no reducer"))
+    if sorts:
+        return Grouping(Reason("the job sorts its values"))
+    prepared = Reason("the reducer has setup, which the map side would not have run")
+    folding = prepared if reducer.setup else find_folding(reducer.call)
+    if isinstance(folding, Reason):
+        return Grouping(folding, find_pruning(reducer.call, prepared=bool(reducer.setup)))
+    return folding
 
 
 def _check_shape(step: Step, takes_pairs: bool) -> None:

@@ -30,7 +30,8 @@ class PairEncoder(Encoder):
 
 
 def _is_plain(items: list[Any]) -> bool:
-    """`marshal` would quietly turn some other types into bytes."""
+    """`marshal` would quietly turn some other types into bytes, and one list into two."""
+    seen: set[int] = set()
     for _ in range(_DEEPEST):
         kinds = set(map(type, items))
         if not kinds & _NESTING:
@@ -38,6 +39,10 @@ def _is_plain(items: list[Any]) -> bool:
         if not kinds <= _SCALARS | _NESTING:
             return False
         nested = [item for item in items if type(item) in _NESTING]
+        changeable, before = [id(item) for item in nested if type(item) is not tuple], len(seen)
+        seen.update(changeable)
+        if len(seen) - before < len(changeable):
+            return False
         if dict in kinds:
             nested += [item.values() for item in nested if type(item) is dict]
         items = list(chain.from_iterable(nested))

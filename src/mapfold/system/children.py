@@ -1,19 +1,19 @@
-"""Calling a function in a child process, so that the threads it starts never live in this one."""
+"""Calling a function in a child process: for a second core, or so that its threads stay there."""
 
 import os
 import pickle
 import signal
 from collections.abc import Callable
-from typing import TypeVar
+from typing import TypeVar, cast
 
 from mapfold.system.pickling import dumps
-from mapfold.system.processes import describe_exit, die_with
+from mapfold.system.processes import die_with, reap_later
 
 T = TypeVar("T")
 
 
-def in_child(function: Callable[[], T]) -> T:
-    """What `function` returns or raises there, which must be picklable."""
+def in_child(function: Callable[[], T], meanwhile: Callable[[], object] = lambda: None) -> T:
+    """What `function` returns or raises there, which must be picklable. `meanwhile` runs here."""
     parent, (reading, writing) = os.getpid(), os.pipe()
     if not (child := os.fork()):
         try:
@@ -24,22 +24,18 @@ def in_child(function: Callable[[], T]) -> T:
                 outcome = dumps((None, error))
             with open(writing, "wb") as pipe:
                 pipe.write(outcome)
-            os._exit(0)
         finally:
-            os._exit(1)
+            os._exit(0)
     os.close(writing)
     try:
         with open(reading, "rb") as answer:
-            outcome = answer.read()
-    except BaseException:
-        os.kill(child, signal.SIGKILL)
-        raise
+            meanwhile()
+            result, raised = pickle.load(answer)
+    except (EOFError, pickle.UnpicklingError):
+        raise ChildProcessError("a child process ended without an answer") from None
     finally:
-        status = os.waitpid(child, 0)[1]
-    if status:
-        raise ChildProcessError(f"a child process {describe_exit(status)}")
-    result: T
-    result, raised = pickle.loads(outcome)
+        os.kill(child, signal.SIGKILL)
+        reap_later(child)
     if raised:
         raise raised
-    return result
+    return cast(T, result)

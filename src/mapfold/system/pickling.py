@@ -4,7 +4,7 @@ import io
 import marshal
 import os
 import pickle
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from types import CodeType, ModuleType
 from typing import IO, Any
 
@@ -14,17 +14,25 @@ _HEADER = 8
 #: pickle without the class's code.
 _carried: dict[str, type] = {}
 _tokens: dict[type, str] = {}
+#: The job's sentinels, such as `MISSING = object()`, by token; and the tokens by their ids.
+_unique: dict[str, Any] = {}
+_unique_tokens: dict[int, tuple[str, Any]] = {}
 
 
-def dumps(value: Any) -> bytes:
-    """For `pickle.loads` in this process, or in any that has the same job."""
+def dumps(value: Any, by_name: bool = False) -> bytes:
+    """For `pickle.loads` in this process, or in any that has the same job.
+
+    With `by_name`, code that another process could not import is an error.
+    """
     try:
-        if not _carried:
+        if not (_unique or (_carried and not by_name)):
             return pickle.dumps(value, 5)
         file = io.BytesIO()
-        _KnowingPickler(file, 5).dump(value)
+        (_Identifying if by_name else _KnowingPickler)(file, 5).dump(value)
         return file.getvalue()
     except (pickle.PicklingError, AttributeError):
+        if by_name:
+            raise
         # Lambdas and local classes have no name to be found by.
         import cloudpickle
 
@@ -81,11 +89,37 @@ def _carried_class(token: str) -> type:
     return _carried[token]
 
 
-class _KnowingPickler(pickle.Pickler):
+class _Identifying(pickle.Pickler):
+    def reducer_override(self, item: Any) -> Any:
+        if known := _unique_tokens.get(id(item)):
+            return _itself, (known[0], type(item), getattr(item, "__dict__", None))
+        return NotImplemented
+
+
+class _KnowingPickler(_Identifying):
     def reducer_override(self, item: Any) -> Any:
         if isinstance(item, type) and item in _tokens:
             return _carried_class, (_tokens[item],)
-        return NotImplemented
+        return super().reducer_override(item)
+
+
+def keep_identities(objects: Mapping[str, Any]) -> None:
+    """From now on these are unpickled as themselves, wherever they have the same tokens."""
+    _unique.update(objects)
+    _unique_tokens.update({id(each): (token, each) for token, each in objects.items()})
+
+
+def keeps_identity(item: object) -> bool:
+    return id(item) in _unique_tokens
+
+
+def _itself(token: str, kind: type, attributes: dict[str, Any] | None) -> Any:
+    """Or a copy, if this process has no such object or its attributes are others."""
+    item = _unique.get(token)
+    if type(item) is not kind or getattr(item, "__dict__", None) != attributes:
+        item = object.__new__(kind)
+        getattr(item, "__dict__", {}).update(attributes or {})
+    return item
 
 
 def write_message(file: IO[bytes], data: bytes | memoryview) -> int:

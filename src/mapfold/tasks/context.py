@@ -16,6 +16,9 @@ class Meter:
     """How far a task is. Another thread samples it, so the task pays nothing per record."""
 
     def __init__(self) -> None:
+        self.restart()
+
+    def restart(self) -> None:
         self.done = 0
         self.total = 0
         #: Bumped for work that reads no input, such as a merge pass.
@@ -45,7 +48,7 @@ class Context(NamedTuple):
     memory: int
     meter: Meter
     emit: Listener
-    #: The task's number in its phase, and which try this is. Only adapters show them to job code.
+    #: The task's number in its phase, and which try this is. Only `compat` shows them to job code.
     number: int = 0
     attempt: int = 1
     #: Machine code, which the tasks that run at the same time make between them.

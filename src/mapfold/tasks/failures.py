@@ -1,14 +1,12 @@
 """Turning an exception into a message about the user's code and data."""
 
 import errno
-import os
 
+from mapfold.analysis.own import is_mapfold
 from mapfold.model.errors import JobError, MapfoldError, TransientError
 from mapfold.model.secrets import redact
 from mapfold.system.resources import memory_advice
 
-_PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__))) + os.sep
-_EXAMPLES = _PACKAGE + "examples" + os.sep
 _LASTING = {errno.ENOENT, errno.EACCES, errno.EPERM, errno.EISDIR, errno.ENOTDIR, errno.EROFS}
 
 #: What job code can raise. `sys.exit()` in a mapper is an error like any other.
@@ -47,9 +45,7 @@ def _user_frames(error: BaseException) -> str | None:
 
     report = TracebackException.from_exception(error)
     report.stack = StackSummary.from_list(
-        frame
-        for frame in report.stack
-        if frame.filename.startswith(_EXAMPLES) or not frame.filename.startswith(_PACKAGE)
+        frame for frame in report.stack if not is_mapfold(frame.filename)
     )
     if report.stack or isinstance(error, SyntaxError):
         return redact("".join(report.format()))

@@ -1,7 +1,7 @@
 """The map task: splits in; sorted runs out, or a piece of the output if there is no reducer."""
 
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 from mapfold.model import counters
 from mapfold.model.errors import JobError
@@ -15,6 +15,7 @@ from mapfold.tasks.context import Context, TaskResult
 from mapfold.tasks.interpreter import Interpreter
 from mapfold.tasks.pairs import Chunk, run_hook
 from mapfold.tasks.shuffle.spill import Spiller
+from mapfold.tasks.state import checked, watching
 from mapfold.tasks.tiers import reason_to_interpret
 
 if TYPE_CHECKING:
@@ -25,9 +26,14 @@ def run_map(
     plan: StepPlan, context: Context, splits: Sequence[Split], target: Target
 ) -> TaskResult:
     """`target` is opened only by a map-only step. Job code must be fresh for each call."""
-    if plan.adapter:
-        own = plan._replace(adapter=None)
-        return cast(TaskResult, plan.adapter.run_map(own, context, splits, target))
+    with watching(plan, "map") as watch:
+        task = plan.map_task or map_splits
+        return task(plan, context, checked(plan, context.number, splits, watch), target)
+
+
+def map_splits(
+    plan: StepPlan, context: Context, splits: Sequence[Split], target: Target
+) -> TaskResult:
     context.meter.total = sum(split.size for split in splits)
     with counters.counting(context.meter.counters):
         return _MapTask(plan, target, context).run(splits)

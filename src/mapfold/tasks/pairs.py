@@ -99,7 +99,12 @@ def snapshot(value: Any) -> Any:
     """`value` as it is now."""
     kind = type(value)
     if kind is tuple:
-        return value if _IMMUTABLE.issuperset(map(type, value)) else tuple(map(snapshot, value))
+        if _IMMUTABLE.issuperset(map(type, value)):
+            return value
+        others = [part for part in value if _may_change(part)]
+        # Two parts may share an object, which only a copy of the whole keeps.
+        if len(others) < 2:
+            return tuple(map(snapshot, value))
     if kind in _IMMUTABLE or kind.__module__ in _IMMUTABLE_ELSEWHERE:
         return value
     if kind is list and _IMMUTABLE.issuperset(map(type, value)):
@@ -111,6 +116,13 @@ def snapshot(value: Any) -> Any:
     except (TypeError, pickle.PicklingError) as error:
         hint = "; make it a list" if isinstance(value, Iterable) else ""
         raise TypeError(f"a {kind.__name__} cannot be yielded ({error}){hint}") from None
+
+
+def _may_change(part: Any) -> bool:
+    kind = type(part)
+    if kind is tuple:
+        return any(map(_may_change, part))
+    return kind not in _IMMUTABLE and kind.__module__ not in _IMMUTABLE_ELSEWHERE
 
 
 def _not_a_pair(item: Any) -> TypeError:

@@ -1,23 +1,24 @@
 """The reduce task: the runs of one partition in, a piece of the output out."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import chain
+from itertools import chain, groupby, repeat
 from operator import length_hint
-from typing import Any, cast
+from typing import Any
 
 from mapfold.folds import Unfold, partials
 from mapfold.model import counters
 from mapfold.model.errors import JobError, preview
-from mapfold.model.keys import restore
+from mapfold.model.keys import partition, restore
 from mapfold.model.steps import Reason
 from mapfold.planner.plan import StepPlan
-from mapfold.sinks.base import Target
+from mapfold.sinks.base import Piece, Target, Writer
 from mapfold.tasks.context import Context, TaskResult
 from mapfold.tasks.failures import job_error
 from mapfold.tasks.pairs import Chunk, chunks, run_hook, snapshot, yielding
 from mapfold.tasks.shuffle.groups import whole_groups
 from mapfold.tasks.shuffle.merge import joins_of, merge_runs
 from mapfold.tasks.shuffle.runs import ALL_KEYS, Frame, KeyRange, Run
+from mapfold.tasks.state import watching
 from mapfold.tasks.tiers import common_format, has_native_runs
 
 
@@ -29,21 +30,34 @@ def run_reduce(
     keys: KeyRange = ALL_KEYS,
 ) -> TaskResult:
     """`runs` are in the order of their map tasks. Raises Unfold if the step must run again."""
-    if plan.adapter:
-        own = plan._replace(adapter=None)
-        return cast(TaskResult, plan.adapter.run_reduce(own, context, runs, target, keys))
+    with watching(plan, "reduce"):
+        return (plan.reduce_task or reduce_runs)(plan, context, runs, target, keys)
+
+
+def reduce_runs(
+    plan: StepPlan, context: Context, runs: Sequence[Run], target: Target, keys: KeyRange
+) -> TaskResult:
     with counters.counting(context.meter.counters):
-        return _ReduceTask(plan, target, context).run(runs, keys)
+        return _ReduceTask(plan, target.open(), context).run(runs, keys)
+
+
+def reduce_all_parts(
+    plan: StepPlan, context: Context, runs: Sequence[Run], target: Target
+) -> TaskResult:
+    """For a reducer with state: all keys in order, into a list of one piece for each part."""
+    context = context._replace(settings=context.settings._replace(compile=False))
+    with counters.counting(context.meter.counters):
+        return _AllParts(plan, target, context).run(runs, ALL_KEYS)
 
 
 class _ReduceTask:
-    def __init__(self, plan: StepPlan, target: Target, context: Context) -> None:
+    def __init__(self, plan: StepPlan, writer: Writer, context: Context) -> None:
         assert plan.reducer
         self._plan = plan
         self._reducer = plan.reducer
         self._context = context
         self._call = yielding(plan.shuffle.finish or plan.reducer.call)
-        self._writer = target.open()
+        self._writer = writer
         self._groups = self._pairs_out = 0
 
     def run(self, runs: Sequence[Run], keys: KeyRange) -> TaskResult:
@@ -55,7 +69,10 @@ class _ReduceTask:
         self._write(run_hook(self._reducer.cleanup, "the reducer's cleanup", snapshot))
         totals = {counters.REDUCE_GROUPS: self._groups, counters.REDUCE_OUTPUT: self._pairs_out}
         counters.add(totals, context.meter.counters)
-        return TaskResult(totals, piece=self._writer.close())
+        return TaskResult(totals, piece=self._close())
+
+    def _close(self) -> Piece:
+        return self._writer.close()
 
     def _merged(self, runs: Sequence[Run], keys: KeyRange) -> Iterator[Iterator[Frame]]:
         """The stretches of keys that are left for Python to reduce."""
@@ -84,7 +101,10 @@ class _ReduceTask:
 
         def blame(error: BaseException) -> JobError:
             key = keys[-length_hint(cursor) - 1]
-            return job_error("the reducer", error, record=f"key {preview(key)}")
+            failure = job_error("the reducer", error, record=f"key {preview(key)}")
+            if self._plan.combining == "skipped":
+                failure.problem += ". It must take the mapper's values: the combiner may not run"
+            return failure
 
         self._write(chunks(chain.from_iterable(map(self._call, cursor, values)), snapshot, blame))
 
@@ -93,6 +113,27 @@ class _ReduceTask:
             self._pairs_out += len(keys)
             self._context.meter.ticks += 1
             self._writer.write(keys, values)
+
+
+class _AllParts(_ReduceTask):
+    def __init__(self, plan: StepPlan, target: Target, context: Context) -> None:
+        self._writers = [target.open() for _ in range(plan.reducers)]
+        super().__init__(plan, self._writers[0], context)
+
+    def _reduce(self, frame: Frame) -> None:
+        plan, start = self._plan, 0
+        parts = map(
+            plan.partitioner or partition,
+            restore(frame.keys) if plan.partitioner else frame.keys,
+            repeat(plan.reducers),
+        )
+        for part, keys in groupby(parts):
+            self._writer, end = self._writers[part], start + len(list(keys))
+            super()._reduce(frame.cut(start, end))
+            start = end
+
+    def _close(self) -> Piece:
+        return [writer.close() for writer in self._writers]
 
 
 def _confirm(holds: Callable[[list[Any]], bool], groups: list[Any]) -> None:

@@ -12,7 +12,7 @@ from mapfold.model.settings import MB, Settings
 from mapfold.model.steps import Reason
 from mapfold.planner.plan import StepPlan
 from mapfold.sources.base import Block, Consumed, Split, Syntax
-from mapfold.system.forking import alongside
+from mapfold.system.children import in_child
 from mapfold.system.resources import address_space
 from mapfold.tasks.shuffle.runs import KeyRange, Run, size_within
 
@@ -31,8 +31,8 @@ def reason_to_interpret(plan: StepPlan, settings: Settings, size: int) -> Reason
     """For a map task of `size` bytes; None if it should try."""
     if not settings.compile:
         return Reason("compiling is off")
-    if plan.adapter and plan.adapter.interpreted:
-        return plan.adapter.interpreted
+    if plan.interpreted:
+        return plan.interpreted
     if address_space() < _TASK_SPACE:
         return Reason("ulimit allows a process too little memory")
     return Reason("the input is small") if size < settings.compile_above else None
@@ -89,7 +89,10 @@ def _compile_on_two_cores(plan: StepPlan, syntax: Syntax, data: bytes) -> Any:
         with suppress(ImportError, OSError):
             jit.load()
 
-    return alongside(lower_for_export, load_llvm) or lower()
+    with suppress(Exception):  # It cannot be pickled, say. Any other fault comes again below.
+        if exported := in_child(lower_for_export, load_llvm):
+            return exported
+    return lower()
 
 
 def first_block(split: Split) -> Block | None:

@@ -13,12 +13,12 @@ from itertools import islice
 
 from pydantic import BaseModel
 
-from mapfold.api.conf import Property
-from mapfold.api.declared import declare
-from mapfold.api.loading import shipped_jobs
+from mapfold.config.conf import Property
+from mapfold.config.declared import declare
 from mapfold.history.reader import open_history
 from mapfold.history.runs import Run
 from mapfold.history.text import MASK
+from mapfold.jobs.loading import shipped_jobs
 from mapfold.model.errors import MapfoldError, UsageError
 from mapfold.model.secrets import redact_property
 from mapfold.model.settings import OPTIONS

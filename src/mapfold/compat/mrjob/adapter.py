@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 from mapfold.analysis.effects import is_stateless
 from mapfold.compat import jobconf
 from mapfold.compat.mrjob import analysis
+from mapfold.compat.mrjob.import_hook import importing_ours
 from mapfold.compat.mrjob.package import protocol
 from mapfold.compat.mrjob.package.job import MRJob
 from mapfold.compat.mrjob.package.py2 import to_unicode
 from mapfold.compat.mrjob.package.step import MRStep
-from mapfold.compat.mrjob.recipe import properties_of
-from mapfold.compat.mrjob.sharing import minds_files
-from mapfold.compat.mrjob.standin import standing_in
+from mapfold.compat.mrjob.recipe import Recipe, properties_of
+from mapfold.compat.mrjob.state import minds_files
 from mapfold.folds import PICKS, Fold, Folding, Pruning
 from mapfold.model.events import Phase
 from mapfold.model.steps import Reason
@@ -24,8 +24,8 @@ from mapfold.sources.lines import Lines
 from mapfold.sources.streams import undecodable
 from mapfold.system.memory import Buffer
 from mapfold.tasks.context import Context, TaskResult
-from mapfold.tasks.mapping import run_map
-from mapfold.tasks.reducing import run_reduce
+from mapfold.tasks.mapping import map_splits
+from mapfold.tasks.reducing import reduce_runs
 from mapfold.tasks.shuffle.runs import KeyRange, Run
 
 _TEXT = (protocol.TextValueProtocol, protocol.TextProtocol)
@@ -35,10 +35,10 @@ _ROUNDS = "adds floats, which mrjob rounds one by one"
 
 
 class MethodAdapter:
-    interpreted: Reason | None = None
     pruning: Pruning | None = None
 
-    def __init__(self, job: MRJob, number: int, step: MRStep, shares: Reason | None) -> None:
+    def __init__(self, recipe: Recipe, job: MRJob, number: int, step: MRStep) -> None:
+        self._recipe = recipe
         self._job = job
         self._step = step
         self.files_apart = number == 0 and minds_files(job, step)
@@ -53,11 +53,10 @@ class MethodAdapter:
         self.divisible = not (step.has("reducer") and _remembers(step))
         self.folding: Folding | Reason = Reason("there is no reducer")
         if step.has("reducer"):
-            # A fold that fails runs the step again, which would change shared state twice.
-            self.folding = shares or analysis.folding_of(job, step)
+            self.folding = analysis.folding_of(job, step)
             if isinstance(self.folding, Folding):
                 self.folding = self._keeping_digits(self.folding, number)
-            elif not shares:
+            else:
                 self.pruning = analysis.pruning_of(job, step)
 
     def _keeping_digits(self, folding: Folding, number: int) -> Folding | Reason:
@@ -92,7 +91,7 @@ class MethodAdapter:
     def minds_order(self) -> bool:
         """Whether the pairs that the step gives may depend on the order of those it is given."""
         step, folding = self._step, self.folding
-        if step["mapper_final"] or not is_stateless(step["mapper"]):
+        if step["mapper_final"] or not is_stateless(step["mapper"], bool(step["mapper_init"])):
             return True
         if not step.has("reducer") or self._job.sort_values():
             return False
@@ -107,13 +106,13 @@ class MethodAdapter:
         if plan.number == 0:
             splits = [_AnyBytes(split, self._decodes) for split in splits]
         with self._running(plan, "map", context, about):
-            return run_map(plan, context, splits, target)
+            return map_splits(plan, context, splits, target)
 
     def run_reduce(
         self, plan: StepPlan, context: Context, runs: Sequence[Run], target: Target, keys: KeyRange
     ) -> TaskResult:
         with self._running(plan, "reduce", context, {}):
-            return run_reduce(plan, context, runs, target, keys)
+            return reduce_runs(plan, context, runs, target, keys)
 
     @contextmanager
     def _running(
@@ -121,7 +120,10 @@ class MethodAdapter:
     ) -> Iterator[None]:
         own = jobconf.of_task(plan, phase, context) | about
         properties = {**self._properties, **context.settings.properties, **own}
-        with standing_in(), jobconf.exported(properties, self._variables):
+        with (
+            importing_ours(self._recipe.command_line),
+            jobconf.exported(properties, self._variables),
+        ):
             yield
 
 

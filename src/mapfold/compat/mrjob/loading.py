@@ -5,19 +5,18 @@ import os
 from collections.abc import Collection, Sequence
 from types import ModuleType
 
-from mapfold.api.job import Job
 from mapfold.compat.mrjob.analysis import keeps_keys, only_keys
+from mapfold.compat.mrjob.import_hook import Started
 from mapfold.compat.mrjob.methods import method_steps
 from mapfold.compat.mrjob.output import ProtocolEncoder
 from mapfold.compat.mrjob.package.job import MRJob, overrides
 from mapfold.compat.mrjob.package.protocol import BytesValueProtocol, JSONProtocol
 from mapfold.compat.mrjob.package.step import PARTS, MRStep
 from mapfold.compat.mrjob.recipe import Recipe, properties_of
-from mapfold.compat.mrjob.sharing import shared_state
-from mapfold.compat.mrjob.standin import Started
+from mapfold.jobs.definition import Definition
 from mapfold.model.errors import MapfoldError, UsageError
+from mapfold.model.formats import Text
 from mapfold.model.steps import Reason
-from mapfold.sources.files import AsStored
 from mapfold.tasks.failures import JOB_EXCEPTIONS, job_error
 
 _SORTING = (
@@ -32,7 +31,7 @@ _OUR_FLAGS = {"output_dir": "-o FOLDER", "num_cores": "--workers N"}
 
 def job_in(
     found: ModuleType | type[MRJob], path: str, inputs: Sequence[str], arguments: Sequence[str]
-) -> Job | None:
+) -> Definition | None:
     """`found` is the file's module, or the class whose `run()` it called. None if it has none."""
     try:
         kind = _job_class(found) if isinstance(found, ModuleType) else found
@@ -104,7 +103,7 @@ def _names_in(body: list[ast.stmt]) -> set[str]:
     return {getattr(node, "id", None) or getattr(node, "attr", "") for node in nodes}
 
 
-def _translate(recipe: Recipe, inputs: Sequence[str]) -> Job:
+def _translate(recipe: Recipe, inputs: Sequence[str]) -> Definition:
     instance = recipe.kind([*inputs, *recipe.arguments])
     _refuse_unsupported(instance, inputs)
     steps = list(instance.steps())
@@ -113,31 +112,30 @@ def _translate(recipe: Recipe, inputs: Sequence[str]) -> Job:
             f"{recipe.kind.__name__} has no steps: it needs a method called mapper or reducer, "
             "or steps() that returns a list of MRStep"
         )
-    job = Job()
-    if instance.options.runner != "local":
-        job.shares_state = shared_state(instance, steps)
+    write = instance.output_protocol().write
     if why := _needs_lines(instance, steps):
         from mapfold.compat.mrjob.programs import last_role, program_step
 
-        job.steps = tuple(
-            program_step(recipe, instance, number, step, number == len(steps) - 1, why)
-            for number, step in enumerate(steps)
-        )
-        role = last_role(steps[-1], len(steps) - 1)
-        if steps[-1][f"{role}_cmd"]:
-            job.encoder = ProtocolEncoder(BytesValueProtocol().write)
-        else:
-            job.encoder = ProtocolEncoder(instance.pick_protocols(len(steps) - 1, role)[1])
+        last = len(steps) - 1
+        plans = [
+            program_step(recipe, instance, at, step, at == last, why)
+            for at, step in enumerate(steps)
+        ]
+        role = last_role(steps[-1], last)
+        is_command = steps[-1][f"{role}_cmd"]
+        write = BytesValueProtocol().write if is_command else instance.pick_protocols(last, role)[1]
     else:
-        job.steps = method_steps(recipe, instance, steps, job.shares_state)
-        job.encoder = ProtocolEncoder(instance.output_protocol().write)
-    if steps[0]["mapper_raw"]:
-        job.format = AsStored(separator=None)
+        plans = method_steps(recipe, instance, steps)
     options = instance.options
     files = [*instance.files(), *instance.dirs(), *options.upload_files, *options.upload_dirs]
-    job.files = tuple(map(os.path.abspath, [*files, *instance._given_files]))
-    job.inputs, job.arguments = tuple(inputs), recipe.arguments
-    return job
+    job = Definition.planned(
+        plans, ProtocolEncoder(write), Text(None) if steps[0]["mapper_raw"] else None
+    )
+    return job.with_origin(
+        files=tuple(map(os.path.abspath, [*files, *instance._given_files])),
+        inputs=tuple(inputs),
+        arguments=recipe.arguments,
+    )
 
 
 def _refuse_unsupported(job: MRJob, inputs: Sequence[str]) -> None:

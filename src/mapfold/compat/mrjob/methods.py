@@ -25,42 +25,54 @@ from mapfold.compat.mrjob.package import protocol
 from mapfold.compat.mrjob.package.job import MRJob, Pairs, run_hook
 from mapfold.compat.mrjob.package.step import MRStep, pass_pair
 from mapfold.compat.mrjob.recipe import Recipe
-from mapfold.folds import PICKS, Folding, Unfold
-from mapfold.model.steps import Function, Reason, Role, Step
+from mapfold.compat.mrjob.state import code_of, uncut
+from mapfold.folds import PICKS, Folding, Grouping, Unfold
+from mapfold.model.steps import Function, Role
+from mapfold.planner.plan import StepPlan
 
 
-def method_steps(
-    recipe: Recipe, job: MRJob, steps: list[MRStep], shares: Reason | None
-) -> tuple[Step, ...]:
-    """`job` is the driver's instance, which is only looked at. `shares` is its shared state."""
-    made: list[Step] = []
+def method_steps(recipe: Recipe, job: MRJob, steps: list[MRStep]) -> list[StepPlan]:
+    """`job` is the driver's instance, which is only looked at."""
+    made: list[StepPlan] = []
     ordered = False
     for number, step in reversed(list(enumerate(steps))):
-        adapter = MethodAdapter(job, number, step, shares)
+        adapter = MethodAdapter(recipe, job, number, step)
         # mrjob sorts keys by their JSON, so "10" comes before "9". Keys are turned into that text
         # only if something can tell: a reducer that remembers earlier keys, or the next step.
         as_text = step.has("reducer") and (ordered or not adapter.divisible)
         made.insert(0, _step(recipe, job, number, step, adapter, as_text))
         if number:
             ordered = adapter.minds_order() or (ordered and not step.has("reducer"))
-    return tuple(made)
+    return made
 
 
 def _step(
     recipe: Recipe, job: MRJob, number: int, step: MRStep, adapter: MethodAdapter, as_text: bool
-) -> Step:
+) -> StepPlan:
     only_keys = analysis.only_keys(step) if step.has("combiner") else None
     mapper = _Mapper(recipe, number, "mapper", as_text, only_keys)
     combiner = _Combiner(recipe, number, "combiner", as_text, only_keys)
     reducer = _Reducer(recipe, number, "reducer", as_text, None)
-    if isinstance(adapter.folding, Folding):
-        adapter.folding = reducer.fold(adapter.folding, adapter.proofs, step.has("combiner"))
-    return Step(
-        mapper.role(mapper.map_pair if number else mapper.map_line),
-        reducer.role(reducer.reduce) if step.has("reducer") else None,
-        combiner.role(combiner.combine) if step.has("combiner") else None,
-        to_text if step.has("reducer") and job.sort_values() else False,
-        adapter=adapter,
+    folding, sorts = adapter.folding, step.has("reducer") and job.sort_values()
+    return StepPlan(
+        number=number,
+        mapper=mapper.role(mapper.map_pair if number else mapper.map_line),
+        takes_pairs=number > 0,
+        source=None,
+        combiner=combiner.role(combiner.combine) if step.has("combiner") else None,
+        reducer=reducer.role(reducer.reduce) if step.has("reducer") else None,
+        sort_values=to_text if sorts else False,
+        partitioner=None,
+        shuffle=reducer.fold(folding, adapter.proofs, step.has("combiner"))
+        if isinstance(folding, Folding)
+        else Grouping(folding, adapter.pruning),
+        divisible=adapter.divisible,
+        code=code_of(job, step),
+        files_apart=adapter.files_apart,
+        uncut=uncut(job, step),
+        foresee=adapter.would_unfold,
+        map_task=adapter.run_map,
+        reduce_task=adapter.run_reduce,
     )
 
 

@@ -4,25 +4,30 @@ This is slower than `methods`, and serves the jobs that can tell the difference.
 """
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from mapfold.compat.jobconf import location_of, mrjob_uri
+from mapfold.compat.mrjob.import_hook import importing_ours
 from mapfold.compat.mrjob.package.job import MRJob, Pairs, command_of, overrides, run_hook, runs
 from mapfold.compat.mrjob.package.step import ROLES, MRStep
 from mapfold.compat.mrjob.recipe import Recipe, properties_of
-from mapfold.compat.mrjob.standin import standing_in
+from mapfold.compat.mrjob.state import code_of, uncut
 from mapfold.compat.streaming import fields
 from mapfold.compat.streaming.commands import Command
 from mapfold.compat.streaming.fields import Cut
 from mapfold.compat.streaming.lines import Printed, split_lines
 from mapfold.compat.streaming.step import LineStep, Program, Sorting, Task, unchanged
 from mapfold.model.errors import MapfoldError, preview
-from mapfold.model.steps import Reason, Role, Step
-from mapfold.sources.base import Records
+from mapfold.model.events import Tier
+from mapfold.model.steps import Reason, Role
+from mapfold.planner.plan import StepPlan
+from mapfold.sinks.base import Target
+from mapfold.sources.base import Records, Split
 from mapfold.system.folders import unique_path
+from mapfold.tasks.context import Context, TaskResult
 from mapfold.tasks.failures import JOB_EXCEPTIONS, job_error
 from mapfold.tasks.interpreter import Interpreter
 from mapfold.tasks.pairs import CHUNK, snapshot, take
@@ -33,12 +38,18 @@ _WHOLE_LINE = 1 << 30
 
 class _Steps(LineStep):
     uri = staticmethod(mrjob_uri)
-    reduces_nothing = reports_tier = True
+    reduces_nothing = True
+
+    def run_map(
+        self, plan: StepPlan, context: Context, splits: Sequence[Split], target: Target
+    ) -> TaskResult:
+        context.emit(Tier(plan.number, plan.interpreted))
+        return super().run_map(plan, context, splits, target)
 
 
 def program_step(
     recipe: Recipe, job: MRJob, number: int, step: MRStep, last: bool, why: Reason
-) -> Step:
+) -> StepPlan:
     final = last_role(step, number) if last else None
     mapper, combiner, reducer = (
         _program(recipe, number, step, role, role == final) for role in ROLES
@@ -51,11 +62,10 @@ def program_step(
     if job.partitioner():
         partitioner = fields.partitioner(conf, job.partitioner())
     sorting = Sorting(cut, cut, fields.comparator(conf), partitioner, b"")
-    adapter = _Steps(
-        mapper or unchanged, combiner, reducer, sorting, None, conf, job.options.cmdenv
+    tasks = _Steps(mapper or unchanged, combiner, reducer, sorting, None, conf, job.options.cmdenv)
+    return tasks.plan(number)._replace(
+        interpreted=why, code=code_of(job, step), uncut=uncut(job, step)
     )
-    adapter.interpreted = why
-    return adapter.as_step()
 
 
 def last_role(step: MRStep, number: int) -> str:
@@ -96,7 +106,7 @@ class _Script(NamedTuple):
         inputs = _paths(task) if self.raw else []
         if self.raw and not inputs:
             return
-        with standing_in():
+        with importing_ours(self.recipe.command_line):
             try:
                 job = self.recipe.for_task(self.number, self.role, *inputs)
                 read, write = job.pick_protocols(self.number, self.role)

@@ -11,6 +11,11 @@ class Recipe(NamedTuple):
     kind: type[MRJob]
     arguments: tuple[str, ...]
 
+    @property
+    def command_line(self) -> list[str]:
+        """What a class that is made with no arguments parses, as in `Other().steps()`."""
+        return [self.kind.mr_job_script(), *self.arguments]
+
     def for_task(self, number: int, role: str, *inputs: str) -> MRJob:
         """As in mrjob, a step's mapper, combiner and reducer share no attributes."""
         return self.kind([f"--step-num={number}", f"--{role}", *inputs, *self.arguments])

@@ -6,18 +6,19 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
-from mapfold.api.job import Job
 from mapfold.compat.streaming import fields
 from mapfold.compat.streaming.aggregate import aggregate
 from mapfold.compat.streaming.commands import Command, words_of
 from mapfold.compat.streaming.fields import Cut, class_name, separator, text_of
 from mapfold.compat.streaming.lines import split_lines
 from mapfold.compat.streaming.step import LineStep, Program, Sorting, Task, unchanged
+from mapfold.jobs.definition import Definition
 from mapfold.model.errors import UsageError
-from mapfold.model.settings import boolean
+from mapfold.model.settings import MB, boolean
 from mapfold.model.steps import Function
 from mapfold.sinks.encoders import Encoder
 
+_HADOOP_BLOCK = 128 * MB
 _KEYED = "KeyValueTextInputFormat"
 
 #: Properties that would change the answer, with the only values that mapfold can honour.
@@ -61,7 +62,9 @@ class PartEncoder(Encoder):
         return b"\n".join([*map(self._separator.join, zip(keys, values)), b""])
 
 
-def streaming_job(flags: Streaming, conf: Mapping[str, str], variables: Mapping[str, str]) -> Job:
+def streaming_job(
+    flags: Streaming, conf: Mapping[str, str], variables: Mapping[str, str]
+) -> Definition:
     """`conf` has the properties under their current names, and `variables` are from -cmdenv."""
     for name, value in _FIXED.items():
         if conf.get(name, value).strip() != value:
@@ -88,10 +91,10 @@ def streaming_job(flags: Streaming, conf: Mapping[str, str], variables: Mapping[
     )
     output = reduce_cut if reducer else cut
     step = LineStep(mapper, combiner, reducer, sorting, output, conf, variables)
-    job = Job(name=conf.get("mapreduce.job.name") or "streaming")
-    job.steps = (step.as_step(reducer=in_python),)
-    job.encoder = PartEncoder(separator(conf, "mapreduce.output.textoutputformat.separator"))
-    return job
+    # A program may keep any state, such as having skipped a header, and nothing can tell.
+    plan = step.plan(reducer=in_python)._replace(uncut=_HADOOP_BLOCK)
+    encoder = PartEncoder(separator(conf, "mapreduce.output.textoutputformat.separator"))
+    return Definition.planned([plan], encoder, name=conf.get("mapreduce.job.name") or "streaming")
 
 
 def require_class(what: str, name: str | None, *known: str) -> str:

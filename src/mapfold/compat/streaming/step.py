@@ -13,18 +13,18 @@ from typing import Any, NamedTuple, TypeAlias
 from mapfold.compat import jobconf
 from mapfold.compat.streaming.fields import Cut, KeyFields, Partitioner, as_text
 from mapfold.compat.streaming.lines import Printed, frame_lines, input_lines, split_lines
-from mapfold.folds import Folding, Pruning
+from mapfold.folds import Grouping
 from mapfold.model import counters
 from mapfold.model.errors import JobError
 from mapfold.model.events import Event, Phase, Tier
-from mapfold.model.steps import Function, Reason, Role, Step
+from mapfold.model.steps import Function, Reason, Role
 from mapfold.planner.plan import StepPlan
+from mapfold.planner.state import Code
 from mapfold.sinks.base import BadRecord, Target, Writer
 from mapfold.sources.base import Split
 from mapfold.system.folders import unique_path
 from mapfold.tasks.context import Context, TaskResult
-from mapfold.tasks.mapping import run_map
-from mapfold.tasks.reducing import run_reduce
+from mapfold.tasks.mapping import map_splits
 from mapfold.tasks.shuffle.merge import joins_of, merge_runs
 from mapfold.tasks.shuffle.runs import ALL_KEYS, Frame, KeyRange, Run
 from mapfold.tasks.shuffle.spill import divide_groups
@@ -100,19 +100,12 @@ class Sorting(NamedTuple):
 
 
 class LineStep:
-    """An adapter."""
-
-    folding: Folding | Reason = Reason("the reducer reads lines")
-    pruning: Pruning | None = None
-    files_apart = False
-    interpreted: Reason | None = Reason("it is another program")
+    """The two tasks of such a step."""
 
     #: How a program is told which file it reads.
     uri = staticmethod(jobconf.hadoop_uri)
     #: Whether a reducer with no input still runs.
     reduces_nothing = False
-    #: Whether the mapper is Python, so that users will wonder why it is not compiled.
-    reports_tier = False
 
     def __init__(
         self,
@@ -125,7 +118,6 @@ class LineStep:
         variables: Mapping[str, str],
     ) -> None:
         """Without `output` to cut them, the step's own lines become values with no key."""
-        self.divisible = reducer is None
         self._mapper = mapper
         self._combiner = combiner
         self._reducer = reducer
@@ -134,20 +126,29 @@ class LineStep:
         self._properties = properties
         self._variables = variables
 
-    def as_step(self, reducer: Function | None = None) -> Step:
+    def plan(self, number: int = 0, reducer: Function | None = None) -> StepPlan:
         """`reducer`, for a step with no program of that name, takes keys and values as text."""
         reducer = _elsewhere if self._reducer else reducer
-        place = self._sorting.partitioner.place if reducer else None
-        return Step(_elsewhere, reducer, partitioner=place, adapter=self)
-
-    def would_unfold(self, splits: Sequence[Split]) -> Reason | None:
-        return None
+        return StepPlan(
+            number=number,
+            mapper=Role(_elsewhere),
+            takes_pairs=number > 0,
+            source=None,
+            combiner=None,
+            reducer=Role(reducer) if reducer else None,
+            sort_values=False,
+            partitioner=self._sorting.partitioner.place if reducer else None,
+            shuffle=Grouping(Reason("the reducer reads lines")),
+            divisible=self._reducer is None,
+            code=(Code(), Code()),
+            interpreted=Reason("it is another program"),
+            map_task=self.run_map,
+            reduce_task=self.run_reduce if self._reducer else None,
+        )
 
     def run_map(
         self, plan: StepPlan, context: Context, splits: Sequence[Split], target: Target
     ) -> TaskResult:
-        if self.reports_tier:
-            context.emit(Tier(plan.number, self.interpreted))
         task = Task(plan, context, target)
         context.meter.total = size = sum(split.size for split in splits)
         task.counters[counters.BYTES_READ] = size
@@ -155,9 +156,9 @@ class LineStep:
 
         def sort(chunks: Iterable[bytes], cut: Cut, reducers: int) -> TaskResult:
             roles = {"mapper": Role(cut.mapper(sorting.order)), "reducer": Role(_elsewhere)}
-            own = plan._replace(**roles, takes_pairs=False, reducers=reducers)  # type: ignore[arg-type]
+            own = plan._replace(**roles, takes_pairs=False, reducers=reducers, interpreted=None)  # type: ignore[arg-type]
             quiet = context._replace(emit=_without_tiers(context))
-            return run_map(own, quiet, [Printed(chunks, size, context)], target)
+            return map_splits(own, quiet, [Printed(chunks, size, context)], target)
 
         with self._running(plan, "map", context):
             chunks, cut = self._map_files(splits, task), sorting.cut
@@ -180,8 +181,7 @@ class LineStep:
     def run_reduce(
         self, plan: StepPlan, context: Context, runs: Sequence[Run], target: Target, keys: KeyRange
     ) -> TaskResult:
-        if self._reducer is None:
-            return run_reduce(plan, context, runs, target, keys)
+        assert self._reducer
         task = Task(plan, context, target)
         if runs or (self.reduces_nothing and context.number == 0):
             with self._running(plan, "reduce", context):

@@ -74,6 +74,10 @@ class Codec(_Fields):
         """Whether lowering tends to find this type on paths that no record takes."""
         return False
 
+    @property
+    def is_mutable(self) -> bool:
+        return self.kind.__hash__ is None
+
     def example(self) -> Any:
         return self.kind()
 
@@ -155,6 +159,15 @@ def walk(codecs: Sequence[Codec]) -> Iterator[Codec]:
 
 def any_wrapped(codecs: Sequence[Codec]) -> bool:
     return any(each.is_wrapped for each in walk(codecs))
+
+
+def may_hold_twice(codec: Codec) -> bool:
+    """Whether such a value can hold one mutable object in two places. It would arrive as two."""
+    kinds = [part.kind for each in walk([codec]) for part in each.parts if part.is_mutable]
+    repeated = (each.parts for each in walk([codec]) if each.repeated)
+    return len(set(kinds)) < len(kinds) or any(
+        it.is_mutable for parts in repeated for it in walk(parts)
+    )
 
 
 def are_distinct(keys: Sequence[Codec]) -> bool:

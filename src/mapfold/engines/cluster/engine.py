@@ -13,9 +13,8 @@ from mapfold.engines.cluster.bundle import write_bundle
 from mapfold.engines.cluster.inputs import Shared, Stager, Stashed
 from mapfold.engines.cluster.messages import Briefing, Failure, Order, Report, from_line, to_line
 from mapfold.engines.cluster.outputs import Stash, bring_home, upload
-from mapfold.folds import Unfold
 from mapfold.model import counters
-from mapfold.model.errors import JobError, TransientError, UsageError
+from mapfold.model.errors import JobError, Rerun, TransientError, UsageError
 from mapfold.model.events import Notice, Phase, Progress, TaskEnded, TaskId, TaskStarted
 from mapfold.model.secrets import redact_property
 from mapfold.model.settings import MB
@@ -78,7 +77,7 @@ class Step:
     def fail(self, failures: Iterable[Failure]) -> NoReturn:
         """Raise the earliest task's error, as the local engine would."""
         first = min(failures, key=lambda each: (not each.final, each.task or ()))
-        for event in () if isinstance(first.error, Unfold) else first.events:
+        for event in () if isinstance(first.error, Rerun) else first.events:
             self._emit(event)
         if isinstance(first.error, TransientError):
             raise JobError(f"{first.task or 'a task'} met {first.error}, on the last of its tries")
@@ -86,6 +85,8 @@ class Step:
 
 
 class ClusterEngine(ABC):
+    is_one_process = False
+
     def __init__(self, site: Site) -> None:
         assert site.pack
         self.site = site
@@ -116,8 +117,9 @@ class ClusterEngine(ABC):
     def run_step(self, plan: StepPlan, tasks: Sequence[Sequence[Split]], target: Target) -> Outcome:
         reducers = plan.reducers if plan.reducer else 0
         common = reducers, bool(plan.shuffle.folds or plan.shuffle.pruning), target
+        state = plan.checks, tuple(plan.state.settled)
         orders = [
-            to_line(Order(TaskId(plan.number, "map", number), *common, splits))
+            to_line(Order(TaskId(plan.number, "map", number), *common, *state, splits))
             for number, splits in enumerate(self._stager.stage(tasks))
         ]
         step = Step(self.site, plan.number, orders, reducers)

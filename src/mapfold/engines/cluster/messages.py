@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from mapfold.engines.base import Portable
-from mapfold.folds import Unfold
-from mapfold.model.errors import MapfoldError
+from mapfold.model.errors import MapfoldError, Rerun
 from mapfold.model.events import Event, TaskId
+from mapfold.planner.state import Checks, Settled
 from mapfold.sinks.base import Target
 from mapfold.sources.base import Split
 from mapfold.storage.paths import RemotePath
@@ -40,6 +40,8 @@ class Order(NamedTuple):
     #: Whether the step still folds or prunes. It does neither when it runs again.
     folds: bool
     target: Target
+    checks: Checks
+    settled: Sequence[Settled]
     splits: Sequence[Split] = ()
 
 
@@ -65,7 +67,7 @@ class Report(NamedTuple):
 class Failure(NamedTuple):
     #: None if the job did not load.
     task: TaskId | None
-    error: MapfoldError | Unfold
+    error: MapfoldError | Rerun
     #: Whether another node would fare no better.
     final: bool
     events: Sequence[Event]

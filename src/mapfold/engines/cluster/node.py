@@ -30,9 +30,8 @@ from mapfold.engines.cluster.messages import (
 from mapfold.engines.cluster.outputs import Outbox
 from mapfold.engines.cluster.records import FINAL_STATUS, read_records, write_record
 from mapfold.engines.local.pool import Pool, Task
-from mapfold.folds import Unfold
 from mapfold.model import counters
-from mapfold.model.errors import JobError, MapfoldError, TransientError, UsageError
+from mapfold.model.errors import JobError, MapfoldError, Rerun, TransientError, UsageError
 from mapfold.model.events import Event, Log, Notice, TaskId, Tier
 from mapfold.model.steps import Reason
 from mapfold.system import processes
@@ -69,7 +68,7 @@ def main(bundle: str, phase: str, failure_file: str | None = None) -> NoReturn:
         node.load()
         (node.map if phase == "map" else node.reduce)(incoming, outgoing)
         outgoing.close()
-    except (Exception, Unfold) as error:
+    except (Exception, Rerun) as error:
         failure = node.explain(error)
         status = FINAL_STATUS if failure.final else 1
         print(f"mapfold: {failure.error}", file=sys.stderr)
@@ -137,7 +136,7 @@ class _Node:
             outgoing.write(line + b"\n")
 
     def explain(self, error: BaseException) -> Failure:
-        if isinstance(error, Unfold):
+        if isinstance(error, Rerun):
             return Failure(self._task, error, True, self._events)
         problem: MapfoldError = classify(error)
         if isinstance(problem, JobError) and problem.traceback:
@@ -163,7 +162,9 @@ class _Node:
 
     def _run(self, order: Order, work: "partial[TaskResult]") -> TaskResult:
         step, phase, number = self._task = order.task
-        plan = self._plans[step]
+        plan = self._plans[step]._replace(checks=order.checks)
+        for settled in order.settled:
+            plan.state.settle(settled)
         plan = plan if order.folds else plan.unfolded(Reason("the driver does not fold it"))
         outbox = Outbox(self._scratch, self._briefing.staging, whole_part=phase == "reduce")
         task: Task = partial(work, target=outbox.localise(order.target))

@@ -15,8 +15,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import IO, Any, NamedTuple, NoReturn
 
-from mapfold.folds import Unfold
-from mapfold.model.errors import MapfoldError
+from mapfold.model.errors import MapfoldError, Rerun
 from mapfold.model.events import Listener, Log, TaskId
 from mapfold.system import processes
 from mapfold.system.pickling import dumps, take_messages, write_message
@@ -34,7 +33,7 @@ class Beat(NamedTuple):
 
 
 class Ended(NamedTuple):
-    outcome: TaskResult | MapfoldError | Unfold
+    outcome: TaskResult | MapfoldError | Rerun
 
 
 class Attempt:
@@ -112,8 +111,8 @@ def _serve(
         _thread.start_new_thread(_beat, (meter, send))
         try:
             ended = Ended(work(meter, send))
-        except Unfold as unfold:
-            ended = Ended(unfold)
+        except Rerun as rerun:
+            ended = Ended(rerun)
         except BaseException as error:
             ended = Ended(classify(error))
         with suppress(ValueError):  # Job code may have closed it.

@@ -25,6 +25,8 @@ from mapfold.tasks.tiers import compile_ahead
 
 
 class LocalEngine:
+    is_one_process = False
+
     def __init__(self, site: Site) -> None:
         self._site = site
         self._workers = min(site.settings.workers or usable_cores(), most_workers())

@@ -23,11 +23,13 @@ from mapfold.model.events import (
     Tier,
 )
 from mapfold.planner.plan import StepPlan
+from mapfold.planner.state import State
 from mapfold.system.folders import remove_tree, unique_path
 from mapfold.system.processes import describe_exit, uninterrupted
 from mapfold.system.resources import address_space, memory_advice
 from mapfold.system.shared_cache import SharedCache
 from mapfold.tasks.context import Context, Meter, TaskResult
+from mapfold.tasks.inheritance import Inheritance
 from mapfold.tasks.tiers import forgives_compiler_faults
 
 Task: TypeAlias = Callable[[StepPlan, Context], TaskResult]
@@ -48,8 +50,10 @@ class Pool:
         phase: Phase,
         tasks: Sequence[Task],
         first: int = 0,
+        state: State | None = None,
     ) -> None:
-        """Tasks are numbered from `first`."""
+        """Tasks are numbered from `first`. `state` is that of their code, if not the phase's."""
+        self._inheritance = Inheritance(state or plan.state.of(plan.number, phase))
         self._site = site
         self._workers = workers
         self._at_once = max(min(workers, len(tasks)), 1)
@@ -104,7 +108,8 @@ class Pool:
         context = Context(settings, folder, self._memory, meter, emit, number, self._tries[number])
         if len(self._tasks) > 1:
             context = context._replace(shared=SharedCache(self._site.scratch, self._at_once))
-        return self._tasks[number](self._plan, context)
+        with self._inheritance.taken(alone=len(self._tasks) == 1):
+            return self._tasks[number](self._plan, context)
 
     def _listen(self) -> None:
         poll = select.poll()

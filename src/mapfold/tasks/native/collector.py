@@ -20,7 +20,7 @@ from mapfold.planner.plan import StepPlan
 from mapfold.sinks.base import Writer
 from mapfold.tasks.context import Context
 from mapfold.tasks.native.kernel_cache import native_shuffle
-from mapfold.tasks.native.running import Output, Runner, new_workspace, try_compile
+from mapfold.tasks.native.running import Output, Runner, keep_sharing, new_workspace, try_compile
 from mapfold.tasks.native.stream import StreamOutput
 from mapfold.tasks.native.table import Table
 from mapfold.tasks.native.tiering import Tiering
@@ -142,8 +142,11 @@ class Collector:
 
     def _consider_a_table(self, keys: list[Any], values: list[Any]) -> None:
         """A dict folds a few keys as quickly as they could be handed to a kernel."""
-        if not self._plan.shuffle.folds or 2 * len(set(keys)) > len(keys):
-            kernel = try_compile(table_kernel, zip(keys, values), self._plan.shuffle)
+        shuffle, edit = self._plan.shuffle, self._plan.edited[0]
+        if not shuffle.folds or 2 * len(set(keys)) > len(keys):
+            kernel = try_compile(
+                lambda: keep_sharing(table_kernel(zip(keys, values), shuffle), edit)
+            )
             if isinstance(kernel, JobKernel) and self._links(kernel):
                 self.use(kernel)
         self._release_sample()

@@ -9,7 +9,7 @@ from mapfold.model.steps import Reason
 from mapfold.planner.plan import StepPlan
 from mapfold.sources.base import Syntax
 from mapfold.system.shared_cache import SharedCache
-from mapfold.tasks.native.running import set_guards, try_compile
+from mapfold.tasks.native.running import keep_sharing, set_guards, try_compile
 
 SAMPLE_SIZE = 1 << 15
 
@@ -71,7 +71,7 @@ class KernelCache:
 
         def compile() -> JobKernel:
             found = map_kernel(mapper, plan.source, syntax, sample, ascii, self._encodings, shuffle)
-            return set_guards(found, mapper)
+            return set_guards(keep_sharing(found, plan.edited[0]), mapper)
 
         return Lowered(syntax, ascii, sample, try_compile(compile))
 

@@ -12,7 +12,14 @@ from mapfold.sinks.base import Writer
 from mapfold.tasks.context import Context
 from mapfold.tasks.native.decoding import RowFormat
 from mapfold.tasks.native.merging import Merger, Rows
-from mapfold.tasks.native.running import Runner, empty_stage, new_workspace, set_guards, try_compile
+from mapfold.tasks.native.running import (
+    Runner,
+    empty_stage,
+    keep_sharing,
+    new_workspace,
+    set_guards,
+    try_compile,
+)
 from mapfold.tasks.native.stream import StreamOutput, encodings_of
 from mapfold.tasks.shuffle.runs import Frame, KeyRange, Run
 
@@ -22,7 +29,7 @@ def reducer_kernel(plan: StepPlan, layout: Any, encodings: Sequence[str]) -> Job
     assert plan.reducer
     sort_values = not plan.shuffle.folds and plan.sort_values
     kernel = reduce_kernel(plan.shuffle.finish or plan.reducer.call, sort_values, layout, encodings)
-    return set_guards(kernel, plan.reducer.call, sort_values)
+    return set_guards(keep_sharing(kernel, plan.edited[1]), plan.reducer.call, sort_values)
 
 
 class NativeReducer:

@@ -71,6 +71,16 @@ def set_guards(kernel: JobKernel, *functions: Function | bool | None) -> JobKern
     return kernel
 
 
+def keep_sharing(kernel: JobKernel, edit: Reason | None) -> JobKernel:
+    """Refuse it if later code makes an `edit` that could tell one list from two equal ones."""
+    if edit:
+        from mapfold.compiler.codecs.base import may_hold_twice
+
+        if any(map(may_hold_twice, kernel.values)):
+            raise NotCompiled(edit)
+    return kernel
+
+
 class Runner:
     """A job's kernel, bound to a workspace."""
 

@@ -21,6 +21,9 @@ def whole_groups(frames: Iterator[Frame], plan: StepPlan, context: Context) -> I
     for frame in _close_groups(frames, joins):
         if plan.sort_values and not plan.shuffle.folds:
             _sort(frame, plan.sort_values if callable(plan.sort_values) else None, context)
+        for values in frame.columns[0] if plan.rereads and not plan.shuffle.folds else ():
+            if isinstance(values, DiskValues):
+                values.hold_changeable()
         yield frame
 
 

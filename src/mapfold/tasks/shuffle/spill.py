@@ -137,7 +137,7 @@ class Spiller:
     def _shrink(self, frame: Frame, pairs: int) -> tuple[Frame, int]:
         """The groups to spill, and how many of the reducer's input records they stand for."""
         if self._plan.combiner:
-            frame = combine(self._plan.combiner, frame, self._context.meter)
+            frame = combine(self._plan, frame, self._context.meter)
             left = sum(map(len, frame.columns[0]))
             done = {counters.COMBINE_INPUT: pairs, counters.COMBINE_OUTPUT: left}
             counters.add(self.counters, done)

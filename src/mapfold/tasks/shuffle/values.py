@@ -10,6 +10,7 @@ from itertools import chain, islice
 from operator import ne
 from typing import Any
 
+from mapfold.analysis.stdlib import mutable_depth
 from mapfold.model.errors import preview
 from mapfold.model.keys import order
 from mapfold.model.steps import Function
@@ -31,6 +32,11 @@ class DiskValues(Sequence[Any]):
         self._starts = [0]
         self._cached: tuple[int, list[Any]] = (-1, [])
         self._loaded: list[Any] | None = None
+
+    def hold_changeable(self) -> None:
+        """Load them all if any can be changed, since a page that is read again is a fresh copy."""
+        if any(mutable_depth(tuple(page)) != 0 for page in self.pages()):
+            self._list()
 
     def store(self, values: list[Any]) -> None:
         per_page = max(len(values) * self._page_weight // weigh(values), 1)

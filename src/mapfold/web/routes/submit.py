@@ -2,9 +2,9 @@
 
 from fastapi import APIRouter, Request, Response
 
-from mapfold.api.loading import shipped_jobs
 from mapfold.engines.base import ENGINES
 from mapfold.history.reader import open_history
+from mapfold.jobs.loading import shipped_jobs
 from mapfold.model.settings import OPTIONS
 from mapfold.web import launching
 from mapfold.web.launching import Form

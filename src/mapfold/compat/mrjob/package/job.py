@@ -9,10 +9,10 @@ from itertools import groupby
 from operator import itemgetter
 from typing import IO, Any, ClassVar, NoReturn
 
+from mapfold.compat.mrjob.import_hook import Started
 from mapfold.compat.mrjob.package.protocol import JSONProtocol, RawValueProtocol
 from mapfold.compat.mrjob.package.step import PARTS, ROLES, MRStep, SparkStep
 from mapfold.compat.mrjob.package.util import cmd_line, expand_path
-from mapfold.compat.mrjob.standin import Started
 from mapfold.model.counters import count
 from mapfold.model.errors import UsageError
 

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from mapfold.api.hadoop_names import current_name
+from mapfold.config.hadoop_names import current_name
 from mapfold.model.errors import UsageError, did_you_mean
 from mapfold.model.settings import MB, OPTIONS, show_size
 

@@ -4,7 +4,7 @@ Every job file is loaded under this, so it imports nothing.
 """
 
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 from importlib.machinery import ModuleSpec
 from types import ModuleType
@@ -23,7 +23,7 @@ class Started(BaseException):
         self.kind = kind
 
 
-class StandIn:
+class ImportHook:
     """A finder and loader of modules."""
 
     def __init__(self) -> None:
@@ -51,43 +51,21 @@ class StandIn:
 
 
 @contextmanager
-def standing_in() -> Iterator[StandIn]:
-    """Afterwards `import mrjob` means what it meant before."""
+def importing_ours(command_line: list[str]) -> Iterator[ImportHook]:
+    """Afterwards `import mrjob` and `sys.argv` mean what they meant before."""
+    ours, sys.argv = sys.argv, command_line
     hidden = _take_modules()
-    stand_in = StandIn()
-    sys.meta_path.insert(0, stand_in)
+    hook = ImportHook()
+    sys.meta_path.insert(0, hook)
     try:
         # Standard output is for pairs, also when tasks run in the driver.
         with redirect_stdout(sys.stderr):
-            yield stand_in
-    finally:
-        sys.meta_path.remove(stand_in)
-        _take_modules()
-        sys.modules.update(hidden)
-
-
-def job_or_module(
-    import_file: Callable[[], ModuleType],
-    path: str,
-    inputs: Sequence[str],
-    arguments: Sequence[str],
-) -> Any:
-    """The Job of a file that holds an mrjob class; the module of any other."""
-    # A job file may read its command line as it is imported.
-    ours, sys.argv = sys.argv, [path, *inputs, *arguments]
-    try:
-        with standing_in() as stand_in:
-            try:
-                found = import_file()
-            except Started as started:
-                found = started.kind
-            if not stand_in.used:
-                return found
-            from mapfold.compat.mrjob.loading import job_in
-
-            return job_in(found, path, inputs, arguments) or found
+            yield hook
     finally:
         sys.argv = ours
+        sys.meta_path.remove(hook)
+        _take_modules()
+        sys.modules.update(hidden)
 
 
 def _take_modules() -> dict[str, ModuleType]:

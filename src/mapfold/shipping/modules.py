@@ -3,11 +3,10 @@
 import ast
 import os
 import sys
-import sysconfig
 from collections.abc import Iterable, Iterator
 from importlib.machinery import PathFinder
 
-_PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
+from mapfold.analysis.own import is_installed
 
 
 def find_modules(sources: Iterable[str | bytes], loaded_from: Iterable[str] = ()) -> dict[str, str]:
@@ -35,10 +34,6 @@ def find_modules(sources: Iterable[str | bytes], loaded_from: Iterable[str] = ()
                     with open(path, "rb") as file:
                         pending += _imports(file.read())
     return files
-
-
-def is_installed(path: str) -> bool:
-    return "-packages" in path or path.startswith((sysconfig.get_path("stdlib"), _PACKAGE + os.sep))
 
 
 def _imports(source: str | bytes) -> Iterator[str]:

@@ -11,44 +11,19 @@ from types import ModuleType
 from typing import Any
 
 from mapfold.analysis.syntax import remember
-from mapfold.api.job import Job
-from mapfold.api.sidefiles import make_workdir
+from mapfold.jobs.definition import Definition
 from mapfold.model.errors import MapfoldError, UsageError, did_you_mean
 from mapfold.model.formats import Csv, Text
 from mapfold.system import plugins
-from mapfold.system.folders import new_scratch
 from mapfold.tasks.failures import JOB_EXCEPTIONS, job_error
 
 _EXAMPLES = os.path.join(os.path.dirname(os.path.dirname(__file__)), "examples")
-_JOB_OR_MODULE = "mapfold.compat.mrjob.standin:job_or_module"
+_JOB_OR_MODULE = "mapfold.compat.mrjob.entry:job_or_module"
 _NAMES = ("mapper", "reducer", "combiner", "format", "sort_values", "partitioner", "columns")
 _STEMS = {"mapper": "map", "reducer": "redu", "sort_values": "sort_val"}
 
 #: Those of the job files loaded so far.
 _folders: set[str] = set()
-
-
-def load(
-    job: str | os.PathLike[str],
-    *,
-    files: Sequence[str | os.PathLike[str]] = (),
-    arguments: Sequence[str] = (),
-) -> Job:
-    """The job in a Python file, or a shipped one by name.
-
-    `files` are its side files, and `arguments` the options of an mrjob class.
-    """
-    if os.fspath(job).endswith(".pyz"):
-        raise UsageError(f"{job} is a package, which only the mapfold command runs")
-    side_files = tuple(map(os.path.abspath, files))
-    scratch = new_scratch()
-    try:
-        workdir = make_workdir(side_files, scratch.path)
-        loaded = load_file(find_job(os.fspath(job)), workdir, arguments=arguments)
-    finally:
-        scratch.remove()
-    loaded.files = (*loaded.files, *side_files)
-    return loaded
 
 
 def shipped_jobs() -> dict[str, str]:
@@ -84,21 +59,18 @@ def load_file(
     original: str | None = None,
     arguments: Sequence[str] = (),
     inputs: Sequence[str] = (),
-) -> Job:
+) -> Definition:
     """`original` is the path on the driver, if the file is a copy on another machine.
 
     An mrjob class finds `inputs` and `arguments` on its command line, and may add side files.
     """
     import_file = partial(import_job, path, workdir, original)
-    job: Job = plugins.load(_JOB_OR_MODULE)(import_file, path, inputs, arguments)
+    job: Definition = plugins.load(_JOB_OR_MODULE)(import_file, path, inputs, arguments)
     if isinstance(job, ModuleType):
         job = _job_in(vars(job), os.path.basename(path))
         if arguments:
             raise UsageError("what follows -- is for mrjob classes; set properties with -D")
-    job.file = path
-    if job.name == "job":
-        job.name = job_name(path)
-    return job
+    return job.with_origin(job_name(path) if job.name == "job" else None, file=path)
 
 
 def import_job(path: str, workdir: str, original: str | None = None) -> ModuleType:
@@ -141,8 +113,8 @@ def _add_to_path(folder: str) -> None:
     sys.path[place:] = [folder, *(entry for entry in sys.path[place:] if entry != folder)]
 
 
-def _job_in(names: dict[str, Any], file: str) -> Job:
-    jobs = {name: value for name, value in names.items() if isinstance(value, Job)}
+def _job_in(names: dict[str, Any], file: str) -> Definition:
+    jobs = {name: value for name, value in names.items() if isinstance(value, Definition)}
     if "job" in jobs:
         for name in _unread(names, [name for name in _NAMES if names.get(name) is not None]):
             raise UsageError(f"{file} sets `{name}`, which `job` ignores. Pass it to Job(...)")
@@ -154,7 +126,7 @@ def _job_in(names: dict[str, Any], file: str) -> Job:
         raise UsageError(f"{file} defines neither `mapper` nor `job = mapfold.Job(...)`")
     if not isinstance(names.get("format"), str | Text | Csv | None):
         raise UsageError(f"`format` in {file} says how to read input; give that another name")
-    return Job(**{name: names[name] for name in _NAMES if name in names})
+    return Definition(**{name: names[name] for name in _NAMES if name in names})
 
 
 def _refuse_misspelling(names: dict[str, Any], file: str) -> None:

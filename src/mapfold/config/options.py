@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from mapfold.api.hadoop_names import current_name
+from mapfold.config.hadoop_names import current_name
 from mapfold.model.errors import UsageError, did_you_mean
 from mapfold.model.formats import Text
 from mapfold.model.settings import OPTIONS, Settings, boolean

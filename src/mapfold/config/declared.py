@@ -4,9 +4,9 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from mapfold.api.conf import Expander, Property
-from mapfold.api.loading import shipped_jobs
-from mapfold.api.options import resolve
+from mapfold.config.conf import Expander, Property
+from mapfold.config.options import resolve
+from mapfold.jobs.loading import shipped_jobs
 from mapfold.model.errors import UsageError, did_you_mean
 from mapfold.model.secrets import redact
 from mapfold.model.settings import OPTIONS, Settings

@@ -16,12 +16,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 
 import mapfold
-from mapfold.api.conf import Property
-from mapfold.api.modules import find_modules
-from mapfold.api.sidefiles import by_name
+from mapfold.config.conf import Property
+from mapfold.jobs.sidefiles import by_name
 from mapfold.model.errors import UsageError
 from mapfold.model.secrets import redact, redact_property
 from mapfold.model.settings import GB, MB, OPTIONS, show_size
+from mapfold.shipping.modules import find_modules
 from mapfold.system.folders import unique_path
 
 FORMAT = 1

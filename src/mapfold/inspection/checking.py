@@ -10,11 +10,11 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby, pairwise, zip_longest
 from typing import Any, NamedTuple
 
-from mapfold.api.job import Job
 from mapfold.api.running import prepare
-from mapfold.engines.base import Outcome, Site
+from mapfold.engines.base import Site
 from mapfold.engines.local.engine import LocalEngine
-from mapfold.engines.steps import as_adapter_needs, run_steps
+from mapfold.engines.steps import run_job
+from mapfold.jobs.definition import Definition
 from mapfold.model import counters
 from mapfold.model.errors import JobError, MapfoldError, UsageError, preview
 from mapfold.model.events import Event, Tier
@@ -22,7 +22,6 @@ from mapfold.model.settings import MB, Settings
 from mapfold.model.steps import Reason
 from mapfold.planner.fields import lookups_of
 from mapfold.planner.plan import StepPlan, plan_job
-from mapfold.sinks.base import Target
 from mapfold.sources.base import Batch, Block, Consumed, Records, Source, Split, Unreadable
 from mapfold.sources.pairs import PairFiles
 from mapfold.sources.registry import open_source
@@ -65,8 +64,8 @@ _AGAIN = Finding(
 )
 _SPLITS = Finding(
     "split among more tasks",
-    "A mapper carries state from one record to the next, or yields once for each task. Where the "
-    "input is cut depends on its size and the machine. Keep that state in the reducer.",
+    "The mapper's state is per task, and the answer shows it. Where the input is cut depends on "
+    "its size and the machine. Keep that state in the reducer.",
     True,
 )
 _COMBINER = Finding(
@@ -88,7 +87,7 @@ _ORDER = Finding(
 )
 _REDUCERS = Finding(
     "with more reducers",
-    "A reducer carries state from one key to the next, so the answer depends on --reducers. "
+    "The reducer's state is per task, so the answer depends on --reducers. "
     "With one, the default, it sees every key.",
     False,
 )
@@ -200,21 +199,6 @@ def _records(source: str, line: int | None, batches: Any) -> Iterator[_Record]:
                 line += part.span
 
 
-class _Sampler(LocalEngine):
-    """Runs every step on its records as `arrange` divides them between tasks."""
-
-    def __init__(
-        self, site: Site, arrange: Callable[[int, list[Split]], list[list[Split]]]
-    ) -> None:
-        super().__init__(site)
-        self._arrange = arrange
-
-    def run_step(self, plan: StepPlan, tasks: Sequence[Sequence[Split]], target: Target) -> Outcome:
-        splits = [split for task in tasks for split in task]
-        tasks = as_adapter_needs(plan, self._arrange(plan.number, splits))
-        return super().run_step(plan, tasks, target)
-
-
 class _Heads(NamedTuple):
     heads: Sequence[_Head]
     size: int = 1
@@ -225,7 +209,9 @@ class _Heads(NamedTuple):
 
 
 class _Trials:
-    def __init__(self, job: Job, params: dict[str, Any], site: Site, heads: list[_Head]) -> None:
+    def __init__(
+        self, job: Definition, params: dict[str, Any], site: Site, heads: list[_Head]
+    ) -> None:
         self._steps = job.steps
         self._params = params
         self._site = site
@@ -234,7 +220,18 @@ class _Trials:
         self._read = 0
 
     def run(self) -> Checked:
-        combines = any(step.combiner for step in self._steps)
+        # Any other combiner is skipped, and any other state gives the sequential answer.
+        settings = self._site.settings
+        plans = plan_job(self._steps, self._params, settings, False)
+        combines = any(plan.combiner for plan in plans)
+        mappers, reducers = (
+            any(
+                settings.state_per_task or code.hooks or code.classes
+                for code in phase
+                if code.roots
+            )
+            for phase in zip(*(plan.code for plan in plans))
+        )
         needs_combiner = None
         try:
             plain = self._answer()
@@ -259,7 +256,8 @@ class _Trials:
         if findings[0].difference:  # Every other run would differ too.
             return Checked(self._read, len(plain), findings)
         cuts = [{"tasks": tasks} for tasks in _CUTS]
-        findings.append(splits := trial(_SPLITS, *cuts))
+        splits = trial(_SPLITS, *cuts) if mappers else _SPLITS
+        findings += [splits] if mappers else []
         if needs_combiner:
             findings.append(_COMBINER._replace(difference=needs_combiner))
         elif combines:
@@ -275,7 +273,7 @@ class _Trials:
             {"reorder": random.Random(0).shuffle},
         ]
         findings.append(trial(_ORDER, *orders, ordered=False))
-        if any(step.reducer for step in self._steps):
+        if reducers:
             findings.append(trial(_REDUCERS, {"reducers": 3}, ordered=False))
         return Checked(self._read, len(plain), findings)
 
@@ -304,11 +302,13 @@ class _Trials:
 
         settings = self._site.settings._replace(compile=compile, reducers=reducers)
         plans = plan_job(self._steps, self._params, settings, False)
+        # The whole sample tries the combiner, in place of the tasks' own trial.
+        plans = [plan._replace(combining="trusted") for plan in plans]
         if not combine:
             plans = [_without_combiner(plan) for plan in plans]
-        engine = _Sampler(self._site._replace(settings=settings, emit=listen), arrange)
-        sample = [_Heads(self._heads)]
-        parts, totals, _ = run_steps(engine, plans, sample, engine.stash(), settings, listen)
+        site = self._site._replace(settings=settings, emit=listen)
+        engine, sample = LocalEngine(site), [_Heads(self._heads)]
+        parts, totals, _ = run_job(engine, site, plans, sample, engine.stash(), arrange)
         self._read = self._read or totals[counters.MAP_INPUT]
         return list(PairFiles("", [piece for each in parts.values() for piece in each]).pairs())
 

@@ -88,7 +88,11 @@ def _describe(
     if plan.reducer is None:
         return kernel
     if isinstance(plan.shuffle, Folding):
-        skipped = ", which makes the combiner needless" if plan.combiner else ""
+        skipped = (
+            ", which makes the combiner needless"
+            if plan.combiner or plan.combining == "skipped"
+            else ""
+        )
         lines.append(_row("reducer", f"folded: {plan.shuffle.summary}{skipped}"))
     elif plan.shuffle.pruning:
         kept = f"the map side keeps the {plan.shuffle.pruning.summary} of a key that has many"

@@ -1,0 +1,1 @@
+"""From flags, properties and their files to settings."""

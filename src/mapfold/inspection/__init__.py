@@ -1,0 +1,1 @@
+"""Looking at a job without running it in full: `check` and `explain`."""

@@ -1,0 +1,1 @@
+"""A job's definition, and the files that it is loaded from."""

@@ -1,0 +1,1 @@
+"""Sending a job to another process or machine."""

@@ -1,0 +1,135 @@
+"""A Python caller's job runs as it stands when `run` is called."""
+
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+import mapfold
+
+HELPERS = """
+    import threading
+    LOCK, RATES, SOURCE = threading.Lock(), {"a": 1}, None
+
+    class Tax:
+        rate = 1
+
+    def fee(extra=0):
+        return extra
+
+    def other():
+        return 70
+"""
+JOB = """
+    import decimal, random
+    import helpers
+    SCALE = 1
+
+    def mapper(line):
+        with helpers.LOCK:
+            price = helpers.RATES[line] * helpers.Tax.rate * SCALE + helpers.fee()
+        yield price, (decimal.Decimal(1) / 3, helpers.SOURCE and helpers.SOURCE.name)
+"""
+
+
+@pytest.fixture
+def script(write):
+    write("helpers.py", HELPERS), write("job.py", JOB), write("in", "a\n")
+
+    def script(text):
+        done = subprocess.run(
+            [sys.executable, write("script.py", text)], capture_output=True, encoding="utf-8"
+        )
+        return done.stdout + done.stderr
+
+    return script
+
+
+@pytest.mark.parametrize("early", ["", "import helpers"])
+@pytest.mark.parametrize(
+    "change",
+    [
+        "helpers.RATES['a'] = 2",
+        "helpers.Tax.rate = 3",
+        "helpers.fee = lambda: 10",
+        "helpers.fee = helpers.other",
+        "helpers.fee.__defaults__ = (5,)",
+        "job.steps[0].mapper.__globals__['SCALE'] = 4",
+        "decimal.getcontext().prec = 3",
+    ],
+)
+def test_changes_after_loading_reach_the_workers(script, early, change):
+    text = f"""
+        import decimal, mapfold
+        {early}
+        job = mapfold.load("job.py")
+        import helpers
+        before = list(job.run(records=["a"]))
+        {change}
+        print(before != list(job.run("in")) == list(job.run(records=["a"])))
+    """
+    assert script(text) == "True\n"
+
+
+def test_a_module_that_is_edited_runs_as_it_was_imported(script):
+    text = """
+        import pathlib, mapfold
+        job = mapfold.load("job.py")
+        file = pathlib.Path("helpers.py")
+        file.write_text(file.read_text().replace("return extra", "return extra + 100"))
+        print([price for price, _ in job.run("in")])
+    """
+    assert script(text) == "[1]\n"
+
+
+@pytest.mark.parametrize("early", ["", "import helpers"])
+def test_a_change_that_cannot_be_sent_is_an_error(script, early):
+    text = f"""
+        import mapfold
+        {early}
+        job = mapfold.load("job.py")
+        import helpers
+        helpers.SOURCE = open("in")
+        job.run("in")
+    """
+    assert "UsageError: SOURCE in helpers has changed since it was imported" in script(text)
+
+
+def test_the_callers_seed_is_the_jobs(script):
+    text = """
+        import random, mapfold
+        job = mapfold.Job(lambda line: [(line, random.random())])
+        random.seed(5)
+        print(list(job.run("in")) == [("a", random.random())])
+    """
+    assert script(text) == "True\n"
+
+
+def test_threads_keep_their_own_counters():
+    everyone = threading.Barrier(3)
+
+    def run(number):
+        def mapper(record):
+            everyone.wait()
+            mapfold.count(f"thread {number}")
+
+        counters = mapfold.Job(mapper).run(records=["a"] * 5).counters
+        return {name: n for name, n in counters.items() if name.startswith("thread")}
+
+    with ThreadPoolExecutor(3) as pool:
+        assert list(pool.map(run, range(3))) == [{f"thread {n}": 5} for n in range(3)]
+
+
+def test_a_result_outlives_the_process_that_made_it(script):
+    text = """
+        import multiprocessing, mapfold
+        def count(name):
+            return mapfold.load("wordcount").run(name)
+        if __name__ == "__main__":
+            with multiprocessing.Pool(1) as pool:
+                (result,) = pool.map(count, ["in"])
+            print(list(result), result.counters["Map input records"])
+    """
+    assert script(text) == "[('a', 1)] 1\n"

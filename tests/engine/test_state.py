@@ -1,0 +1,519 @@
+"""Jobs that keep state give the sequential answer, on as many cores as that allows."""
+
+import gzip
+import random
+import re
+import textwrap
+from pathlib import Path
+
+import pytest
+
+import mapfold
+from tests.reference import map_reduce
+
+SUM = """
+    def reducer(key, values):
+        yield key, sum(values)
+"""
+ROWS = 30_000
+ONE_TASK, ONE_PROCESS = "so one task maps all the input", "so all tasks share one process"
+
+
+@pytest.fixture
+def lines(write):
+    lines = ["name,n", *(f"{'abcd'[n * n % 7 % 4]},{n}" for n in range(ROWS))]
+    write("in", "\n".join(lines) + "\n")
+    return lines
+
+
+def sequential(text, lines):
+    names = {"__name__": "reference"}
+    exec(textwrap.dedent(text), names)
+    return map_reduce(lines, names["mapper"], names.get("reducer"))
+
+
+@pytest.fixture
+def run(write, cli):
+    """The command's output and messages, from several tasks that are each worth a kernel."""
+
+    def run(text, *options, status=0):
+        flags = "--workers", 2, "--split-size", "64K", "--compile-above", "16K"
+        return cli("run", write("job.py", text), "in", *flags, *options, status=status)
+
+    return run
+
+
+def printed(pairs):
+    return "".join(f"{key}\t{value}\n" for key, value in pairs)
+
+
+def tasks(done):
+    return int(re.search(r"Launched map tasks=(\d+)", done.stderr)[1])
+
+
+SETTLING = {
+    "a global flag": """
+    first = True
+    def mapper(line):
+        global first
+        if first:
+            first = False
+            return
+        yield line[0], 1
+    """,
+    "a header": """
+    header = None
+    def mapper(line):
+        global header
+        if header is None:
+            header = line.split(",")
+            return
+        yield header[0], int(line.split(",")[header.index("n")])
+    """,
+    "a list that is filled": """
+    header = []
+    def mapper(line):
+        if not header:
+            header.extend(line.split(","))
+        else:
+            yield header[1], len(line)
+    """,
+    "an attribute": """
+    class Mapper:
+        skipped = 0
+        def __call__(self, line):
+            if self.skipped < 3:
+                self.skipped += 1
+            else:
+                yield line[0], int(line[2:])
+    mapper = Mapper()
+    """,
+    "a closure": """
+    def make():
+        started = False
+        def mapper(line):
+            nonlocal started
+            if started:
+                yield line[0], 1
+            started = True
+        return mapper
+    mapper = make()
+    """,
+    "a default": """
+    def mapper(line, seen=set()):
+        if line[0] not in seen:
+            seen.add(line[0])
+            yield "distinct", 1
+    """.replace("seen=set()", "seen={}").replace("seen.add(line[0])", "seen[line[0]] = 1"),
+    "a class that is made": """
+    from collections import namedtuple
+    Row = None
+    def mapper(line):
+        global Row
+        if Row is None:
+            Row = namedtuple("Row", line)
+        else:
+            yield Row(*line.split(",")).name, 1
+    """,
+    "a change that never comes": """
+    errors = []
+    def mapper(line):
+        if "," not in line:
+            errors.append(line)
+        yield line[0], 1 + len(errors)
+    """,
+    "a cache": """
+    import functools, ipaddress, random
+    @functools.cache
+    def size(name):
+        return len(str(ipaddress.ip_address(ord(name))))
+    def mapper(line):
+        yield line[0], size(line[0]) + int(random.random())
+    """,
+}
+
+
+@pytest.mark.parametrize("name", SETTLING)
+def test_state_that_settles_keeps_every_core(run, lines, name):
+    done = run(SETTLING[name] + SUM)
+    assert done.stdout == printed(sequential(SETTLING[name] + SUM, lines))
+    assert tasks(done) > 2
+    assert f"Map input records={ROWS + 1}" in done.stderr.replace(",", "")
+
+
+def test_a_mapper_with_a_header_flag_is_compiled(write, lines):
+    job = mapfold.load(write("job.py", SETTLING["a global flag"] + SUM))
+    assert job.run("in", workers=2, compile_above=0).tiers == {0: "compiled"}
+
+
+def test_an_error_after_the_header_has_its_line(run, write, lines):
+    write("in", "\n".join([*lines[:2], "x,y", *lines[2:]]))
+    assert "in, line 3: the mapper raised" in run(SETTLING["a header"] + SUM, status=1).stderr
+
+
+CHANGING = {
+    "n": """
+    n = 0
+    def mapper(line):
+        global n
+        n += 1
+        yield n % 3, len(line)
+    """,
+    "seen": """
+    seen = set()
+    def mapper(line):
+        if (block := len(line)) not in seen or line.endswith("29000"):
+            seen.add(block)
+            yield "distinct", 1
+    """,
+    "ticks": """
+    import itertools
+    ticks = itertools.count()
+    def mapper(line):
+        yield next(ticks) % 5, len(line)
+    """,
+    "turns": """
+    turns = (n % 7 for n in range(10**9))
+    def mapper(line):
+        yield next(turns), len(line)
+    """,
+    "the seeded stream of random": """
+    import random
+    random.seed(42)
+    def mapper(line):
+        if random.random() < 0.1:
+            yield line[0], len(line)
+    """,
+    "chance": """
+    import random
+    chance = random.Random(7)
+    def mapper(line):
+        yield chance.randrange(3), len(line)
+    """,
+    "digest": """
+    import hashlib
+    digest = hashlib.md5()
+    def mapper(line):
+        digest.update(line.encode())
+        yield digest.hexdigest()[0], 1
+    """,
+    "ids": """
+    import collections
+    ids = collections.defaultdict(lambda: len(ids))
+    def mapper(line):
+        yield ids[line[2:]] % 3, len(line)
+    """,
+    "mapper.calls": """
+    def mapper(line):
+        mapper.calls = getattr(mapper, "calls", 0) + 1
+        yield mapper.calls % 3, len(line)
+    """,
+    "Row.made": """
+    class Row:
+        made = 0
+        def __init__(self):
+            Row.made += 1
+    def mapper(line):
+        yield Row().made % 3, len(line)
+    """,
+    "registry": """
+    import functools
+    @functools.cache
+    def registry():
+        return []
+    def mapper(line):
+        found = registry()
+        found.append(line)
+        yield len(found) % 3, len(line)
+    """,
+    "late": """
+    late = 0
+    def mapper(line):
+        if line.endswith(",20000"):
+            globals()["late"] = 1
+        yield late, 1
+    """,
+}
+
+
+@pytest.mark.parametrize("name", CHANGING)
+def test_other_state_is_mapped_by_one_task_and_named(run, lines, name):
+    done = run(CHANGING[name] + SUM)
+    assert done.stdout == printed(sequential(CHANGING[name] + SUM, lines))
+    notice = rf"job.py:\d+ (changes|uses) {name}\b.*{ONE_TASK}.*--state-per-task"
+    assert len(re.findall(notice, done.stderr)) == 1
+    assert tasks(done) == 1
+
+
+def test_state_may_be_declared_per_task(run, lines):
+    done = run(SETTLING["a global flag"] + SUM, "--state-per-task")
+    total = sum(int(line.split()[1]) for line in done.stdout.splitlines())
+    assert total == len(lines) - tasks(done) < ROWS
+
+
+def test_hooks_declare_only_the_state_that_they_use(run, lines):
+    job = """
+    import collections
+    counts, first = collections.Counter(), True
+    class Mapper:
+        def __call__(self, line):
+            global first
+            counts[line[0]] += not first
+            first = FIRST
+        def cleanup(self):
+            yield from counts.items()
+    mapper = Mapper()
+    """
+    declared = run(job.replace("FIRST", "True").replace("not first", "1") + SUM)
+    assert (tasks(declared) > 2, declared.stdout[-4:]) == (True, "n\t1\n")
+    assert run(job.replace("FIRST", "False") + SUM).stdout == declared.stdout[:-2] + "0\n"
+
+
+SHARED = {
+    "a total": """
+    total = 0
+    def mapper(line):
+        global total
+        total += 1
+        yield line[0], 1
+    def reducer(key, values):
+        yield key, sum(one / total for one in values) > 0.2 and total
+    """,
+    "an alias": """
+    table = {"seen": []}
+    seen = table["seen"]
+    def mapper(line):
+        seen.append(line)
+        yield line[0], 1
+    def reducer(key, values):
+        yield key, len(table["seen"])
+    """,
+    "one object": """
+    class Job:
+        longest = ""
+        def map(self, line):
+            self.longest = max(line, self.longest, key=len)
+            yield line[0], 1
+        def reduce(self, key, values):
+            yield key, self.longest
+    both = Job()
+    mapper, reducer = both.map, both.reduce
+    """,
+}
+
+
+@pytest.mark.parametrize("name", SHARED)
+@pytest.mark.parametrize("size", ["64K", "1G"])
+def test_a_reducer_sees_what_the_mapper_left(run, lines, name, size):
+    done = run(SHARED[name], "--split-size", size)
+    assert done.stdout == printed(sequential(SHARED[name], lines))
+    assert ONE_PROCESS in done.stderr
+
+
+@pytest.mark.parametrize("name", SHARED)
+def test_records_share_state_in_the_same_way(write, lines, name):
+    job = mapfold.load(write("job.py", SHARED[name]))
+    assert list(job.run(records=lines)) == sequential(SHARED[name], lines)
+
+
+def test_a_reducer_reads_a_settled_header_on_every_core(run, lines):
+    job = SETTLING["a header"] + "def reducer(k, v):\n        yield header[1], sum(v)\n"
+    done = run(job)
+    assert (done.stdout, tasks(done) > 2) == (printed(sequential(job, lines)), True)
+
+
+def test_a_reducer_with_state_sees_the_keys_of_every_part_in_order(run, lines):
+    job = """
+    rank = 0
+    def mapper(line):
+        yield line[-2:], 1
+    def reducer(key, values):
+        global rank
+        rank += 1
+        yield key, rank
+    """
+    run(job, "--reducers", 3, "-o", "out")
+    parts = [path.read_text().splitlines(True) for path in Path("out").glob("part-*")]
+    assert len(parts) == 3 and all(part and part == sorted(part) for part in parts)
+    assert "".join(sorted(line for part in parts for line in part)) == printed(
+        sequential(job, lines)
+    )
+
+
+def test_state_passes_from_step_to_step(run, lines):
+    job = """
+    import mapfold
+    keys = []
+    def note(key, values):
+        keys.append(key)
+        yield key, sum(values)
+    job = mapfold.Job(lambda line: [(line[0], 1)], note).then(lambda key, n: [(key, len(keys))])
+    """
+    assert run(job).stdout == printed((key, 4) for key in "abcn")
+
+
+def test_a_job_in_one_process_is_tried_again_from_the_start(run, lines):
+    crash = """
+        if total == 20_000 and not __import__("os").path.exists("crashed"):
+            open("crashed", "w").close()
+            __import__("os")._exit(3)
+    """
+    job = SHARED["a total"].replace("total += 1\n", "total += 1" + crash.rstrip(" "))
+    done = run(job)
+    assert done.stdout == printed(sequential(SHARED["a total"], lines))
+    assert "trying again" in done.stderr
+
+
+def test_a_stateful_mapper_is_not_run_twice_over_records():
+    from decimal import Decimal
+
+    seen = set()
+
+    def mapper(line):
+        if line not in seen:
+            seen.add(line)
+            yield 0, Decimal(line)
+
+    job = mapfold.Job(mapper, lambda key, values: [(key, sum(values))])
+    assert list(job.run(records=["1.5", "2", "1.5"])) == [(0, Decimal("3.5"))]
+
+
+@pytest.mark.parametrize("draw", ["numpy.random.default_rng()", "numpy.random"])
+def test_tasks_never_repeat_numpys_stream(run, lines, draw):
+    job = f"import numpy.random\nrng = {draw}\ndef mapper(line):\n    yield rng.random(), None\n"
+    assert len(set(run(job).stdout.split())) == len(lines)
+
+
+def test_numpys_seeded_stream_is_the_sequential_one(run, lines):
+    job = """
+    import numpy.random
+    numpy.random.seed(3)
+    def mapper(line):
+        yield int(numpy.random.randint(3)), len(line)
+    """
+    assert run(job + SUM).stdout == printed(sequential(job + SUM, lines))
+
+
+def test_a_reducer_goes_on_with_a_seeded_stream(run, lines):
+    job = """
+    import random
+    random.seed(1)
+    def mapper(line):
+        yield line[0], line
+    def reducer(key, values):
+        yield key, random.choice(values)
+    """
+    assert run(job).stdout == printed(sequential(job, lines))
+
+
+@pytest.mark.parametrize("opener", ["open", "gzip.open"])
+def test_a_file_that_is_opened_at_import_gets_every_line_once(run, lines, opener):
+    job = f"""
+    import decimal, gzip
+    copy = {opener}("copy", "wt")
+    copy.write("start\\n")
+    def mapper(line):
+        print(line, file=copy)
+        yield 0, decimal.Decimal(1)
+    """
+    assert run(job + SUM).stdout == f"0\t{len(lines)}\n"
+    with (open if opener == "open" else gzip.open)("copy", "rt") as copy:
+        assert copy.read().splitlines() == ["start", *lines]
+
+
+def test_a_file_that_setup_never_closes_is_written(run, lines):
+    job = """
+    class Mapper:
+        def setup(self):
+            self.copy = open("copy", "a", 1 << 20)
+        def __call__(self, line):
+            self.copy.write(line + "\\n")
+    mapper = Mapper()
+    """
+    assert tasks(run(job)) > 2
+    assert sorted(Path("copy").read_text().splitlines()) == sorted(lines)
+
+
+@pytest.mark.parametrize("options", [[], ["--state-per-task"]])
+def test_tasks_do_not_share_a_files_position(run, write, lines, options):
+    write("table", "".join(f"{n:07d}\n" for n in range(ROWS)))
+    job = """
+    table = open("table", "rb", 0)
+    def mapper(line):
+        if line[0] != "n":
+            table.seek(8 * int(line[2:]))
+            yield int(table.read(8)) == int(line[2:]), 1
+    """
+    assert run(job + SUM, *options).stdout == f"True\t{ROWS}\n"
+
+
+def test_state_in_a_module_that_is_imported_late(run, write, lines):
+    write("tally.py", "n = 0\ndef bump():\n    global n\n    n += 1\n    return n\n")
+    job = "def mapper(line):\n        import tally\n        yield 0, tally.bump()\n"
+    assert run("\n    " + job + SUM).stdout == f"0\t{sum(range(len(lines) + 1))}\n"
+
+
+#: How to make it, how to read it as an int, and how to change it by `x`.
+FORMS = [
+    ("s = 0", "s", "global s; s += x"),
+    ("s = [0]", "s[0]", "s[0] += x"),
+    ("s = {'a': {}}", "len(s['a'])", "inner = s['a']; inner[x % 9] = 1"),
+    ("s = set(); add = s.add", "len(s)", "add(x % 5)"),
+    ("s = []", "len(s)", "list(map(s.append, [x]))"),
+    ("s = collections.deque([0], 2)", "s[0]", "s.append(x)"),
+    ("s = collections.Counter()", "s[1]", "s.update([x % 2])"),
+    ("s = types.SimpleNamespace(n=0)", "s.n", "setattr(s, 'n', s.n + x)"),
+    ("s = Box()", "s.n", "s.bump(x)"),
+    ("s = Box", "s.total", "Box().count(x)"),
+    ("s = [Box()]", "s[0].n", "operator.methodcaller('bump', x)(s[0])"),
+    ("s = bytearray(1)", "s[0]", "s[0] = x % 256"),
+    ("s = iter(range(10**9))", "operator.length_hint(s)", "next(s)"),
+    ("s = random.Random(5)", "s.getstate()[1][-1]", "s.random()"),
+    ("s = io.StringIO()", "s.tell()", "s.write('x')"),
+    ("s = functools.partial(note, [])", "len(s.args[0])", "s(x)"),
+    ("def s(x=None, *, all=[]): all += [x] * (x is not None); return all", "len(s())", "s(x)"),
+]
+WHEN = ["True", "x < 2", "x == 700", "x % 97 == 0", "x < 0"]
+PRELUDE = """
+import collections, functools, io, operator, random, types
+class Box:
+    __slots__ = ("n",)
+    total = 0
+    def __init__(self): self.n = 0
+    def bump(self, x): self.n += x
+    def count(self, x): type(self).total += x
+def note(into, x): into.append(x)
+"""
+
+
+def generated(chance):
+    def function(head, value, pair, form):
+        _, read, change = form
+        if chance.random() < 0.2:
+            return f"{head}\n    x = {value}\n    yield {pair.format('x')}\n"
+        declared = "    global s\n" if change.startswith("global") else ""
+        change = f"    if {chance.choice(WHEN)}:\n        {change.removeprefix('global s; ')}\n"
+        return f"{head}\n{declared}    x = {value}\n{change}    yield {pair.format(read)}\n"
+
+    ours = chance.choice(FORMS)
+    theirs = ours if chance.random() < 0.5 else chance.choice(FORMS)
+    mapper = function("def mapper(line):", "int(line)", "x % 11, {}", ours)
+    reducer = function("def reducer(key, values):", "key", "key, (sum(values), {})", theirs)
+    own = "" if theirs is ours else theirs[0] + "\n"
+    reducer = re.sub(r"\b(s|add)\b", r"\g<1>2", own + reducer) if own else reducer
+    return f"{PRELUDE}{ours[0]}\n{mapper}{reducer}"
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_generated_state_equals_the_sequential_reference(write, seed):
+    chance = random.Random(seed)
+    text, lines = generated(chance), list(map(str, range(1500)))
+    write("in", "\n".join(lines))
+    result = mapfold.load(write("job.py", text)).run(
+        "in",
+        workers=chance.randint(1, 3),
+        split_size=chance.choice([None, 997, 3000]),
+        reducers=chance.choice([1, 1, 2]),
+        compile_above=chance.choice([0, "1M"]),
+    )
+    assert sorted(result) == sequential(text, lines), text
