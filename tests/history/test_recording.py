@@ -64,14 +64,14 @@ def test_a_failure_keeps_its_record_log_and_source(cli, write, history):
     run = latest()
     assert run.state == "failed"
     assert (run.error.source, run.error.line, run.error.record) == ("in.txt", 2, "'x'")
-    assert run.error.lines_in(run.job) == [3]
+    assert run.error.frames == [(run.job, 3)]
     assert "at x\n" in log_of(run)
     assert history.sources(run) == {run.job: code}
 
 
 def test_a_job_that_cannot_load_is_recorded(cli, write):
     cli("run", write("job.py", "\ndef mapper(:\n"), write("in.txt", "a\n"), status=2)
-    assert latest().error.lines_in(latest().job) == [2]
+    assert latest().error.frames == [(latest().job, 2)]
 
 
 def test_a_retry_is_a_second_attempt(cli, write, history, tmp_path):

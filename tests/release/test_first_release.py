@@ -5,6 +5,7 @@ The package lacks its copy of mapfold, but for the one file by which a package i
 
 import json
 import os
+import re
 import shutil
 import sqlite3
 import subprocess
@@ -15,6 +16,7 @@ from pathlib import Path
 import pytest
 from fastapi.testclient import TestClient
 
+from mapfold.history.reader import open_history
 from mapfold.web.app import create_app
 from mapfold.web.roots import Roots
 from tests.web.support import look, text_of
@@ -73,9 +75,15 @@ def test_its_history_shows_in_the_console(history):
         "jobs/1/source": "tidy",
         "jobs/2": "invalid literal",
         "jobs/2/source": "invalid literal",
-        "submit?again=3": "mapfold.skip.bad=1",
     }.items():
         assert shown in text_of(look(client, page)), page
+    assert re.search(r'mapfold.skip.bad"[^>]* value="1"', look(client, "submit?again=3"))
+
+
+def test_its_outputs_are_known_by_where_and_when_they_were_written(history):
+    with open_history() as opened:
+        assert opened.author("/jobs/counts", "any identity").id == 1
+        assert opened.author("/jobs/elsewhere", "any identity") is None
 
 
 def test_new_runs_join_its_history(history, cli):

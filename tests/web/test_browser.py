@@ -5,28 +5,11 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.history.support import SLEEPER, eventually, latest, log_of, record
+from tests.web.browser import button, link, run_job
 
 pytestmark = pytest.mark.browser
 
-expect.set_options(timeout=30_000)
-
 SCRIPT = "<script>window.ran=1</script><img src=x onerror=window.ran=1>"
-
-
-def link(page, name):
-    return page.get_by_role("link", name=name, exact=True)
-
-
-def button(page, name):
-    return page.get_by_role("button", name=name, exact=True)
-
-
-def run_job(page, job, inputs, output):
-    link(page, "New job").click()
-    page.get_by_label("Job", exact=True).select_option(job)
-    page.get_by_label("Inputs").fill(inputs)
-    page.get_by_label("Output").fill(output)
-    button(page, "Run job").click()
 
 
 @pytest.mark.parametrize("store", ["local", pytest.param("hdfs", marks=pytest.mark.cluster)])
@@ -99,7 +82,7 @@ def test_a_tick_stays_with_its_run_as_the_list_grows(page, serve, write):
     expect(link(page, "newcomer #2")).to_be_visible()
     page.on("dialog", lambda dialog: dialog.accept())
     button(page, "Kill selected").click()
-    expect(page.locator("#state")).to_have_text("Killed")
+    expect(page.locator("#run-1 .badge")).to_have_text("Killed")
 
 
 def test_diagnosing_fixing_and_rerunning_a_failed_job(page, serve, write):

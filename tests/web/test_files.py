@@ -92,7 +92,7 @@ def test_editing_keeps_line_endings_marks_and_permissions(client, write, before,
 def test_editing_never_loses_someone_elses_change(client, write):
     digest = digest_of(client, write("a", "one"))
     write("a", "theirs")
-    assert "has changed" in act(client, "files/edit", "a", 400, text="mine", digest=digest).text
+    assert "has changed" in act(client, "files/edit", "a", 409, text="mine", digest=digest).text
     assert Path("a").read_text() == "theirs"
 
 

@@ -7,7 +7,7 @@ import pytest
 from mapfold.history.reader import open_history
 from mapfold.history.runs import Attempt
 from mapfold.model.events import Log, RunEnded, TaskId
-from mapfold.web import launching, timeline
+from mapfold.web import forms, timeline
 from mapfold.web.roots import Roots
 from tests.history.support import eventually, latest, log_of, record
 from tests.web.support import act, look, submit, text_of, visiting
@@ -66,10 +66,12 @@ def test_running_again_repeats_the_settings_but_not_a_secret(client, cli, write,
     flags = ["-D", "n=7", "-D", "token=hunter2", "--memory", "64M", "--no-compile", "--overwrite"]
     cli("run", "job.py", "./-in.txt", "-o", "out", *flags, cwd="sub")
     first = latest()
-    form = launching.form_for(first, Roots([], {})).model_dump()
+    form = forms.form_for(first, Roots([], {})).model_dump()
     assert (form["job"], form["inputs"], form["output"]) == ("sub/job.py", "sub/-in.txt", "sub/out")
     assert "type it again" in act(client, "submit", status=400, **form).text
-    second = submit(client, **form | {"properties": form["properties"].replace("***", "abcd")})
+    form["values"]["token"] = "abcd"
+    answers = act(client, "submit", status=409, **form).json()["answers"]
+    second = submit(client, **form | answers["Replace it"])
     assert (second.state, second.properties) == ("succeeded", first.properties)
     assert Path("sub/out/part-m-00000").read_text() == "a\t7\n"
 
@@ -101,7 +103,7 @@ def test_an_mrjob_class_runs_again_with_its_arguments(client, cli, write):
                 yield self.options.tag, line
     """
     cli("run", write("job.py", code), write("in", "a\n"), "-o", "out", "--", "--tag", "x y")
-    form = launching.form_for(latest(), Roots([], {})).model_dump()
+    form = forms.form_for(latest(), Roots([], {})).model_dump()
     submit(client, **form | {"output": "again"})
     assert next(Path("again").glob("part-*")).read_text() == '"x y"\t"a"\n'
     for secret in (["--password", "hunter2"], ["--password=hunter2"]):

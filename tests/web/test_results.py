@@ -9,7 +9,7 @@ from uuid import uuid4
 
 import pytest
 
-from mapfold.web import ranking
+from mapfold.web import ranking, scans
 from tests.web.support import act, bars_in, look, rows_in, submit, text_of
 
 AWKWARD = """
@@ -32,7 +32,7 @@ def test_every_output_format(client, write, format, compress):
         client, job=write("job.py", AWKWARD), inputs="in.txt", output="out", properties=properties
     )
     assert run.state == "succeeded", run.error
-    head, broken = (["Key", "Value"], '"c\\nd"') if format == "text" else (["name", "n"], "c\nd")
+    head, broken = ["name", "n"], '"c\\nd"' if format == "text" else "c\nd"
     assert rows_in(look(client, "jobs/1/result")) == [head, ['a,"b"', "5"], [broken, "3"]]
     assert bars_in(look(client, "results/chart", path="out"))[0] == ('a,"b"', "5")
 
@@ -62,7 +62,7 @@ def test_pages_run_across_parts(client, write):
 
 
 def test_a_chart_reads_on_and_says_when_it_is_partial(client, write, monkeypatch):
-    monkeypatch.setattr(ranking, "_SLICE_SECONDS", 0.001)
+    monkeypatch.setattr(scans, "_SLICE_SECONDS", 0.001)
     chance = random.Random(2)
     pairs = [(f"k{n}", chance.randrange(-999, 20_000)) for n in range(60_000)]
     write("out/part-r-00000", "".join(f"{key}\t{n}\n" for key, n in pairs))
@@ -87,10 +87,12 @@ def test_charts_of_odd_values(client, write):
 
 
 def test_a_run_never_shows_another_runs_output(client, write):
-    form = {"job": "votes", "inputs": write("in.txt", "a\n"), "output": "out", "overwrite": True}
+    form = {"job": "votes", "inputs": write("in.txt", "a\n"), "output": "out"}
     submit(client, **form)
-    submit(client, **form)
-    assert "Run 2 has since written" in text_of(look(client, "jobs/1/result"))
+    submit(
+        client, **form | act(client, "submit", status=409, **form).json()["answers"]["Replace it"]
+    )
+    assert "now holds that of votes #2" in text_of(look(client, "jobs/1/result"))
     assert "data-piece" not in look(client, "jobs/1")
     shutil.rmtree("out")
     assert "moved or deleted" in look(client, "jobs/2/result")

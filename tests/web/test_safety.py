@@ -32,7 +32,7 @@ def client(connect, write, tmp_path):
 def test_nothing_without_the_token(client, cookie):
     client.cookies.clear()
     client.headers["Cookie"] = cookie
-    for url in ("jobs", "files", "static/console.js", "files/download?path=in/a.txt"):
+    for url in ("jobs", "files", "static/forms.js", "files/download?path=in/a.txt"):
         assert client.get(url).status_code == 401
     act(client, "files/delete", "in", 401)
     assert upload(client, "", "b", b"b").status_code == 401

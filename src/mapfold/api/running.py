@@ -14,7 +14,7 @@ from mapfold.jobs.loading import job_name, load_file
 from mapfold.jobs.sidefiles import by_name, make_workdir
 from mapfold.model import counters
 from mapfold.model.errors import UsageError
-from mapfold.model.events import Listener, Notice, RunEnded, RunStarted
+from mapfold.model.events import Committed, Listener, Notice, RunEnded, RunStarted
 from mapfold.model.formats import Lookups
 from mapfold.model.settings import Settings, parse_encoding, parse_format
 from mapfold.planner.plan import plan_job, wants_pairs
@@ -143,6 +143,7 @@ def _run(request: Request, emit: Listener, cleanup: ExitStack) -> Report:
         parts = {f"part-{name.rpartition('-')[2]}": pieces for name, pieces in parts.items()}
     with counters.counting(totals):  # Headers, and the pairs of --top, are encoded only now.
         size = sink.commit(parts, bad)
+    emit(Committed(tuple(job.columns or ())))
     if size is not None:
         totals[counters.BYTES_WRITTEN] = size
     return Report(counters.in_order(totals, len(plans)), bad)

@@ -2,7 +2,6 @@
 
 import json
 import sys
-import time
 from argparse import Namespace
 from collections.abc import Sequence
 from typing import Any
@@ -26,7 +25,7 @@ def main(arguments: Sequence[str]) -> int:
     parser.add_argument("runs", metavar="RUN", nargs="*")
     parser.add_argument("--json", action="store_true", help="print JSON")
     parser.add_argument("--state", choices=STATES, metavar="STATE", help=", ".join(STATES))
-    parser.add_argument("--match", metavar="TEXT", help="in the job's name, inputs or output")
+    parser.add_argument("--match", metavar="TEXT", help="in the job's name, files or error")
     parser.add_argument("-n", "--limit", type=int, default=20, metavar="N", help="default 20")
     parser.add_argument("-f", "--follow", action="store_true", help="print the log until the end")
     parsed = parser.parse(arguments)
@@ -113,7 +112,7 @@ def _logs(history: History, parsed: Namespace, run: Run) -> None:
         sys.stdout.flush()
         if run.state != "running" or not parsed.follow:
             return
-        run = _later(history, run)
+        [run] = history.wait_for([run], _POLL)
 
 
 def _kill(history: History, parsed: Namespace, *runs: Run) -> None:
@@ -124,24 +123,16 @@ def _kill(history: History, parsed: Namespace, *runs: Run) -> None:
             asked.append(run)
         except UsageError as error:
             problems.append(str(error))
-    deadline = time.monotonic() + _KILL_PATIENCE
-    while any(run.state == "running" for run in asked) and time.monotonic() < deadline:
-        asked = [_later(history, run) for run in asked]
+    asked = history.wait_for(asked, _KILL_PATIENCE)
     if parsed.json:
         _print_json([_plain(run) for run in asked])
     for run in asked:
         if run.state == "running":
-            problems.append(f"run {run.id} has not stopped yet; its driver is process {run.pid}")
+            problems.append(f"run {run.id} has not stopped yet; kill it again to end it by force")
         elif not parsed.json:
             _print(f"run {run.id} {run.state}")
     if problems:
         raise MapfoldError("; ".join(problems))
-
-
-def _later(history: History, run: Run) -> Run:
-    time.sleep(_POLL)
-    history.bury()
-    return history.run(run.id)
 
 
 def _state(run: Run) -> str:

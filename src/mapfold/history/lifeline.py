@@ -1,8 +1,9 @@
-"""How others learn that a driver is alive, and ask it to stop, without a process id.
+"""How others learn that a driver is alive, and ask it to stop.
 
 The driver holds a named pipe open. The kernel closes it when the driver dies, however it dies,
-and signals the driver when a byte arrives. So no request can reach a process that was later given
-the same id.
+and signals the driver when a byte arrives. The byte is never read, so it also shows that the driver
+has been asked. A process id is signalled only while that process holds the pipe, so nothing can
+reach one that was later given the same id.
 """
 
 import errno
@@ -86,6 +87,31 @@ def visit(path: str, *, stop: bool = False) -> bool | None:
             os.write(pipe, b"!")
     os.close(pipe)
     return True
+
+
+def was_asked(path: str) -> bool:
+    from termios import FIONREAD
+
+    with suppress(OSError), open(os.open(path, os.O_WRONLY | os.O_NONBLOCK), "wb") as pipe:
+        return any(fcntl.ioctl(pipe, FIONREAD, bytes(4)))
+    return False
+
+
+def signal_holder(path: str, pid: int, number: int) -> bool:
+    """False if `pid` does not hold the pipe, as when it is the driver's id in another container."""
+    with suppress(OSError):
+        if visit(path) and (not os.path.isdir("/proc/self/fd") or _holds(pid, path)):
+            os.kill(pid, number)
+            return True
+    return False
+
+
+def _holds(pid: int, path: str) -> bool:
+    for name in os.listdir(f"/proc/{pid}/fd"):
+        with suppress(OSError):
+            if os.path.samefile(f"/proc/{pid}/fd/{name}", path):
+                return True
+    return False
 
 
 def remove(path: str) -> None:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import sqlite3
 import time
 from collections.abc import Iterator, Sequence
@@ -16,7 +17,7 @@ from mapfold.model.errors import UsageError
 from mapfold.model.events import TaskId, Tier
 from mapfold.model.steps import Reason
 
-_PATIENCE = 5.0
+_PATIENCE, _POLL = 5.0, 0.05
 #: A driver on another machine cannot be probed, so it is taken for dead after this many seconds
 #: without a write. If it was only quiet, its next write revives it.
 _SILENCE = 3600
@@ -25,6 +26,13 @@ _COLUMNS = (
     "id, name, state, engine, started, updated, host, pid,"
     " output, inputs, progress, request, outcome"
 )
+_SEARCHED = (
+    "name || ' ' || inputs || ' ' || ifnull(output, '') || ' '"
+    " || ifnull(json_extract(request, '$.job'), '') || ' '"
+    " || ifnull(json_extract(outcome, '$.error.problem'), '') || ' '"
+    " || ifnull(json_extract(outcome, '$.error.source'), '')"
+)
+_MOST_WORDS = 20
 
 
 class NoSuchRun(UsageError):
@@ -52,6 +60,7 @@ class History:
     def __init__(self, connection: sqlite3.Connection, folder: str) -> None:
         self._connection = connection
         self._folder = folder
+        connection.create_function("casefold", 1, str.casefold, deterministic=True)
 
     def find(
         self,
@@ -63,16 +72,15 @@ class History:
         limit: int,
         skip: int = 0,
     ) -> tuple[list[Run], int]:
-        """The newest runs that match, and how many match in all."""
-        text = text and storable(text)
-        tests = {
-            "state = ?": state,
-            "engine = ?": engine,
-            "instr(lower(name || ' ' || inputs || ' ' || ifnull(output, '')), lower(?))": text,
-            "started >= ?": since,
-        }
-        where = " AND ".join(["1", *(test for test, value in tests.items() if value)])
-        values = [value for value in tests.values() if value]
+        """The newest runs that match, and how many match in all.
+
+        Each word of `text` is a `#number`, or a part of a run's name, files or error.
+        """
+        tests: dict[str, Any] = {"state = ?": state, "engine = ?": engine, "started >= ?": since}
+        chosen = [(test, value) for test, value in tests.items() if value]
+        chosen += map(_search, storable(text or "").casefold().split()[:_MOST_WORDS])
+        where = " AND ".join(["1", *(test for test, _ in chosen)])
+        values = [value for _, value in chosen]
         [(total,)] = self._rows(f"SELECT count(*) FROM runs WHERE {where}", *values)
         return self._runs(f"{where} ORDER BY id DESC LIMIT ? OFFSET ?", *values, limit, skip), total
 
@@ -86,11 +94,16 @@ class History:
         rows = self._rows(f"SELECT id FROM runs WHERE {where}", pid, os.uname().nodename, since)
         return rows[0][0] if rows else None
 
-    def successor(self, run: Run) -> int | None:
-        """The latest run to have written over this one's output."""
-        where = "id > ? AND output = ? AND state = 'succeeded'"
-        [(id,)] = self._rows(f"SELECT max(id) FROM runs WHERE {where}", run.id, run.output)
-        return id or None
+    def author(self, output: str | None, identity: str) -> Run | None:
+        """The run that last wrote what has this identity, and now lies at `output`."""
+        output = output and storable(output)
+        latest = "state = 'succeeded' AND {} ORDER BY output IS ? DESC, updated DESC LIMIT 1"
+        runs = self._runs(latest.format("instr(outcome, ?)"), f'"identity":"{identity}"', output)
+        if not runs:  # Only its place and time can speak for a run that recorded no identity.
+            runs = [
+                r for r in self._runs(latest.format("output = ?"), output, output) if not r.identity
+            ]
+        return runs[0] if runs else None
 
     def attempts(self, run: Run) -> list[Attempt]:
         rows = self._rows(
@@ -120,12 +133,37 @@ class History:
         sql = "SELECT path, text FROM sources WHERE run = ? ORDER BY path IS NOT ?, path"
         return dict(self._rows(sql, run.id, run.job))
 
+    def is_stopping(self, run: Run) -> bool:
+        """Whether it has been asked to stop, and has not yet."""
+        return run.state == "running" and lifeline.was_asked(lifeline.path_of(self._folder, run.id))
+
     def kill(self, run: Run) -> None:
-        """Ask the driver to stop as it would on Ctrl-C. This does not wait for it."""
+        """Ask the driver to stop as on Ctrl-C, without waiting. A second time, end it by force."""
         if run.state != "running":
             raise UsageError(f"run {run.id} is not running: it has {_past(run.state)}")
-        if not lifeline.visit(lifeline.path_of(self._folder, run.id), stop=True):
+        pipe, here = lifeline.path_of(self._folder, run.id), run.host == os.uname().nodename
+        if here and self.is_stopping(run) and lifeline.signal_holder(pipe, run.pid, signal.SIGKILL):
+            # Another reader may have found it dead in the meantime.
+            self._rows(
+                "UPDATE runs SET state = 'killed', updated = ? WHERE id = ?"
+                " AND state != 'succeeded' AND json_extract(outcome, '$.error') IS NULL",
+                *(time.time(), run.id),
+            )
+            lifeline.remove(pipe)
+        elif not lifeline.visit(pipe, stop=True):
             raise UsageError(f"run {run.id} is out of reach; it is process {run.pid} on {run.host}")
+        elif here:  # One that Ctrl-Z has suspended must wake to hear it.
+            lifeline.signal_holder(pipe, run.pid, signal.SIGCONT)
+
+    def wait_for(self, runs: Sequence[Run], seconds: float) -> list[Run]:
+        """The runs once all have ended, or else as they are after that long."""
+        deadline = time.monotonic() + seconds
+        while True:
+            self.bury()
+            runs = [self.run(run.id) for run in runs]
+            if all(run.ended for run in runs) or time.monotonic() >= deadline:
+                return runs
+            time.sleep(_POLL)
 
     def bury(self) -> None:
         """Mark as failed the runs whose driver has gone."""
@@ -152,6 +190,13 @@ class History:
         return self._connection.execute(sql, values).fetchall()
 
 
+def _search(word: str) -> tuple[str, str]:
+    if word[0] == "#" and word[1:].isdecimal():
+        return "id = ?", word[1:]
+    # SQLite's own function is quicker, but knows only ASCII.
+    return f"instr({'lower' if word.isascii() else 'casefold'}({_SEARCHED}), ?)", word
+
+
 def _past(state: str) -> str:
     return "been killed" if state == "killed" else state
 
@@ -174,4 +219,6 @@ def _run(row: Sequence[Any]) -> Run:
         links=outcome["links"],
         counters=outcome["counters"],
         error=Failure(**error) if error else None,
+        columns=outcome.get("columns", []),
+        identity=outcome.get("identity"),
     )

@@ -13,13 +13,14 @@ from contextlib import suppress
 from typing import Any, TypeAlias
 
 from mapfold.history import database, lifeline
-from mapfold.history.text import MASK, Scrubber, read_source, storable, to_json
+from mapfold.history.outputs import identity_of
+from mapfold.history.printing import Tap
+from mapfold.history.request import Request
+from mapfold.history.text import Scrubber, frames_in, read_source, storable, to_json
 from mapfold.model import counters, events
 from mapfold.model.errors import JobError, MapfoldError
 from mapfold.model.events import Event, Listener, TaskId
-from mapfold.model.secrets import redact, redact_property
-from mapfold.model.settings import MB, OPTIONS, Settings
-from mapfold.system.plugins import scheme_of
+from mapfold.model.settings import MB, Settings
 from mapfold.system.processes import uninterrupted
 
 #: Characters. The end of a longer log is kept, since that is where a failure shows.
@@ -32,7 +33,9 @@ _INTERVAL, _LONGEST_INTERVAL = 0.25, 5.0
 _SHARE_OF_TIME = 0.05
 #: More log entries than this in one write are joined, task by task.
 _FLOOD = 50
-_LONGEST_PROPERTY = 4096
+#: Characters. A job that prints as it loads may then be silent for long, so these do not wait.
+_FIRST_PRINTS = 2000
+_MOST_FRAMES = 20
 #: Seconds to wait for another process. Only the last write cannot be put off.
 _PATIENCE, _LAST_PATIENCE = 0.01, 2.0
 
@@ -57,8 +60,8 @@ class Recorder:
         """`job_file` can be run again. `code_file` holds the mapper, and may be a notebook cell."""
         self._emit = emit
         self._folder = database.home()
-        self._name, self._job_file = name, job_file
-        self._given = inputs, output, params, settings
+        self._name = name
+        self._request = Request(job_file, inputs, output, params, settings)
         self._on_cluster = settings.on != "local"
         self._pid = os.getpid()
         self._started = time.time()
@@ -77,6 +80,7 @@ class Recorder:
         self._id: int | None = None
         self._connection: Connection | None = None
         self._lifeline: lifeline.Lifeline | None = None
+        self._tap: Tap | None = None
         self._scrub = Scrubber((), ())
         self._write_at = 0.0
         self._given_up = False
@@ -84,6 +88,12 @@ class Recorder:
     def start(self) -> None:
         """Make the run visible, and so killable, before any of the job's code is loaded."""
         self._save(_PATIENCE)
+        self._tap = Tap(self._printed)
+
+    def _printed(self, text: str) -> None:
+        if self._log_end < _FIRST_PRINTS:
+            self._write_at = 0
+        self._record(events.Log(None, text))
 
     def __call__(self, event: Event) -> None:
         if os.getpid() == self._pid:  # Job code may fork as it loads.
@@ -91,6 +101,8 @@ class Recorder:
         self._emit(event)
 
     def _record(self, event: Event) -> None:
+        if self._tap and isinstance(event, events.RunStarted | events.RunEnded):
+            self._tap.remove()
         if not self._given_up:
             self._note(event, time.time())
         if isinstance(event, events.RunEnded):
@@ -124,6 +136,11 @@ class Recorder:
             case events.Link(url):
                 self._outcome["links"].append(self._scrub.text(url))
                 self._write_at = 0
+            case events.Committed(columns) if output := self._request.output:
+                self._outcome["columns"] = columns
+                with suppress(Exception):  # Then readers go by when the run ended.
+                    properties = self._request.settings.properties
+                    self._outcome["identity"] = identity_of(output, properties)
             case events.RunEnded(state, totals, error):
                 self._state = state
                 self._outcome["counters"] = totals or self._outcome["counters"]
@@ -158,6 +175,8 @@ class Recorder:
     def _describe(self, error: MapfoldError) -> dict[str, Any]:
         if not isinstance(error, JobError):
             error = JobError(str(error))
+        frames = frames_in(error.traceback or error.problem)[-_MOST_FRAMES:]
+        self._new_sources.update(path for path, _ in frames if not _is_installed(path))
         return {
             "problem": self._scrub.code(error.problem),
             "source": error.source and self._scrub.text(str(error.source)),
@@ -222,31 +241,9 @@ class Recorder:
         self._new_sources.clear()
 
     def _insert(self, connection: Connection) -> int:
-        inputs, output, params, settings = self._given
-        own = {
-            name: _as_text(value) if _is_plain(value) else f"{MASK} a {type(value).__name__}"
-            for name, value in params.items()
-        }
-        properties, options = {**own, **settings.properties}, _chosen(settings)
-        arguments = _named(settings.arguments)
-        urls = [*inputs, output or "", *options.values()]
-        self._scrub = Scrubber([*properties.items(), *arguments], urls)
-        request = {
-            "job": self._job_file,
-            "folder": os.getcwd(),
-            "arguments": [
-                word.removesuffix(value) + (value and redact_property(name, value))
-                for word, (name, value) in zip(settings.arguments, arguments)
-            ],
-            "properties": {name: redact_property(name, v) for name, v in properties.items()}
-            | {name: redact(value) for name, value in options.items()},
-        }
-        row = (
-            *(settings.on, self._started, os.uname().nodename, self._pid),
-            output and storable(redact(_absolute(output))),
-            to_json([redact(each) for each in inputs]),
-            to_json(request),
-        )
+        request = self._request
+        self._scrub = request.scrubber()
+        row = (request.settings.on, self._started, os.uname().nodename, self._pid, *request.row())
         run: int = connection.execute(
             "INSERT INTO runs (engine, started, host, pid, output, inputs, request)"
             " VALUES (?, ?, ?, ?, ?, ?, ?)",
@@ -302,39 +299,5 @@ def _joined(entries: Sequence[_LogEntry]) -> Iterator[_LogEntry]:
         position += len(text)
 
 
-def _absolute(location: str) -> str:
-    scheme = scheme_of(location)
-    if scheme not in (None, "file"):
-        return location.rstrip("/")
-    return os.path.realpath(os.path.expanduser(location[len("file://") if scheme else 0 :]))
-
-
-def _chosen(settings: Settings) -> dict[str, str]:
-    """The options that are not at their defaults, as the properties that would set them."""
-    return {
-        option.property: _as_text(value)
-        for name, option in OPTIONS.items()
-        if (value := getattr(settings, name)) != Settings._field_defaults[name]
-    }
-
-
-def _named(arguments: Sequence[str]) -> list[tuple[str, str]]:
-    """Each word as a flag and its value: `--a=b` and the `b` of `--a b` both give `--a`, `b`."""
-    return [
-        word.partition("=")[::2] if word.startswith("--") else (before, word)
-        for before, word in zip(["", *arguments], arguments)
-    ]
-
-
-def _is_plain(value: Any) -> bool:
-    """A Python caller may pass a whole model or table as a property."""
-    items = value if type(value) in (tuple, list) and len(value) < _LONGEST_PROPERTY else [value]
-    return all(isinstance(item, str | int | float) for item in items)
-
-
-def _as_text(value: Any) -> str:
-    """As it would follow `-D name=`, where it can be written there."""
-    if type(value) in (tuple, list):
-        value = ",".join(map(str, value))
-    text = str(value).lower() if isinstance(value, bool) else str(value)
-    return text if len(text) <= _LONGEST_PROPERTY else text[:_LONGEST_PROPERTY] + MASK
+def _is_installed(path: str) -> bool:
+    return "-packages/" in path or path.startswith(os.path.dirname(os.__file__) + "/")

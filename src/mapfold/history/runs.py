@@ -1,9 +1,9 @@
 """A recorded run, as readers see it."""
 
-import re
 import time
 from typing import NamedTuple
 
+from mapfold.history.text import frames_in
 from mapfold.model.counters import Counters
 from mapfold.model.events import Phase, TaskId, Tier
 
@@ -17,10 +17,10 @@ class Failure(NamedTuple):
     record: str | None = None
     traceback: str | None = None
 
-    def lines_in(self, path: str) -> list[int]:
-        """The lines of a source file that the traceback passes through."""
-        text = self.traceback or self.problem
-        return [int(n) for n in re.findall(rf'File "{re.escape(path)}", line (\d+)', text)]
+    @property
+    def frames(self) -> list[tuple[str, int]]:
+        """The files and lines that the traceback passes through."""
+        return frames_in(self.traceback or self.problem)
 
 
 class Attempt(NamedTuple):
@@ -78,6 +78,10 @@ class Run(NamedTuple):
     links: list[str]
     counters: Counters
     error: Failure | None
+    #: The job's names for the columns of its output.
+    columns: list[str]
+    #: That of the output as the run left it: see `outputs`. The first release did not record it.
+    identity: str | None
 
     @property
     def seconds(self) -> float:

@@ -9,13 +9,20 @@ from mapfold.model.settings import KB
 
 MASK = "***"
 MAX_SOURCE = 256 * KB
+MAX_PROPERTY = 4096
 
 #: Masking a shorter value wherever it occurs would garble logs, and so give it away.
 _SHORTEST_SECRET = 4
+#: A secret of fewer letters than this may be a part of an ordinary word, and is left there.
+_LONG_WORD = 7
 #: Most text has none of these, and then no pattern is compiled.
 _HINTS = (
     *("passw", "passph", "secret", "token", "credential"),
-    *(f"{kind}{mark}key" for kind in ("access", "api", "private") for mark in ("", *"._-")),
+    *(
+        f"{kind}{mark}key"
+        for kind in ("access", "account", "api", "encryption", "private")
+        for mark in ("", *"._-")
+    ),
 )
 _ESCAPES = {code: f"\\u{code:04x}" for code in (*range(32), ord('"'), ord("\\"))}
 
@@ -34,13 +41,13 @@ class Scrubber:
 
     def text(self, text: str) -> str:
         for secret in self._secrets:
-            text = text.replace(secret, MASK)
+            if secret.isalpha() and len(secret) < _LONG_WORD:
+                text = re.sub(rf"(?<![^\W\d_]){secret}(?![^\W\d_])", MASK, text)
+            else:
+                text = text.replace(secret, MASK)
         if "://" in text:
-            # Line by line, since the patterns are slow on the long lines that jobs print.
-            lines = text.split("\n")
-            text = "\n".join(
-                redact(each) if "@" in each or _hints(each) else each for each in lines
-            )
+            # Line by line, since most have no URL and are then not searched.
+            text = "\n".join(map(redact, text.split("\n")))
         return storable(text)
 
     def code(self, text: str) -> str:
@@ -53,6 +60,13 @@ class Scrubber:
                 text,
             )
         return self.text(text)
+
+
+def is_masked(name: str, value: str) -> bool:
+    """Whether `value` is what the history has in place of one that it does not keep."""
+    if value.startswith(f"{MASK} a ") or value[MAX_PROPERTY:] == MASK:
+        return True
+    return MASK in value and redact_property(name, value.replace(MASK, "x")) == value
 
 
 def _hints(text: str) -> bool:
@@ -74,6 +88,11 @@ def to_json(item: object) -> str:
     if isinstance(item, list | tuple):
         return "[" + ",".join(map(to_json, item)) + "]"
     return "null" if item is None else str(item).lower()
+
+
+def frames_in(traceback: str) -> list[tuple[str, int]]:
+    """The file and line of each, outermost first."""
+    return [(path, int(n)) for path, n in re.findall(r'File "(.*?)", line (\d+)', traceback)]
 
 
 def read_source(path: str) -> str | None:

@@ -73,6 +73,13 @@ class Link(NamedTuple):
     url: str
 
 
+class Committed(NamedTuple):
+    """The output is in place."""
+
+    #: The job's names for its columns, if it has any.
+    columns: tuple[str, ...]
+
+
 class RunEnded(NamedTuple):
     state: Literal["succeeded", "failed", "killed"]
     counters: Counters
@@ -80,6 +87,15 @@ class RunEnded(NamedTuple):
 
 
 Event: TypeAlias = (
-    RunStarted | Tier | Progress | TaskStarted | TaskEnded | Log | Notice | Link | RunEnded
+    RunStarted
+    | Tier
+    | Progress
+    | TaskStarted
+    | TaskEnded
+    | Log
+    | Notice
+    | Link
+    | Committed
+    | RunEnded
 )
 Listener: TypeAlias = Callable[[Event], None]

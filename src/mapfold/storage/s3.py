@@ -263,7 +263,9 @@ def _contents(folders: set[str], files: list[Entry]) -> Iterator[Entry]:
 
 
 def _entry(key: str, size: int, details: Any) -> Entry:
-    return Entry(key.rpartition("/")[2], size, False, _etag(details))
+    # In whole seconds, since only a listing is more exact than that.
+    modified = int(when.timestamp()) * 1000 if (when := details.get("LastModified")) else 0
+    return Entry(key.rpartition("/")[2], size, False, _etag(details), modified)
 
 
 def _etag(details: Any) -> str:

@@ -16,7 +16,7 @@ class Entry(NamedTuple):
     is_folder: bool
     #: Differs for another file of the same name: an inode or an ETag. Empty if none is known.
     identity: str = ""
-    #: In milliseconds. Only HDFS gives these, since only there can a file grow.
+    #: In milliseconds. Only HDFS gives `accessed`, and a folder on S3 has neither.
     modified: int = 0
     accessed: int = 0
     #: False where a web server can only send it whole. Its size may then be unknown, and 0.

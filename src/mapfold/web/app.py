@@ -4,7 +4,7 @@ from pathlib import Path
 
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import PlainTextResponse, RedirectResponse, Response
+from fastapi.responses import JSONResponse, PlainTextResponse, RedirectResponse, Response
 from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
@@ -14,7 +14,7 @@ from mapfold.history.text import storable
 from mapfold.model.errors import MapfoldError, UsageError
 from mapfold.model.secrets import redact
 from mapfold.web.guard import Guard
-from mapfold.web.pages import compile_templates, render
+from mapfold.web.pages import Question, compile_templates, render
 from mapfold.web.roots import OutsideRoots, Roots
 from mapfold.web.routes import files, jobs, results, submit
 
@@ -57,6 +57,8 @@ def _explain(request: Request, error: Exception) -> Response:
     elif isinstance(error, OSError) and error.strerror:
         message = f"{error.filename}: {error.strerror}" if error.filename else error.strerror
     message = storable(redact(message))
+    if isinstance(error, Question):
+        return JSONResponse({"question": message, "answers": error.answers}, 409)
     if "text/html" not in request.headers.get("accept", ""):
         return PlainTextResponse(message, status)
     return render(request, "error.html", status, code=status, message=message)

@@ -47,6 +47,12 @@ class Database(NamedTuple):
         with self.address.explained():
             yield _client(self.address)[self.address.database]
 
+    def describe(self, collection: str) -> dict[str, Any] | None:
+        from mapfold.storage.mongodb import describe
+
+        with self.opened() as database:
+            return describe(database[collection]) if collection else None
+
     def children(self) -> list[Entry]:
         with self.opened() as database:
             names = database.list_collection_names(authorizedCollections=True)

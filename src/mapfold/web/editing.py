@@ -2,12 +2,17 @@
 
 import hashlib
 import io
+import os
 import re
+from contextlib import suppress
+from itertools import count
 from typing import NamedTuple
 
+from mapfold.history.text import storable
 from mapfold.model.errors import UsageError
 from mapfold.model.settings import MB, show_size
 from mapfold.web import folders
+from mapfold.web.pages import Question
 from mapfold.web.roots import Place
 
 MAX_EDITABLE = MB
@@ -25,8 +30,7 @@ class Document(NamedTuple):
 
 
 def read(place: Place) -> Document:
-    with place.path.open() as file:
-        data = file.read(MAX_EDITABLE + 1)
+    data = _stored(place)
     if len(data) > MAX_EDITABLE:
         raise UsageError(f"{place.name} is over {show_size(MAX_EDITABLE)}, too large to edit here")
     try:
@@ -40,15 +44,47 @@ def read(place: Place) -> Document:
         raise UsageError(f"{place.name} mixes line endings, which editing it here would change")
     bom = _BOM if text.startswith(_BOM) else ""
     text = text.removeprefix(bom).replace(newline, "\n")
-    return Document(text, newline, bom, hashlib.sha256(data).hexdigest())
+    return Document(text, newline, bom, _digest(data))
 
 
-def save(place: Place, text: str, digest: str) -> None:
-    """`digest` is that of the document which the user began with."""
-    old = read(place) if digest else Document()
-    if old.digest != digest:
-        raise UsageError(f"{place.name} has changed since you opened it. Copy your text and reload")
+def save(place: Place, text: str, digest: str) -> str:
+    """`digest` is that of the document which the user began with. Returns the new one."""
+    now = _digest(_stored(place)) if place.path.stat() else ""
+    if now != digest:
+        copy = _free_name(place)
+        fate = "has changed" if now else "has been moved or deleted"
+        raise Question(
+            f"{place.name} {fate} since you opened it.",
+            {
+                f"Save as {copy}": {"name": copy},
+                "Overwrite it" if now else "Make it again": {"digest": now},
+            },
+        )
+    return save_as(place, text, like=place, replace=bool(now))
+
+
+def save_as(place: Place, text: str, like: Place | None = None, replace: bool = False) -> str:
+    """With the line endings and byte-order mark of `like`, if that is still text."""
+    old = Document()
+    with suppress(OSError, UsageError):
+        old = read(like) if like else old
     data = (old.bom + text.replace("\n", old.newline)).encode(errors="replace")
     if len(data) > MAX_EDITABLE:
         raise UsageError(f"the text is over {show_size(MAX_EDITABLE)}; upload it as a file")
-    folders.store(place, io.BytesIO(data), replace=bool(digest))
+    folders.store(place, io.BytesIO(data), replace)
+    return _digest(data)
+
+
+def _free_name(place: Place) -> str:
+    stem, suffix = os.path.splitext(storable(place.name))
+    names = (f"{stem}-{number}{suffix}" for number in count(2))
+    return next(name for name in names if not (place.parent / name).own_path.stat())
+
+
+def _stored(place: Place) -> bytes:
+    with place.path.open() as file:
+        return file.read(MAX_EDITABLE + 1)
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()

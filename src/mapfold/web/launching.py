@@ -1,108 +1,96 @@
-"""Starting a run that outlives the console: `mapfold run`, in a session of its own."""
+"""From a form to a command. A run is `mapfold run` in a session of its own, so it outlives us."""
 
 import os
 import re
-import shlex
 import subprocess
 import sys
 import threading
 import time
-from collections.abc import Iterator
 from glob import has_magic, iglob
-from itertools import islice
-
-from pydantic import BaseModel
+from typing import NamedTuple
 
 from mapfold.config.conf import Property
-from mapfold.config.declared import declare
+from mapfold.config.declared import Declared, declare
 from mapfold.history.reader import open_history
-from mapfold.history.runs import Run
-from mapfold.history.text import MASK
-from mapfold.jobs.loading import shipped_jobs
+from mapfold.history.text import Scrubber
+from mapfold.jobs.loading import find_job, shipped_jobs
 from mapfold.model.errors import MapfoldError, UsageError
 from mapfold.model.secrets import redact_property
 from mapfold.model.settings import OPTIONS
 from mapfold.sources.folders import is_hidden
-from mapfold.system.plugins import scheme_of
-from mapfold.web.roots import Place, Roots
+from mapfold.web import probe
+from mapfold.web.forms import Form
+from mapfold.web.outputs import output_at
+from mapfold.web.pages import Question
+from mapfold.web.roots import Place, Roots, is_shorthand
 
 #: Seconds for the driver to record itself, which it does before it loads the job.
 _PATIENCE = 30
-_MOST_FOLDERS = 100
+_EXPLAIN_PATIENCE = 60
+_MAPFOLD = (sys.executable, "-P", "-m", "mapfold")
 
 
-class Form(BaseModel):
-    job: str = ""
-    #: One to a line.
-    inputs: str = ""
-    output: str = ""
-    #: One `name=value` to a line.
-    properties: str = ""
-    #: For an mrjob class, quoted as in a shell.
-    arguments: str = ""
-    engine: str = "local"
-    overwrite: bool = False
+class Command(NamedTuple):
+    """What `mapfold run` and `mapfold explain` share. All its places lie within the roots."""
+
+    job: str
+    inputs: list[str]
+    side_files: list[str]
+    declared: Declared
+    words: list[str]
+
+    def line(self, name: str, *more: str) -> tuple[list[str], dict[str, str]]:
+        """Also its environment, which carries the secrets: any user can read a command line."""
+        flags, variables = [f"--file={file}" for file in self.side_files], dict(os.environ)
+        for number, (property, value, _, _) in enumerate(self.declared.properties):
+            if redact_property(property, value) != value:
+                variables[f"MAPFOLD_SECRET_{number}"] = value.replace("$${", "${")
+                value = f"${{MAPFOLD_SECRET_{number}}}"
+            flags += ["-D", f"{property}={value}"]
+        flags += [f"--on={self.declared.settings.on}", *more]
+        return [*_MAPFOLD, name, self.job, *self.inputs, *flags, "--", *self.words], variables
 
 
-def job_files(roots: Roots) -> list[str]:
-    """Python files near the top of the local root. Any other can be run from its own page."""
-    found, folders = [], [""]
-    for folder in islice(folders, _MOST_FOLDERS):  # grows as it is read
-        try:
-            with os.scandir(os.path.join(roots.folder, folder)) as listing:
-                entries = [each for each in islice(listing, 500) if not is_hidden(each.name)]
-        except OSError:
-            continue
-        if not folder or all(each.name != "pyvenv.cfg" for each in entries):
-            found += [folder + each.name for each in entries if each.name.endswith(".py")]
-            if folder.count("/") < 2:
-                folders += [
-                    f"{folder}{e.name}/" for e in entries if e.is_dir(follow_symlinks=False)
-                ]
-    return sorted(found)
+def describe(form: Form, roots: Roots) -> probe.Description:
+    """The form may be unfinished, so only what the job needs in order to load is taken from it."""
+    listed = OPTIONS["files"].parse(form.values.get(OPTIONS["files"].property, ""))
+    files = [_resolve(file, roots).argument for file in listed]
+    return probe.ask(find_job(_job(form.job, roots)), files, None, roots.folder)
 
 
-def form_for(run: Run, roots: Roots) -> Form:
-    """To run it again. Masked secrets must be typed anew."""
-
-    def shown(location: str) -> str:
-        if not scheme_of(location):
-            location = os.path.normpath(os.path.join(run.folder, os.path.expanduser(location)))
-        try:
-            return roots.resolve(location).location or "."
-        except UsageError:
-            return location
-
-    if run.job is None:
-        raise UsageError(f"run {run.id} has no job file: it was defined in the calling program")
-    properties = {k: v for k, v in run.properties.items() if k not in roots.properties}
-    properties.pop(OPTIONS["on"].property, None)
-    overwrite = properties.pop(OPTIONS["overwrite"].property, None)
-    if files := properties.get(OPTIONS["files"].property):
-        properties[OPTIONS["files"].property] = ",".join(map(shown, files.split(",")))
-    shipped = {path: name for name, path in shipped_jobs().items()}
-    return Form.model_construct(
-        job=shipped.get(run.job) or shown(run.job),
-        inputs="\n".join(shown(each) for each in run.inputs if each != "-"),
-        output=shown(run.output) if run.output else "",
-        properties="\n".join(f"{name}={value}" for name, value in properties.items()),
-        arguments=shlex.join(run.arguments),
-        engine=run.engine,
-        overwrite=bool(overwrite),
-    )
+def explain(form: Form, roots: Roots) -> str:
+    line, variables = _command(form, roots).line("explain")
+    try:
+        done = subprocess.run(
+            line,
+            cwd=roots.folder,
+            env=variables,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=_EXPLAIN_PATIENCE,
+        )
+    except subprocess.TimeoutExpired:
+        raise UsageError(f"the job was still loading after {_EXPLAIN_PATIENCE} s") from None
+    text = (done.stderr if done.returncode else done.stdout).decode(errors="replace")
+    return Scrubber([*roots.properties.items(), *form.assignments()], ()).code(text)
 
 
 def launch(form: Form, roots: Roots) -> int:
     """Returns the run's number."""
+    command = _command(form, roots)
+    if not command.inputs or not form.output.strip():
+        raise UsageError("name at least one input, and an output")
+    output = _resolve(form.output.strip(), roots)
+    params = command.declared.params
+    found = probe.ask(find_job(command.job), command.side_files, params, roots.folder)
+    if found.refusal:
+        raise UsageError(found.refusal)
+    line, variables = command.line("run", f"--output={output.argument}", *_leave(form, output))
     since = time.time()
-    given = [Property.literal(name, value, "-D") for name, value in roots.properties.items()]
-    given += [Property(name, value, "Properties") for name, value in _assignments(form.properties)]
-    flags, variables = _as_flags(given)
-    arguments = [*_arguments(form, given, roots), *flags, "--", *_words(form.arguments)]
     driver = subprocess.Popen(
-        [sys.executable, "-P", "-m", "mapfold", "run", *arguments],
+        line,
         cwd=roots.folder,
-        env=os.environ | variables,
+        env=variables,
         stdin=subprocess.DEVNULL,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
@@ -120,35 +108,48 @@ def launch(form: Form, roots: Roots) -> int:
             time.sleep(0.02)
 
 
-def _as_flags(given: list[Property]) -> tuple[list[str], dict[str, str]]:
-    """Also the variables that carry their secrets, since any user can read a command line."""
-    flags, variables = [], {}
-    for number, (name, value, _, _) in enumerate(given):
-        has_placeholder = "${" in value.replace("$${", "")
-        if redact_property(name, value) != value and not has_placeholder:
-            variables[f"MAPFOLD_SECRET_{number}"] = value.replace("$${", "${")
-            value = f"${{MAPFOLD_SECRET_{number}}}"
-        flags += ["-D", f"{name}={value}"]
-    return flags, variables
+def _leave(form: Form, place: Place) -> list[str]:
+    """The flag that lets a run change what is at `place`, once the user has agreed to just that."""
+    if (output := output_at(place)) is None:
+        return []
+    if form.agreed == output.identity:
+        return ["--merge" if form.merge else "--overwrite"]
+    answers: dict[str, dict[str, object]] = {"Replace it": {"agreed": output.identity}}
+    if place.database:
+        answers["Merge into it"] = {"agreed": output.identity, "merge": True}
+    run = output.author
+    holds = f"holds the result of {run.name} #{run.id}" if run else "already exists"
+    raise Question(f"{place.typed} {holds}. To keep that, name another output.", answers)
 
 
-def _arguments(form: Form, given: list[Property], roots: Roots) -> list[str]:
-    settings = declare(given, {"on": form.engine}).settings
+def _command(form: Form, roots: Roots) -> Command:
+    given = [Property.literal(name, value, "-D") for name, value in roots.properties.items()]
+    given += [Property.literal(name, value, "Properties") for name, value in form.assignments()]
+    declared = declare(given, {"on": form.engine})
+    settings = declared.settings
+    if settings.overwrite or settings.merge:
+        raise UsageError("leave out overwrite and merge: if the output exists, you will be asked")
     side_files = [roots.resolve(file) for file in settings.files]
-    inputs = [roots.resolve(line) for line in _lines(form.inputs)]
-    if not inputs or not form.output.strip():
-        raise UsageError("name at least one input, and an output")
+    inputs = [_resolve(line.strip(), roots) for line in form.inputs.split("\n") if line.strip()]
     others = [roots.resolve(each) for each in (settings.environment, settings.staging) if each]
     for place in (*inputs, *side_files, *others):
         _check_links(place, roots)
-    return [
+    return Command(
         _job(form.job, roots),
-        *(place.argument for place in inputs),
-        f"--output={roots.resolve(form.output.strip()).argument}",
-        *(f"--file={place.argument}" for place in side_files),
-        f"--on={settings.on}",
-        *(["--overwrite"] if form.overwrite else []),
-    ]
+        [place.argument for place in inputs],
+        [place.argument for place in side_files],
+        declared,
+        form.words(),
+    )
+
+
+def _resolve(typed: str, roots: Roots) -> Place:
+    if is_shorthand(typed):
+        raise UsageError(
+            f"{typed} would not be expanded here. Write a path within {roots.folder}, "
+            f"or ./{typed} if that really is its name"
+        )
+    return roots.resolve(typed)
 
 
 def _job(job: str, roots: Roots) -> str:
@@ -158,29 +159,6 @@ def _job(job: str, roots: Roots) -> str:
     if not place.is_local or place.entry().is_folder:
         raise UsageError("a job is a Python file on this machine")
     return place.path.path
-
-
-def _lines(text: str) -> list[str]:
-    return [line.strip() for line in text.split("\n") if line.strip()]
-
-
-def _words(text: str) -> list[str]:
-    if MASK in text or "\0" in text:
-        raise UsageError("the history does not keep a secret argument: type it again")
-    try:
-        return shlex.split(text)
-    except ValueError as error:
-        raise UsageError(f"the arguments cannot be read: {error}") from None
-
-
-def _assignments(text: str) -> Iterator[tuple[str, str]]:
-    for line in _lines(text):
-        name, equals, value = (part.strip() for part in line.partition("="))
-        if not (name and equals) or name.startswith("-") or "\0" in line:
-            raise UsageError(f"a property is written name=value, not {line!r}")
-        if MASK in value:
-            raise UsageError(f"the history does not keep the value of {name}: type it again")
-        yield name, value
 
 
 def _check_links(place: Place, roots: Roots) -> None:

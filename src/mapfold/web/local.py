@@ -21,7 +21,9 @@ class LocalPath(NamedTuple):
             status = os.lstat(self.path)
         except (FileNotFoundError, NotADirectoryError):
             return None
-        return Entry(os.path.basename(self.path), status.st_size, stat.S_ISDIR(status.st_mode))
+        name, is_folder = os.path.basename(self.path), stat.S_ISDIR(status.st_mode)
+        version = f"{status.st_ino}.{status.st_mtime_ns}"
+        return Entry(name, status.st_size, is_folder, version, status.st_mtime_ns // 10**6)
 
     def children(self) -> list[Entry]:
         """By name, and without sizes, which would cost a system call each."""

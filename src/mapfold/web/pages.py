@@ -1,6 +1,6 @@
 """What routes share: their arguments, links, and rendering."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, NamedTuple
 from urllib.parse import parse_qsl, urlencode
 
@@ -10,9 +10,13 @@ from fastapi.responses import HTMLResponse
 
 import mapfold
 from mapfold.history.runs import show_duration, show_time
+from mapfold.history.text import storable
+from mapfold.model.errors import UsageError
 from mapfold.web.roots import Place, Roots
 
 PageNumber = Annotated[int, Query(ge=1, le=10**12)]
+#: As a page's number, this asks for the last.
+LAST_PAGE = 10**12
 
 
 def query(request: Request) -> dict[str, str]:
@@ -41,8 +45,21 @@ def link(page: str, /, **arguments: object) -> str:
 
 
 def go_to(page: str, /, **arguments: object) -> dict[str, str]:
-    """The answer to an action."""
+    """The answer to an action that leads to another page."""
     return {"next": link(page, **arguments)}
+
+
+def say(notice: str) -> dict[str, str]:
+    """The answer to an action after which the page stays, and refreshes itself."""
+    return {"notice": storable(notice)}
+
+
+class Question(UsageError):
+    """An action would destroy something. An answer is a label, and fields to send it again with."""
+
+    def __init__(self, text: str, answers: Mapping[str, Mapping[str, object]]) -> None:
+        super().__init__(text)
+        self.answers = answers
 
 
 class Pager(NamedTuple):
@@ -69,6 +86,11 @@ def _is_web_link(url: str) -> bool:
     return url.startswith(("http://", "https://"))
 
 
+def _visible(value: str) -> str:
+    """In quotes, if some of it could not be seen otherwise."""
+    return value if value.isprintable() and value == value.strip() != "" else repr(value)
+
+
 def _clipped(items: Iterable[str], most: int) -> list[str]:
     return [item if len(item) <= most else item[:most] + "…" for item in items]
 
@@ -81,14 +103,16 @@ _templates = jinja2.Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_templates.globals.update(link=link, version=mapfold.__version__)
+_templates.globals.update(link=link, last_page=LAST_PAGE, version=mapfold.__version__)
 _templates.tests["web_link"] = _is_web_link
+_templates.tests["dotted"] = lambda name: "." in name
 _templates.filters.update(
     bytes=show_bytes,
     duration=show_duration,
     time=show_time,
     number="{:,}".format,
     clipped=_clipped,
+    visible=_visible,
 )
 
 
@@ -100,6 +124,7 @@ def compile_templates() -> None:
 
 def render(request: Request, template: str, status: int = 200, **values: Any) -> HTMLResponse:
     base, asked = request.scope["root_path"] + "/", query(request)
+    asked.pop("ticket", None)  # It belongs to one reading, and must not spread to links.
     here = request.scope["path"].removeprefix(base)
 
     def this_page(**changes: object) -> str:

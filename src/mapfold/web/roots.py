@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -77,6 +78,12 @@ class Place(NamedTuple):
         return f"{self.root.title.rstrip('/')}/{rest}"
 
     @property
+    def typed(self) -> str:
+        """As a user would write it in a form."""
+        mistakable = self.is_local and is_shorthand(self.location)
+        return f"./{self.location}" if mistakable else self.location or "."
+
+    @property
     def argument(self) -> str:
         """As `mapfold run` takes it, when run in the local root."""
         if self.database:
@@ -145,6 +152,11 @@ class Roots:
                     place = place if name in ("", ".") else place / name
                 return place
         raise OutsideRoots(location)
+
+
+def is_shorthand(location: str) -> bool:
+    """Whether a shell or Hadoop would read this local path as another, as they do `~/x`."""
+    return not scheme_of(location) and bool(re.match(r"[~$]|\w+:[/\\]", location))
 
 
 def _within(root: Root, location: str) -> str | None:

@@ -1,16 +1,19 @@
 """The file browser."""
 
-import posixpath
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Body, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
-from mapfold.model.errors import UsageError
+from mapfold.history.text import storable
+from mapfold.model.errors import MapfoldError, UsageError
 from mapfold.sinks.directory import SUCCESS
+from mapfold.storage.store import Entry
 from mapfold.web import editing, folders, preview, tables, transfers
-from mapfold.web.pages import PageNumber, Pager, ThePlace, TheRoots, go_to, render
+from mapfold.web.outputs import output_at
+from mapfold.web.pages import PageNumber, Pager, ThePlace, go_to, link, render, say
 from mapfold.web.roots import Place
+from mapfold.web.routes.results import TheView, table_page
 from mapfold.web.streams import StoredFile
 
 router = APIRouter(prefix="/files")
@@ -21,28 +24,42 @@ _ENTRIES_PER_PAGE = 100
 
 
 @router.get("")
-def show(request: Request, place: ThePlace, text: str = "", page: PageNumber = 1) -> Response:
+def show(
+    request: Request, place: ThePlace, view: TheView, sort: str = "", raw: bool = False
+) -> Response:
+    """`raw` shows a table or an image as the text or bytes that it is stored as."""
     if place.database or not place.parts or (entry := place.entry()).is_folder:
-        return _folder(request, place, text, page)
+        return _folder(request, place, folders.entries(place, view.text, sort), view.page)
     file = StoredFile(place, entry.size)
+    kind = "image" if preview.image_type(place.name) else "table" * tables.is_tabular(file)
+    shown: dict[str, Any] = {"rows": None, "problem": None}
+    if kind == "table" and not raw and (output := output_at(place)):
+        try:
+            shown |= table_page(output, view)
+        except MapfoldError as error:
+            shown["problem"] = error
     return render(
         request,
         "file.html",
         place=place,
         size=entry.size,
-        excerpt=preview.excerpt(file, page),
+        kind=kind,
+        raw=raw,
+        excerpt=preview.excerpt(file, 1 if shown["rows"] else view.page, view.encoding),
+        encodings=preview.ENCODINGS,
         editable=entry.size <= editing.MAX_EDITABLE,
-        tabular=tables.is_tabular(file),
+        **shown,
     )
 
 
-def _folder(request: Request, place: Place, text: str, page: int) -> Response:
-    entries = folders.entries(place, text)
+def _folder(
+    request: Request, place: Place, entries: list[Entry], page: int, template: str = "folder.html"
+) -> Response:
     pager = Pager.over(len(entries), _ENTRIES_PER_PAGE, page)
     shown = entries[(pager.number - 1) * _ENTRIES_PER_PAGE :][:_ENTRIES_PER_PAGE]
     return render(
         request,
-        "folder.html",
+        template,
         place=place,
         items=[folders.describe(place, entry) for entry in shown],
         total=len(entries),
@@ -56,6 +73,22 @@ def download(place: ThePlace) -> Response:
     return transfers.download(place)
 
 
+@router.get("/image")
+def image(place: ThePlace) -> Response:
+    """Still an attachment, so a browser draws it only inside <img>, where no script can run."""
+    if not (media_type := preview.image_type(place.name)) or place.entry().is_folder:
+        raise UsageError(f"{place.name} is not an image")
+    answer = transfers.download(place)
+    answer.headers["Content-Type"] = media_type
+    return answer
+
+
+@router.get("/pick")
+def pick(request: Request, place: ThePlace, page: PageNumber = 1) -> Response:
+    """A piece of the form for a new job."""
+    return _folder(request, place, folders.entries(place), page, "picker.html")
+
+
 @router.get("/new")
 def new(request: Request, place: ThePlace) -> Response:
     return render(request, "editor.html", place=place, document=editing.Document())
@@ -63,8 +96,8 @@ def new(request: Request, place: ThePlace) -> Response:
 
 @router.post("/new")
 def create(place: ThePlace, name: Field, text: Field) -> dict[str, str]:
-    editing.save(place / name.strip(), text, "")
-    return go_to("files", path=place.location)
+    file = place / name.strip()
+    return _saved(file, editing.save_as(file, text)) | go_to("files", path=place.location)
 
 
 @router.get("/edit")
@@ -73,9 +106,18 @@ def edit(request: Request, place: ThePlace) -> Response:
 
 
 @router.post("/edit")
-def save(place: ThePlace, text: Field, digest: Field) -> dict[str, str]:
-    editing.save(place, text, digest)
-    return go_to("files", path=place.location)
+def save(place: ThePlace, text: Field, digest: Field, name: Field = "") -> dict[str, str]:
+    """Under another `name`, it makes a new file."""
+    if name.strip() in ("", storable(place.name).strip()):
+        return _saved(place, editing.save(place, text, digest))
+    copy = place.parent / name.strip()
+    return _saved(copy, editing.save_as(copy, text, like=place))
+
+
+def _saved(file: Place, digest: str) -> dict[str, str]:
+    """With what the editor needs in order to go on."""
+    editor = {"action": link("files/edit", path=file.location), "name": storable(file.name)}
+    return go_to("files", path=file.location) | editor | {"digest": digest}
 
 
 @router.post("/folder")
@@ -96,20 +138,17 @@ async def upload(
     request: Request, place: ThePlace, name: str, replace: bool = False
 ) -> dict[str, str]:
     await run_in_threadpool(folders.store, place / name, transfers.body_of(request), replace)
-    return go_to("files", path=place.location)
+    return say(f"{name} has been uploaded")
 
 
 @router.post("/rename")
-def rename(place: ThePlace, roots: TheRoots, name: Field) -> dict[str, str]:
-    """A name with slashes moves it: from its folder or, after a leading slash, from the root."""
-    start = place.root.location if name.startswith("/") else place.parent.location
-    if not name.strip("/ "):
+def rename(place: ThePlace, name: Field) -> dict[str, str]:
+    if not name.strip():
         raise UsageError("give it a name")
-    folders.rename(place, roots.resolve(posixpath.join(start, name.strip().lstrip("/"))))
-    return go_to("files", path=place.parent.location)
+    return say(f"{place.name} is now {folders.rename(place, name.strip()).location}")
 
 
 @router.post("/delete")
 def delete(place: ThePlace) -> dict[str, str]:
     place.own_path.delete()
-    return go_to("files", path=place.parent.location)
+    return say(f"{place.name} has been deleted")

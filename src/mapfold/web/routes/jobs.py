@@ -1,20 +1,22 @@
 """The job browser."""
 
 import time
+from contextlib import suppress
 from itertools import groupby
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Body, Query, Request, Response
 
 from mapfold.engines.base import ENGINES
-from mapfold.history.reader import History, open_history
-from mapfold.history.runs import STATES, LogEntry, Run, show_time
-from mapfold.model.errors import UsageError
+from mapfold.history.reader import open_history
+from mapfold.history.runs import STATES, Run, show_time
+from mapfold.model.errors import MapfoldError, UsageError
 from mapfold.web import timeline, transfers
 from mapfold.web.highlighting import highlight
-from mapfold.web.pages import PageNumber, Pager, TheRoots, go_to, render
-from mapfold.web.roots import Place, Roots
-from mapfold.web.routes.results import table_page
+from mapfold.web.logs import lines_of, whole_log
+from mapfold.web.outputs import output_at, place_of
+from mapfold.web.pages import PageNumber, Pager, TheRoots, render, say
+from mapfold.web.routes.results import TheView, table_page
 
 router = APIRouter(prefix="/jobs")
 
@@ -22,6 +24,14 @@ _RUNS_PER_PAGE = 25
 _ATTEMPTS_PER_PAGE = 100
 _LOG_LINES_PER_PAGE = 2000
 _AGES = {"hour": 3600, "day": 86400, "week": 7 * 86400, "month": 30 * 86400}
+#: Seconds for which an answer waits, so that it can say what became of the runs.
+_KILL_PATIENCE = 2
+_FATES = {
+    "killed": "has been killed",
+    "succeeded": "succeeded before it could be killed",
+    "failed": "failed before it could be killed",
+    "running": "has been asked to stop, but has not yet. Kill it again to end it by force",
+}
 
 
 @router.get("")
@@ -46,27 +56,38 @@ def listing(
 
 @router.post("/kill")
 def kill(runs: Annotated[list[int], Body(embed=True)]) -> dict[str, str]:
+    notices, asked = [], []
     with open_history() as history:
         for run in map(history.run, runs):
-            if run.state == "running":
+            try:
                 history.kill(run)
-    return go_to(f"jobs/{runs[0]}" if len(runs) == 1 else "jobs")
+                asked.append(run)
+            except UsageError as error:
+                notices.append(str(error))
+        for run in history.wait_for(asked, _KILL_PATIENCE):
+            notices.append(f"run {run.id} {_FATES[run.state]}")
+    return say("\n".join(f"{notice[0].upper()}{notice[1:]}." for notice in notices))
 
 
 @router.get("/{id}")
 def overview(request: Request, roots: TheRoots, id: int) -> Response:
     with open_history() as history:
         run = history.run(id)
-        attempts, successor = history.attempts(run), history.successor(run)
+        attempts = history.attempts(run)
     phases = [(timeline.phase_label(run, *at), at[1], done) for at, done in run.progress.items()]
-    return render(
+    place, output = place_of(run, roots), None
+    if place and run.state == "succeeded":
+        # The run's own story must not depend on whether its storage answers.
+        with suppress(MapfoldError, OSError):
+            output = output_at(place, run.output)
+    return _job_page(
         request,
         "overview.html",
-        run=run,
+        run,
         phases=phases,
         timeline=timeline.lay_out(run, attempts),
-        output=_output(run, roots),
-        successor=successor,
+        place=place,
+        output=output if output and output.is_of(id) else None,
     )
 
 
@@ -79,10 +100,10 @@ def tasks(
         attempts = history.attempts(run)
     chosen = [a for a in attempts if phase in ("", a.task.phase) and state in ("", a.state)]
     pager = Pager.over(len(chosen), _ATTEMPTS_PER_PAGE, page)
-    return render(
+    return _job_page(
         request,
         "tasks.html",
-        run=run,
+        run,
         timeline=timeline.lay_out(run, attempts),
         attempts=chosen[(pager.number - 1) * _ATTEMPTS_PER_PAGE :][:_ATTEMPTS_PER_PAGE],
         pager=pager,
@@ -102,27 +123,29 @@ def log(
     """Opens at its end."""
     with open_history() as history:
         run = history.run(id)
-        entries = _whole_log(history, run)
-    lines = _lines([entry for entry in entries if task in ("", entry.task)])
-    if text := text.casefold():
+        entries = whole_log(history, run)
+    lines = lines_of([entry for entry in entries if task in ("", entry.task)])
+    if text := text.strip().casefold():
         lines = [each for each in lines if text in each[1].casefold()]
     pager = Pager.over(len(lines), _LOG_LINES_PER_PAGE, page or len(lines) or 1)
-    shown = lines[(pager.number - 1) * _LOG_LINES_PER_PAGE :][:_LOG_LINES_PER_PAGE]
+    # A full page at the end, or a live log would go blank each time that it began a new one.
+    end = pager.number * _LOG_LINES_PER_PAGE if page else len(lines)
+    shown = lines[max(end - _LOG_LINES_PER_PAGE, 0) : end]
     blocks = [
         (entry, "\n".join(line for _, line in own))
         for entry, own in groupby(shown, key=lambda each: each[0])
     ]
     dropped = min((entry.position for entry in entries if entry.position >= 0), default=0)
-    return render(request, "log.html", run=run, blocks=blocks, pager=pager, dropped=dropped)
+    return _job_page(request, "log.html", run, blocks=blocks, pager=pager, dropped=dropped)
 
 
 @router.get("/{id}/log.txt")
 def log_file(id: int) -> Response:
     with open_history() as history:
-        entries = _whole_log(history, history.run(id))
+        entries = whole_log(history, history.run(id))
     text = "".join(
         f"{show_time(entry.time)} {entry.task or 'driver'}: {line}\n"
-        for entry, line in _lines(entries)
+        for entry, line in lines_of(entries)
     )
     return transfers.attachment(f"run-{id}.log", iter([text.encode()]))
 
@@ -133,39 +156,24 @@ def source(request: Request, id: int) -> Response:
         run = history.run(id)
         sources = history.sources(run)
     files = [(path, highlight(text), _marks(run, path)) for path, text in sources.items()]
-    return render(request, "source.html", run=run, files=files)
+    raised_in = [path for path, _ in run.error.frames if path in sources] if run.error else []
+    return _job_page(request, "source.html", run, files=files, raised_in=raised_in[-1:])
 
 
 @router.get("/{id}/result")
-def result(request: Request, roots: TheRoots, id: int, page: PageNumber = 1) -> Response:
+def result(request: Request, roots: TheRoots, view: TheView, id: int) -> Response:
     with open_history() as history:
         run = history.run(id)
-        successor = history.successor(run)
-    output = _output(run, roots)
-    values: dict[str, Any] = {"output": output, "table": None, "gone": False}
-    if output and run.state == "succeeded" and not successor:
-        try:
-            values |= table_page(output, page)
-        except FileNotFoundError:
-            values["gone"] = True
-    return render(request, "job_result.html", 200, run=run, successor=successor, **values)
+    place = place_of(run, roots)
+    output = output_at(place, run.output) if place and run.state == "succeeded" else None
+    shown = table_page(output, view) if output and output.is_of(id) else {"output": output}
+    return _job_page(request, "job_result.html", run, place=place, **shown)
 
 
-def _whole_log(history: History, run: Run) -> list[LogEntry]:
-    """What the job printed, among what happened to it. So no log is ever empty."""
-    story = timeline.story(run, history.attempts(run))
-    return sorted([*story, *history.log(run)], key=lambda entry: entry.time)
-
-
-def _lines(entries: list[LogEntry]) -> list[tuple[LogEntry, str]]:
-    return [(each, line) for each in entries for line in each.text.removesuffix("\n").split("\n")]
-
-
-def _output(run: Run, roots: Roots) -> Place | None:
-    try:
-        return roots.resolve(run.output) if run.output else None
-    except UsageError:
-        return None
+def _job_page(request: Request, template: str, run: Run, **values: Any) -> Response:
+    with open_history() as history:
+        stopping = history.is_stopping(run)
+    return render(request, template, 200, run=run, stopping=stopping, **values)
 
 
 def _marks(run: Run, path: str) -> dict[int | None, tuple[str, str]]:
@@ -175,6 +183,6 @@ def _marks(run: Run, path: str) -> dict[int | None, tuple[str, str]]:
         for _, reason in run.tiers
         if reason and reason.file == path
     }
-    if run.error and (lines := run.error.lines_in(path)):
-        marks[lines[-1]] = ("error", run.error.problem.partition("\n")[0])
+    if run.error and (line := dict(run.error.frames).get(path)):
+        marks[line] = ("error", run.error.problem.partition("\n")[0])
     return marks

@@ -1,64 +1,106 @@
 """An output as a table, a chart and a download."""
 
-import secrets
-from contextlib import closing
-from itertools import islice
-from typing import Any
+from typing import Annotated, Any, NamedTuple
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Depends, Request, Response
 
+from mapfold.model import counters
 from mapfold.model.errors import UsageError
-from mapfold.web.pages import PageNumber, Pager, ThePlace, render
-from mapfold.web.ranking import Ranking, Rankings, number
+from mapfold.sinks.directory import BAD_RECORDS
+from mapfold.web.outputs import Output, output_at
+from mapfold.web.pages import PageNumber, ThePlace, render
+from mapfold.web.paging import MAX_COLUMNS, RowsPage
+from mapfold.web.preview import ENCODINGS
+from mapfold.web.ranking import Ranking
 from mapfold.web.roots import Place
-from mapfold.web.tables import by_name, columns_of, open_table
+from mapfold.web.scans import Scans
+from mapfold.web.tables import open_table
 
 router = APIRouter(prefix="/results")
 
-ROWS_PER_PAGE = 100
-#: Rows are counted from the start. The file browser reaches any page of a part at once.
-MAX_PAGE = 1000
-MAX_COLUMNS = 50
+_pages: Scans[RowsPage] = Scans()
+_rankings: Scans[Ranking] = Scans()
 
-_rankings = Rankings()
+
+class View(NamedTuple):
+    """What a URL asks to see of a table."""
+
+    page: int
+    text: str
+    whole: bool
+    encoding: str | None
+    ticket: str
+
+
+def _view(
+    page: PageNumber = 1, text: str = "", match: str = "", encoding: str = "", ticket: str = ""
+) -> View:
+    if encoding and encoding not in ENCODINGS:
+        raise UsageError(f"the encoding must be one of {', '.join(ENCODINGS)}")
+    return View(page, text, match == "whole cell", encoding or None, ticket)
+
+
+def _output(place: ThePlace, identity: str = "") -> Output:
+    """A page that has stayed open names what it showed, so that its links never give other rows."""
+    output = output_at(place)
+    if output is None:
+        open_table(place)  # Raises, saying what is missing.
+    if output is None or identity not in ("", output.identity):
+        raise UsageError(f"{place.location} has been replaced since that page was opened")
+    return output
+
+
+TheView = Annotated[View, Depends(_view)]
+TheOutput = Annotated[Output, Depends(_output)]
 
 
 @router.get("")
-def show(request: Request, place: ThePlace, page: PageNumber = 1) -> Response:
-    return render(request, "result.html", 200, place=place, **table_page(place, page))
+def show(request: Request, output: TheOutput, view: TheView) -> Response:
+    return render(request, "result.html", 200, place=output.place, **table_page(output, view))
 
 
-def table_page(place: Place, page: int) -> dict[str, Any]:
-    if page > MAX_PAGE:
-        reach = MAX_PAGE * ROWS_PER_PAGE
-        raise UsageError(f"the table reaches {reach:,} rows; open a part in Files, or download it")
-    skip = (page - 1) * ROWS_PER_PAGE
-    with closing(open_table(place).rows(skip)) as rows:
-        found = list(islice(rows, ROWS_PER_PAGE + 1))
-    more, named = len(found) > ROWS_PER_PAGE, [by_name(row) for row in found[:ROWS_PER_PAGE]]
-    names = columns_of(named)
-    cells = [[row.get(name, "") for name in names[:MAX_COLUMNS]] for row in named]
-    numeric = [all(number(cell) is not None for cell in column if cell) for column in zip(*cells)]
-    table = {
-        "names": ["Key", "Value"] if names == ["1", "2"] else names[:MAX_COLUMNS],
-        "hidden": max(len(names) - MAX_COLUMNS, 0),
-        "numeric": numeric,
-        "rows": cells,
-        "skip": skip,
+def table_page(output: Output, view: View) -> dict[str, Any]:
+    """What `rows.html` needs."""
+
+    def start() -> RowsPage:
+        table = open_table(output.place, view.encoding)
+        return RowsPage(table, _names(output), view.page, view.text, view.whole)
+
+    skipped = output.author.counters.get(counters.SKIPPED, 0) if output.author else 0
+    return {
+        "output": output,
+        "rows": _pages.advance(view.ticket, start),
+        "most_columns": MAX_COLUMNS,
+        "skipped": skipped,
+        "bad_records": _bad_records(output.place) if skipped else None,
     }
-    return {"table": table, "pager": Pager(page, None if more else page, more)}
 
 
 @router.get("/chart")
 def chart(
-    request: Request, place: ThePlace, column: str | None = None, ticket: str = ""
+    request: Request, place: ThePlace, view: TheView, column: str | None = None, identity: str = ""
 ) -> Response:
     """A piece of a page. While it has more to read, it names the URL that reads on."""
-    ticket = ticket or secrets.token_hex(8)
-    ranking = _rankings.advance(ticket, lambda: Ranking(open_table(place), column))
-    return render(request, "chart.html", place=place, ranking=ranking, ticket=ticket)
+
+    def start() -> Ranking:
+        return Ranking(open_table(place, view.encoding), _names(_output(place, identity)), column)
+
+    return render(request, "chart.html", ranking=_rankings.advance(view.ticket, start))
 
 
 @router.get("/download")
-def download(place: ThePlace) -> Response:
-    return open_table(place).download()
+def download(output: TheOutput) -> Response:
+    return open_table(output.place).download()
+
+
+def _names(output: Output) -> list[str]:
+    return output.author.columns if output.author else []
+
+
+def _bad_records(place: Place) -> Place | None:
+    if place.database:
+        from mapfold.sinks import mongodb
+
+        return place.parent / (place.name + mongodb.BAD_RECORDS)
+    kept = Place(place.root, (*place.parts, *BAD_RECORDS.split("/")))
+    return kept if place.entry().is_folder else None
