@@ -59,6 +59,22 @@ def duckdb(query: str) -> Contender:
     return Contender("duckdb", command)
 
 
+def clickhouse(query: str) -> Contender:
+    """`query` names a file in `peers/clickhouse/`. It may end with its own `FORMAT`."""
+
+    def command(case: Case) -> list[str]:
+        text = Template((PEERS / "clickhouse" / f"{query}.sql").read_text())
+        select, _, format = text.substitute(input=case.input).partition("\nFORMAT ")
+        threads = f"SET max_threads = {case.workers}, max_parsing_threads = {case.workers}"
+        sql = f"{threads}; {select} INTO OUTFILE '{case.output}' FORMAT {format or 'TSVRaw'}"
+        # It would import pyarrow, which it does not need and which doubles its start-up.
+        return python(
+            f"import sys; sys.modules['pyarrow'] = None; import chdb; chdb.query({sql!r})"
+        )
+
+    return Contender("clickhouse", command)
+
+
 def polars(query: str, **params: object) -> Contender:
     """`query` names a function in `peers/polars_queries.py`."""
 
@@ -108,4 +124,5 @@ def hadoop(job: str) -> Contender:
 def lineup(job: str | Path, query: str) -> list[Contender]:
     """The three ways to run a mapfold job, and the peers' versions of it, all named `query`."""
     interpreted = replace(mapfold_interpreted(job), once=True)
-    return [mapfold(job), mapfold_python(job), interpreted, duckdb(query), polars(query)]
+    peers = [duckdb(query), polars(query), clickhouse(query)]
+    return [mapfold(job), mapfold_python(job), interpreted, *peers]

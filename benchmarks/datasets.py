@@ -1,6 +1,8 @@
 """The inputs of the built-in rows. Sizes are those at scale 1."""
 
 import gzip
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -229,3 +231,21 @@ def wide_values(directory: Path, scale: float, rng: Generator) -> None:
         return fill("k{}\tk{}\thot\tdata-{}-{}-{}{}", few, scatter(rows), *value)
 
     write_lines(directory / "values.tsv", 20e6 * scale, lines)
+
+
+def write_tpch(directory: Path, format: str, scale: float, *tables: str) -> None:
+    tool = Path(sys.executable).with_name("tpchgen-cli")
+    options = ["-s", f"{scale:g}", f"--tables={','.join(tables)}", "--output-dir", directory]
+    subprocess.run([tool, format, *options], check=True, capture_output=True)
+
+
+@Dataset
+def lineitem_csv(directory: Path, scale: float, rng: Generator) -> None:
+    """TPC-H at scale factor 0.5: three million rows."""
+    write_tpch(directory, "csv", scale / 2, "lineitem")
+
+
+@Dataset
+def lineitem_parquet(directory: Path, scale: float, rng: Generator) -> None:
+    """TPC-H at scale factor 2."""
+    write_tpch(directory, "parquet", 2 * scale, "lineitem")

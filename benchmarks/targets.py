@@ -10,7 +10,7 @@ class Speedup:
     """Each of `of` is at least `factor` times as fast as the fastest of `over`."""
 
     factor: float
-    over: tuple[str, ...] = ("duckdb", "polars")
+    over: tuple[str, ...] = ("duckdb", "polars", "clickhouse")
     of: tuple[str, ...] = ("mapfold", "mapfold-python", "mapfold-restyled")
 
     def judge(self, results: Results, key: Key) -> list[Verdict]:
@@ -19,8 +19,8 @@ class Speedup:
         if not rivals:
             return []
         rival = min(rivals, key=seconds.__getitem__)
-        # The rival that was left out might have been the faster.
-        bound = self.factor if len(rivals) == len(self.over) else None
+        # The rival that was left out might have been the faster. ClickHouse is not on every row.
+        bound = None if {*self.over} - {*rivals, "clickhouse"} else self.factor
         ratios = {name: seconds[rival] / seconds[name] for name in self.of if name in seconds}
         return [
             Verdict(f"{name} over {rival}", ratio, bound, ratio >= self.factor)

@@ -12,7 +12,7 @@ import polars as pl
 from numpy.random import Generator
 
 from benchmarks import datasets
-from benchmarks.contenders import JOBS, duckdb, mapfold, python, spark
+from benchmarks.contenders import JOBS, clickhouse, duckdb, mapfold, python, spark
 from benchmarks.data import Dataset, sentences, vocabulary, write_lines
 from benchmarks.model import Case, Contender, Row
 from benchmarks.targets import Speedup
@@ -74,7 +74,12 @@ ROWS = [
     Row(
         "parquet",
         sales_parquet,
-        [mapfold(JOBS / "sales.py"), duckdb("sales_parquet"), spark("sales_parquet")],
+        [
+            mapfold(JOBS / "sales.py"),
+            duckdb("sales_parquet"),
+            clickhouse("sales_parquet"),
+            spark("sales_parquet"),
+        ],
         [OVER_SPARK],
     ),
 ]

@@ -1,5 +1,7 @@
 """What it costs to start, and to hand records back from compiled code to the interpreter."""
 
+from dataclasses import replace
+
 from benchmarks import datasets
 from benchmarks.contenders import JOBS, mapfold, mapfold_interpreted, mapfold_python, python
 from benchmarks.model import Contender, Row
@@ -21,6 +23,16 @@ def bailout(percent: int, factor: float) -> Row:
 ROWS = [
     bailout(10, 3),
     bailout(100, 1 / 1.1),  # at most a tenth slower
+    Row(
+        "header-flag",
+        datasets.votes,
+        # Their outputs differ by the first vote.
+        [
+            mapfold(JOBS / "votes_with_header.py"),
+            replace(mapfold("votes", name="no-flag"), compared=False),
+        ],
+        [Speedup(1 / 1.15, over=("no-flag",))],
+    ),
     Row(
         "startup",
         datasets.two_lines,

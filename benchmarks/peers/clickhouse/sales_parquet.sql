@@ -1,0 +1,4 @@
+SELECT city, sum(quantity * price)
+FROM file('$input/*', Parquet)
+GROUP BY city
+ORDER BY city
