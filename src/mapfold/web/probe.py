@@ -7,14 +7,13 @@ import signal
 import subprocess
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from typing import Any, Literal, NamedTuple, NoReturn, get_args, get_origin
 
 from mapfold.analysis.signatures import signature
 from mapfold.api.job import Job, load
 from mapfold.model.errors import MapfoldError, UsageError
 from mapfold.model.secrets import redact_property
-from mapfold.model.steps import Function, Role
+from mapfold.model.steps import Function, Role, Step
 from mapfold.planner.properties import Properties
 
 #: Seconds. A job that loads more slowly runs unchecked, and reports its own mistakes.
@@ -60,7 +59,9 @@ def ask(
         except subprocess.TimeoutExpired:
             os.killpg(child.pid, signal.SIGKILL)
             return Description(trouble=f"it was still loading after {_PATIENCE} s")
-    found = Description(*json.loads(answer or "[]"))
+    if not answer:
+        return Description(trouble="it ended the process")
+    found = Description(*json.loads(answer))
     parameters = found.parameters and list(map(Parameter._make, found.parameters))
     return found._replace(parameters=parameters)
 
@@ -70,9 +71,8 @@ def _describe(file: str, side_files: list[str], params: dict[str, str] | None) -
         job = load(file, files=side_files)
     except MapfoldError as error:
         return Description(trouble=str(error).partition("\n")[0])
-    if any(step.adapter for step in job.steps):
-        return Description()
-    code = list(_code_of(job))
+    # An mrjob class comes already planned, and takes arguments instead.
+    code = list(_code_of([step for step in job.steps if isinstance(step, Step)]))
     found = {each.name: each for function in code for each in _parameters(function)}
     description = Description(list(found.values()))
     if params is not None:
@@ -86,8 +86,8 @@ def _describe(file: str, side_files: list[str], params: dict[str, str] | None) -
     return description
 
 
-def _code_of(job: Job) -> Iterator[Function]:
-    for step in job.steps:
+def _code_of(steps: list[Step]) -> Iterator[Function]:
+    for step in steps:
         for part in step:
             hooks = (getattr(part, name, None) for name in ("setup", "cleanup"))
             own = part if isinstance(part, Role) else (part, *hooks)
@@ -128,8 +128,8 @@ def _serve() -> NoReturn:
     answer = os.dup(1)
     os.dup2(2, 1)
     Job.run = _refuse_to_run  # type: ignore[method-assign]
-    with suppress(Exception), open(answer, "w") as pipe:
-        json.dump(_describe(*question), pipe)
+    with open(answer, "w") as pipe:
+        pipe.write(json.dumps(_describe(*question)))
     os._exit(0)  # Whatever threads the job has started.
 
 
