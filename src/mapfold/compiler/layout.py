@@ -95,7 +95,8 @@ def _accumulator(lowering: Lowering, fold: Fold) -> Any:
     if fold.kind == "sum":
         numbers = {each.kind for each in found if isinstance(each, Number)}
         if float in numbers:
-            return FloatSum(fold.start, optional or numbers != {float}, fold.rounds != "never")
+            mixed = optional or numbers != {float}
+            return FloatSum(fold.start, mixed, fold.rounds != "never", 4 if mixed else 2)
         return IntSum(fold.start) if numbers or not found else None
     if _OPAQUE in found:
         return None
@@ -108,7 +109,7 @@ def _accumulator(lowering: Lowering, fold: Fold) -> Any:
         return best and _pick(best, fold.latest, items)
     best = _ordered(fold.kind == "max", likely or found)
     if best and isinstance(best.codec, Number):
-        return Best(best.largest, best.codec, optional)
+        return Best(best.largest, best.codec, optional, 1 + optional)
     return _pick(best, False, None) if best and _has_text(best) else best
 
 

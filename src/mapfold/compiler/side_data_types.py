@@ -1,4 +1,7 @@
-"""What side data holds. It is read while compiling, so that a lookup has few possible types."""
+"""The types in side data: containers from outside the job's function, which it only reads.
+
+They are read while compiling, so that a look-up is compiled only for the types that it can give.
+"""
 
 from array import array
 from collections.abc import Iterable
@@ -7,11 +10,11 @@ from functools import cached_property
 from itertools import accumulate, chain
 from typing import Any, NamedTuple
 
+from mapfold.compiler.runtime.core.memory import PEPPER, SALT
 from mapfold.system.memory import Buffer
 
 #: A slot of an Index: two words of key, then the address of its value. The second is 0 if empty.
 SLOT = 24
-SALT, PEPPER = 0x9E3779B97F4A7C15, 0xD1B54A32D192ED03
 #: The second word of an int key. That of a string has its size plus one in the last byte.
 INT_KEY = 1
 LONGEST_INDEXED = 15

@@ -1,4 +1,9 @@
-"""Drop values that cannot affect a reducer which needs only the distinct or the best ones."""
+"""Drop values that cannot affect a reducer which needs only the distinct or the best ones.
+
+For `sorted(values)[:3]`, each spill keeps a key's three smallest values, in their input order. The
+three smallest of all are among those, so the unchanged reducer gives the same answer. In any doubt
+about order or equality, every value is kept.
+"""
 
 from collections.abc import Callable, Iterable, Sequence
 from itertools import chain, compress, repeat

@@ -350,8 +350,8 @@ class _Statements(Expressions):
 
     def _finally(self, node: ast.Try) -> None:
         """Only where the block runs to its end. An exception on its way through bails out."""
-        try_compile = scopes.in_scope([*node.body, *node.handlers, *node.orelse])
-        if any(isinstance(each, _LEAVING) for each in try_compile):
+        enclosed = scopes.in_scope([*node.body, *node.handlers, *node.orelse])
+        if any(isinstance(each, _LEAVING) for each in enclosed):
             raise Unsupported
         inner = ast.copy_location(ast.Try(node.body, node.handlers, node.orelse, []), node)
         with self._bailing_on_exceptions():

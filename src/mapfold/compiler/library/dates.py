@@ -100,7 +100,7 @@ class Date(Ordered):
 
     def __sub__(self, other: Any) -> Any:
         if not is_a(other, dt.timedelta):
-            return Duration(self._after(other))
+            return Duration(self._order(other))
         return self.moved(-(other.length if is_a(self, dt.datetime) else other.days * DAY))
 
     def isoformat(self) -> Str:

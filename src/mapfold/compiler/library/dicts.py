@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from mapfold.compiler.library.hashing import Keys, no_keys
-from mapfold.compiler.library.sequences import Mapping, changeable
+from mapfold.compiler.library.sequences import NOTHING, Mapping, changeable
 from mapfold.compiler.runtime.core.lists import List, collect, widened
 from mapfold.compiler.runtime.core.machine import (
     Static,
@@ -15,13 +15,6 @@ from mapfold.compiler.runtime.core.machine import (
     item_shape,
     unsupported,
 )
-
-
-class _Nothing:
-    pass
-
-
-_NOTHING = _Nothing()
 
 
 class Dict(Mapping):
@@ -49,8 +42,8 @@ class Dict(Mapping):
         return default if self.held.element is None or at < 0 else self.held.item(at)
 
     def __getitem__(self, key: Any) -> Any:
-        value = self.get(key, _NOTHING)
-        if value is not _NOTHING:
+        value = self.get(key, NOTHING)
+        if value is not NOTHING:
             return value
         if self.factory is None:
             raise KeyError
@@ -62,8 +55,8 @@ class Dict(Mapping):
         """`self[key]`, which is about to be set."""
         if self.factory is None:
             return self[key]
-        value = self.get(key, _NOTHING)
-        return self.factory() if value is _NOTHING else value
+        value = self.get(key, NOTHING)
+        return self.factory() if value is NOTHING else value
 
     def each_value(self) -> Any:
         return iter(self.held)
@@ -93,18 +86,18 @@ class Dict(Mapping):
         return self.with_item(key, value), None
 
     def mutate_setdefault(self, key: Any, default: Any = None, /) -> tuple[Any, Any]:
-        value = self.get(key, _NOTHING)
-        return (self.with_item(key, default), default) if value is _NOTHING else (self, value)
+        value = self.get(key, NOTHING)
+        return (self.with_item(key, default), default) if value is NOTHING else (self, value)
 
     def mutate_update(self, items: Any, /) -> tuple[Any, None]:
         return self.with_items(items), None
 
-    def mutate_pop(self, key: Any, default: Any = _NOTHING, /) -> tuple[Any, Any]:
-        value = self.get(key, _NOTHING)
-        if value is not _NOTHING:
+    def mutate_pop(self, key: Any, default: Any = NOTHING, /) -> tuple[Any, Any]:
+        value = self.get(key, NOTHING)
+        if value is not NOTHING:
             rest = (item for item in self.each_item() if item[0] != key)
             return _empty(self.kind, self.factory).with_items(rest), value
-        if default is _NOTHING:
+        if default is NOTHING:
             raise KeyError
         return self, default
 
@@ -171,7 +164,7 @@ def merged(first: Any, second: Any) -> Any:
 
 
 def counter(items: Any = (), /) -> Any:
-    """Even with no items it has their shape, so that it is yielded in one form."""
+    """An empty one gets the shape of a full one, so that both have the same codec."""
     key = item_shape(iter(items))
     if key is None:
         return _empty(Counter, int).mutate_update(items)[0]
@@ -199,7 +192,7 @@ class Display(Mapping):
         return Display(self.names, built(self.parts))
 
     def __contains__(self, key: Any) -> bool:
-        return self.get(key, _NOTHING) is not _NOTHING
+        return self.get(key, NOTHING) is not NOTHING
 
     def __iter__(self) -> Any:
         return iter(self.names)
@@ -213,8 +206,8 @@ class Display(Mapping):
         return default
 
     def __getitem__(self, key: Any) -> Any:
-        value = self.get(key, _NOTHING)
-        if value is _NOTHING:
+        value = self.get(key, NOTHING)
+        if value is NOTHING:
             raise KeyError
         return value
 
@@ -231,7 +224,7 @@ class Display(Mapping):
         is_dict = isinstance(items, dict)
         return merged(self, items) if is_dict else dict_(self).with_items(items), None
 
-    def mutate_pop(self, key: Any, default: Any = _NOTHING, /) -> Any:
+    def mutate_pop(self, key: Any, default: Any = NOTHING, /) -> Any:
         if not (is_constant(key) and isinstance(key, str) and key in self.names):
             return dict_(self).mutate_pop(key, default)
         at = self.names.index(key)

@@ -3,7 +3,7 @@
 import datetime as dt
 from typing import Any, NoReturn
 
-from mapfold.compiler.rules.table import rule
+from mapfold.compiler.rules.table import intrinsic, rule
 from mapfold.compiler.runtime import cpython
 from mapfold.compiler.runtime.core import calendar
 from mapfold.compiler.runtime.core.calendar import DAY, SECOND
@@ -15,7 +15,7 @@ from mapfold.compiler.runtime.core.machine import (
     rare,
     unsupported,
 )
-from mapfold.compiler.runtime.core.memory import index
+from mapfold.compiler.runtime.core.memory import Comparable, index
 from mapfold.compiler.runtime.text import date_text
 from mapfold.compiler.runtime.text.strings import Str
 from mapfold.compiler.values import Const, Unsupported, Value, type_of
@@ -23,11 +23,11 @@ from mapfold.compiler.values import Const, Unsupported, Value, type_of
 MICROSECOND = dt.timedelta(microseconds=1)
 
 
-class Ordered(Native):
+class Ordered(Comparable):
     def rank(self) -> int:
         raise NotImplementedError
 
-    def _after(self, other: Any) -> int:
+    def _order(self, other: Any) -> int:
         """How far it is after a value of its own kind."""
         if type(other) is not type(self):
             unsupported()
@@ -36,19 +36,7 @@ class Ordered(Native):
         return int(self.rank() - other.rank())
 
     def __eq__(self, other: Any) -> bool:
-        return self._after(other) == 0
-
-    def __lt__(self, other: Any) -> bool:
-        return self._after(other) < 0
-
-    def __le__(self, other: Any) -> bool:
-        return self._after(other) <= 0
-
-    def __gt__(self, other: Any) -> bool:
-        return self._after(other) > 0
-
-    def __ge__(self, other: Any) -> bool:
-        return self._after(other) >= 0
+        return self._order(other) == 0
 
 
 def _is_naive(moment: Any) -> bool:
@@ -104,7 +92,7 @@ class Duration(Ordered):
         return _duration(self.length + length_of(other))
 
     def __sub__(self, other: Any) -> "Duration":
-        return _duration(self._after(other))
+        return _duration(self._order(other))
 
     def __mul__(self, times: int) -> "Duration":
         return _duration(self.length * index(times))
@@ -141,13 +129,9 @@ class Zone(Native):
         return (int(offset.total_seconds()),)
 
 
-def has_named_zones() -> bool:
+@intrinsic
+def has_named_zones(lowering: Any) -> Value:
     """If so, a datetime must not reach Python, since a Zone does not keep its name."""
-    raise NotImplementedError
-
-
-@rule(has_named_zones)
-def _has_named_zones(lowering: Any) -> Value:
     zones = [getattr(each, "tzinfo", each) for each in lowering.opened.values()]
     fixed: list[Any] = [zone for zone in zones if type(zone) is dt.timezone]
     return Const(any(zone.__getinitargs__()[1:] for zone in fixed))

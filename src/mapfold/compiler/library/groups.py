@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from mapfold.compiler.library.sequences import is_same, iterable_again
-from mapfold.compiler.rules.table import rule
+from mapfold.compiler.rules.table import intrinsic
 from mapfold.compiler.runtime.core.lists import List, collect
 from mapfold.compiler.runtime.core.machine import Native, Ptr, bail
 from mapfold.compiler.runtime.core.memory import allocate
@@ -45,12 +45,9 @@ def _groups(items: List, keys: List, cursor: Ptr) -> Iterator[tuple[Any, Group]]
     cursor[0] = stop
 
 
-def _key_of(key: Any, item: Any) -> Any:
-    raise NotImplementedError
-
-
-@rule(_key_of)
-def _unless_it_counts(lowering: Any, key: Value, item: Value) -> Any:
+@intrinsic
+def _key_of(lowering: Any, key: Value, item: Value) -> Any:
+    """`key(item)`, unless that bumps a counter."""
     before = lowering.counters, lowering.computed_counters
     lowering.counters, lowering.computed_counters = [], None
     try:

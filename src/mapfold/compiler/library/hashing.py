@@ -19,13 +19,19 @@ from mapfold.compiler.runtime.core.machine import (
     to_float,
     unsupported,
 )
-from mapfold.compiler.runtime.core.memory import allocate, index, low_bits, up_to
+from mapfold.compiler.runtime.core.memory import (
+    LOW_HALF,
+    PEPPER,
+    SALT,
+    allocate,
+    index,
+    low_bits,
+    up_to,
+)
 from mapfold.compiler.runtime.core.state import local
 from mapfold.compiler.runtime.text.strings import Str
 
 INTS_WRAP = True
-_SALT, _PEPPER = 0x9E3779B97F4A7C15, 0xD1B54A32D192ED03
-_LOW_HALF = 0xFFFFFFFF
 _ONE_EMPTY_SLOT = bytes(8)
 
 
@@ -34,18 +40,18 @@ def hash_of(key: Any) -> int:
     if isinstance(key, Str):
         hashed, done = key.size, 0
         while key.size - done > 8:
-            hashed = mix(load(key.at + done, 8) ^ hashed ^ _PEPPER, _SALT)
+            hashed = mix(load(key.at + done, 8) ^ hashed ^ PEPPER, SALT)
             done += 8
         last = load(key.at + done, 8) & low_bits(8 * (key.size - done))
-        return mix(last ^ hashed ^ _PEPPER, _SALT)
+        return mix(last ^ hashed ^ PEPPER, SALT)
     if isinstance(key, int | float):
         if key != key:
             bail()  # CPython would go by which NaN it is.
         number = key + 0.0 if isinstance(key, float) else to_float(index(key))
-        return mix(float_bits(number) ^ _PEPPER, _SALT)
+        return mix(float_bits(number) ^ PEPPER, SALT)
     hashed = 1
     for part in () if key is None else key:
-        hashed = mix(hashed ^ hash_of(part), _SALT)
+        hashed = mix(hashed ^ hash_of(part), SALT)
     return hashed
 
 
@@ -67,7 +73,7 @@ class Keys(Native):
         at = hashed & self.mask
         while self.listed.element is not None and self.slots[at]:
             word = self.slots[at]
-            found = (word & _LOW_HALF) - 1
+            found = (word & LOW_HALF) - 1
             if shift_right(word, 32) == hashed and is_same(self.listed.item(found), key):
                 return found, at, hashed
             at = (at + 1) & self.mask

@@ -50,7 +50,7 @@ def enumerate_(iterable: Any, start: int = 0) -> Iterator[tuple[int, Any]]:
 
 
 def zip_(first: Any, *others: Any) -> Iterator[tuple[Any, ...]]:
-    """The others are listed first."""
+    """All but the first are made lists at once, so only one iterator has to be advanced."""
     lists: Any = ()
     for other in others:
         lists += (collect(iterable_again(other)),)

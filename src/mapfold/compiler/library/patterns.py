@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from mapfold.compiler.frontend.operations import make_dict
+from mapfold.compiler.frontend.operations import call_method, make_dict
 from mapfold.compiler.regex import constants
 from mapfold.compiler.regex.matcher import write_matches
 from mapfold.compiler.runtime import cpython
@@ -236,24 +236,15 @@ def compile_(pattern: Any, flags: int = 0) -> Any:
     return constants.compiled(pattern, flags)
 
 
-def match_(pattern: Any, string: Str, flags: int = 0) -> Any:
-    return compile_(pattern, flags).match(string)
+def _calling(method: str) -> Any:
+    def function(pattern: Any, string: Str, flags: int = 0) -> Any:
+        return call_method(compile_(pattern, flags), method, string)
+
+    return function
 
 
-def fullmatch_(pattern: Any, string: Str, flags: int = 0) -> Any:
-    return compile_(pattern, flags).fullmatch(string)
-
-
-def search_(pattern: Any, string: Str, flags: int = 0) -> Any:
-    return compile_(pattern, flags).search(string)
-
-
-def finditer_(pattern: Any, string: Str, flags: int = 0) -> Any:
-    return compile_(pattern, flags).finditer(string)
-
-
-def findall_(pattern: Any, string: Str, flags: int = 0) -> Any:
-    return compile_(pattern, flags).findall(string)
+match_, fullmatch_, search_ = map(_calling, ("match", "fullmatch", "search"))
+finditer_, findall_ = map(_calling, ("finditer", "findall"))
 
 
 def split_(pattern: Any, string: Str, maxsplit: int = 0, flags: int = 0) -> Any:

@@ -139,7 +139,7 @@ def in_set_order(members: List) -> List:
 
 @outline
 def _arrange(hashes: Ptr, count: int, order: Ptr) -> Ptr:
-    """The members' numbers by their slots. A table that grows takes them in that order too."""
+    """The members' numbers in the order of their slots, replaying each growth of the table."""
     slots, mask = order + 8 * (count + 1), 7
     for number in up_to(count):
         order[number] = number

@@ -4,20 +4,13 @@ import sys
 from math import isfinite
 from typing import Any
 
-from mapfold.compiler.library.sequences import in_any_order
+from mapfold.compiler.library.sequences import NOTHING, in_any_order
 from mapfold.compiler.runtime.core.lists import List, Tuple, collect
 from mapfold.compiler.runtime.core.machine import bail, unsupported
 from mapfold.compiler.runtime.core.memory import index
 from mapfold.compiler.runtime.core.ordering import sort_list
 
 _COMPENSATED = sys.version_info >= (3, 12)
-
-
-class _Nothing:
-    pass
-
-
-_NOTHING = _Nothing()
 
 
 def list_(iterable: Any, /) -> List:
@@ -59,25 +52,25 @@ def sum_(iterable: Any, /, start: Any = 0) -> Any:
     return total + lost if isinstance(total, float) and lost and isfinite(lost) else total
 
 
-def min_(first: Any, /, *more: Any, key: Any = None, default: Any = _NOTHING) -> Any:
+def min_(first: Any, /, *more: Any, key: Any = None, default: Any = NOTHING) -> Any:
     return _best(False, first, more, key, default)
 
 
-def max_(first: Any, /, *more: Any, key: Any = None, default: Any = _NOTHING) -> Any:
+def max_(first: Any, /, *more: Any, key: Any = None, default: Any = NOTHING) -> Any:
     return _best(True, first, more, key, default)
 
 
 def _best(largest: bool, first: Any, more: Any, key: Any, default: Any) -> Any:
-    if more and default is not _NOTHING:
+    if more and default is not NOTHING:
         bail()
-    best = best_rank = _NOTHING
+    best = best_rank = NOTHING
     for item in (first, *more) if more else first:
         rank = item if key is None else key(item)
-        if best is _NOTHING or (rank > best_rank if largest else rank < best_rank):
+        if best is NOTHING or (rank > best_rank if largest else rank < best_rank):
             best, best_rank = item, rank
-    if best is not _NOTHING:
+    if best is not NOTHING:
         return best
-    if default is _NOTHING:
+    if default is NOTHING:
         raise ValueError
     return default
 

@@ -15,6 +15,13 @@ from mapfold.compiler.runtime.core.machine import (
 )
 
 
+class _Nothing:
+    """Stands for a missing item or argument, where None could be the job's own."""
+
+
+NOTHING = _Nothing()
+
+
 def has_items(items: Any) -> bool:
     return len(items) != 0
 
@@ -187,11 +194,6 @@ def with_changeable_items(items: Any) -> Any:
     return collect(map(changeable, items))
 
 
-def environment_variable(name: str) -> str | None:
-    """As it is while compiling. `rules/containers.py` gives this its meaning."""
-    raise NotImplementedError
-
-
 def iterable_again(items: Any) -> Any:
     """Refuses an iterator, which would run job code sooner or later than in CPython."""
     if not isinstance(items, list | tuple | str | range) and not isinstance(items, View):
@@ -203,6 +205,31 @@ def in_any_order(items: Any) -> Any:
     """For a caller that cannot tell, which spares finding the order of a set."""
     kind: Any = type(items)
     return items.unordered() if kind is set or kind is frozenset else items
+
+
+class AnySet(Native):
+    """Stands for a set. A subclass has `__contains__` and `unordered`."""
+
+    stands_for = set
+
+    def __le__(self, other: Any) -> bool:
+        return self.issubset(only_set(other))
+
+    def issubset(self: Any, other: Any, /) -> bool:
+        others = other if isinstance(other, set | frozenset | dict) else set(iterable_again(other))
+        return all(key in others for key in self.unordered())
+
+    def issuperset(self: Any, other: Any, /) -> bool:
+        return all(key in self for key in in_any_order(other))
+
+    def isdisjoint(self: Any, other: Any, /) -> bool:
+        return not any(key in self for key in in_any_order(other))
+
+
+def only_set(value: Any) -> Any:
+    if not isinstance(value, set | frozenset):
+        unsupported()
+    return value
 
 
 class Mapping(Native):

@@ -4,18 +4,16 @@ from typing import Any
 
 from mapfold.compiler.library.hashing import Keys, no_keys
 from mapfold.compiler.library.python_hashes import in_set_order
-from mapfold.compiler.library.sequences import in_any_order, iterable_again
+from mapfold.compiler.library.sequences import AnySet, in_any_order, iterable_again, only_set
 from mapfold.compiler.runtime.core.lists import List, collect
-from mapfold.compiler.runtime.core.machine import Hint, Native, bail, item_shape, unsupported
+from mapfold.compiler.runtime.core.machine import Hint, bail, item_shape, unsupported
 
 
-class Set(Native):
-    stands_for = set
+class Set(AnySet):
     keys: Keys
-    #: Promises that CPython's would have been made by adding these keys one by one. Then a real
-    #: set, made that way, has its order.
+    #: Promises that CPython would have added these keys one by one. Only then do we know its order.
     replayable: Hint
-    #: None, or the keys of the set that CPython would have walked to pick these out.
+    #: For the result of `&` or `-`: the keys of the operand that CPython loops over. Else None.
     walked: Any
 
     def __len__(self) -> int:
@@ -63,7 +61,7 @@ class Set(Native):
 
     def __and__(self, other: Any) -> Any:
         """CPython walks the smaller set, and keeps the keys of that one."""
-        _only_set(other)
+        only_set(other)
         if _is_plain(self) and _is_plain(other):
             if len(other) > len(self):
                 return self._picked(self._keeping(other, True), True)
@@ -76,23 +74,20 @@ class Set(Native):
 
     def __sub__(self, other: Any) -> "Set":
         """From a far larger set, CPython removes keys from a copy."""
-        return self._picked(self._keeping(_only_set(other), False), len(self) >> 2 <= len(other))
+        return self._picked(self._keeping(only_set(other), False), len(self) >> 2 <= len(other))
 
     def __or__(self, other: Any) -> "Set":
-        return self.union(_only_set(other))
+        return self.union(only_set(other))
 
     def __ior__(self, other: Any) -> "Set":
-        return self._adding(_only_set(other))
+        return self._adding(only_set(other))
 
     def __isub__(self, other: Any) -> "Set":
         """CPython removes keys where they lie, which gives another order than `-`."""
-        return self._keeping(_only_set(other), False)
-
-    def __le__(self, other: Any) -> bool:
-        return self.issubset(_only_set(other))
+        return self._keeping(only_set(other), False)
 
     def __eq__(self, other: Any) -> bool:
-        return len(self) == len(_only_set(other)) and self.issubset(other)
+        return len(self) == len(only_set(other)) and self.issubset(other)
 
     def copy(self) -> "Set":
         return set_(self)
@@ -109,16 +104,6 @@ class Set(Native):
 
     def union(self, other: Any, /) -> "Set":
         return set_(self)._adding(other)
-
-    def issubset(self, other: Any, /) -> bool:
-        others = _as_set(other)
-        return all(key in others for key in self.unordered())
-
-    def issuperset(self, other: Any, /) -> bool:
-        return all(key in self for key in in_any_order(other))
-
-    def isdisjoint(self, other: Any, /) -> bool:
-        return not any(key in self for key in in_any_order(other))
 
     def mutate_add(self, key: Any, /) -> tuple["Set", None]:
         return self._changed(self.keys.including(key)[0], True), None
@@ -177,16 +162,6 @@ def display(*keys: Any) -> Set:
 def _is_plain(value: Any) -> bool:
     """Whether it is ours, and CPython would have added its keys in the order they are listed."""
     return isinstance(value, Set) and value.replayable and value.walked is None
-
-
-def _only_set(value: Any) -> Any:
-    if not isinstance(value, set | frozenset):
-        unsupported()
-    return value
-
-
-def _as_set(value: Any) -> Any:
-    return value if isinstance(value, set | frozenset | dict) else set_(iterable_again(value))
 
 
 def _require_alike(key: Any, others: Any) -> None:

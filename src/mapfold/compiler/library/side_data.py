@@ -1,7 +1,4 @@
-"""Dicts, sets, lists and tuples from outside the job's function, read where CPython keeps them.
-
-Each class has one field, `source`: the constant itself, or a `Member` of another container.
-"""
+"""Dicts, sets, lists and tuples from outside the job's function, read where CPython keeps them."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -25,12 +22,20 @@ from mapfold.compiler.runtime.core.machine import (
     shift_right,
     unsupported,
 )
-from mapfold.compiler.runtime.core.memory import allocate, greatest, index, low_bits, up_to
+from mapfold.compiler.runtime.core.memory import (
+    PEPPER,
+    SALT,
+    allocate,
+    greatest,
+    index,
+    low_bits,
+    up_to,
+)
 from mapfold.compiler.runtime.text.strings import Str
-from mapfold.compiler.side_data_types import INT_KEY, LONGEST_INDEXED, PEPPER, SALT, SLOT, SideData
+from mapfold.compiler.side_data_types import INT_KEY, LONGEST_INDEXED, SLOT, SideData
 
 INTS_WRAP = True
-#: So few objects of any other class, such as patterns or functions, each get their own path.
+#: Up to this many objects of another class, such as patterns, are told apart by their addresses.
 _MOST_TOLD_APART = 8
 
 
@@ -180,18 +185,22 @@ def _probe(table: Any, first: int, second: int) -> Any:
     return None
 
 
-class Dict(sequences.Mapping):
-    stands_for = dict
+class Container(Native):
+    #: The constant itself, or a `Member` of another container.
     source: Static[Any]
 
     def __len__(self) -> int:
         return _length(self.source)
 
-    def __contains__(self, key: Any) -> bool:
-        return _find(self.source, key, True) is not None
-
     def __iter__(self) -> Any:
         return iter(_each(self.source, "members"))
+
+
+class Dict(Container, sequences.Mapping):
+    stands_for = dict
+
+    def __contains__(self, key: Any) -> bool:
+        return _find(self.source, key, True) is not None
 
     def _value(self, boxed: Ptr, key: Any) -> Any:
         side = _side_data(self.source)
@@ -223,13 +232,7 @@ class Dict(sequences.Mapping):
             yield key, _unboxed(found, values)
 
 
-class Set(Native):
-    stands_for = set
-    source: Static[Any]
-
-    def __len__(self) -> int:
-        return _length(self.source)
-
+class Set(Container, sequences.AnySet):
     def __contains__(self, key: Any) -> bool:
         return _find(self.source, key, False) is not None
 
@@ -242,9 +245,7 @@ class Set(Native):
         return _each(self.source, "members")
 
     def __and__(self, other: Any) -> Any:
-        if not isinstance(other, set | frozenset):
-            unsupported()
-        return self.intersection(other)
+        return self.intersection(sequences.only_set(other))
 
     def intersection(self, other: Any, /) -> Any:
         if _type(_side_data(self.source)) is not set:
@@ -253,36 +254,13 @@ class Set(Native):
             return set(other).intersection(self)
         return {key for key in sequences.iterable_again(other) if key in self}
 
-    def __le__(self, other: Any) -> bool:
-        if not isinstance(other, set | frozenset):
-            unsupported()
-        return self.issubset(other)
-
-    def issubset(self, other: Any, /) -> bool:
-        whole = isinstance(other, set | frozenset | dict)
-        others = set(other if whole else sequences.iterable_again(other))
-        return all(each in others for each in self.unordered())
-
-    def isdisjoint(self, other: Any, /) -> bool:
-        return not any(each in self for each in other)
-
-    def issuperset(self, other: Any, /) -> bool:
-        return all(each in self for each in other)
-
 
 class FrozenSet(Set):
     stands_for = frozenset  # type: ignore[assignment]
 
 
-class Sequence(Native):
+class Sequence(Container):
     stands_for = list
-    source: Static[Any]
-
-    def __len__(self) -> int:
-        return _length(self.source)
-
-    def __iter__(self) -> Any:
-        return iter(_each(self.source, "members"))
 
     def __contains__(self, item: Any) -> bool:
         keys = _ask(_ask(_side_data(self.source), "members"), "are_keys")

@@ -3,9 +3,11 @@
 import operator
 import os
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
-from mapfold.compiler.library.sequences import environment_variable, iterable_again
+from mapfold.compiler.library.sequences import iterable_again
+from mapfold.compiler.rules.table import intrinsic
 from mapfold.compiler.runtime import cpython
 from mapfold.compiler.runtime.core.lists import List, collect
 from mapfold.compiler.runtime.core.machine import (
@@ -18,6 +20,7 @@ from mapfold.compiler.runtime.core.machine import (
 )
 from mapfold.compiler.runtime.core.memory import index
 from mapfold.compiler.runtime.text.strings import only_text
+from mapfold.compiler.values import Const, Unsupported, Value
 
 
 def nlargest(n: int, iterable: Any, key: Any = None) -> Any:
@@ -185,6 +188,16 @@ class ItemGetter(Native):
 
     def __call__(self, subject: Any, /) -> Any:
         return _items(subject, _keys_of(self.getter))
+
+
+@intrinsic
+def environment_variable(lowering: Any, name: Value) -> Value:
+    """As it is while compiling."""
+    if not (isinstance(name, Const) and type(name.value) is str):
+        raise Unsupported
+    fetch = partial(os.environ.get, name.value)
+    lowering.guards.add(fetch, fetch())
+    return Const(fetch())
 
 
 def getenv(key: str, default: Any = None) -> Any:

@@ -53,7 +53,7 @@ class Lowering:
         #: Made once a counter's name is computed.
         self.computed_counters: Buffer | None = None
         self.guards = Guards()
-        #: The function whose list parameters nobody else holds: the mapper or reducer.
+        #: The mapper or reducer. It may change a list that it is given, since nobody else has it.
         self.owner: FunctionType | None = None
         self.outlined: dict[Any, Any] = {}
         #: Objects that rules have made. Code is lowered several times, and must find the same ones.
@@ -106,7 +106,7 @@ class Lowering:
         self.routine = caller
 
     def visit(self, routine: Routine, node: ast.AST) -> None:
-        """Job code has reached `node`. The standard library is blamed on its caller."""
+        """Note the line for reasons to name. In the standard library, that is the caller's."""
         outermost = next(each for each in self._stack if not each.trusted)
         library = routine.function.__code__.co_filename.startswith(_STANDARD_LIBRARY)
         if routine is outermost or not library:
@@ -145,7 +145,7 @@ class Lowering:
             raise Unsupported(f"uses {name}, which is not defined") from None
         if self.routine and not self.trusted:
             file = self.routine.function.__code__.co_filename
-            # The planner takes its caches for harmless, so no guard would check them.
+            # A standard module's cache does not count as state, so no guard would check it.
             if isinstance(value, dict | list | set) and file.startswith(_STANDARD_LIBRARY):
                 raise Unsupported
             self.guards.add(fetch, value)

@@ -1,4 +1,7 @@
-"""The outside data that a kernel takes for constant, and whether it still is."""
+"""Guards: the outside data that a kernel takes for constant, and whether it still is.
+
+Names and attributes are fetched again. Containers are compared, item by item, with a shallow copy.
+"""
 
 from collections.abc import Callable, Iterable
 from itertools import chain

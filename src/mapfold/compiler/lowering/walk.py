@@ -52,9 +52,9 @@ def is_iterator(value: Value) -> bool:
 
 
 def suspend(routine: Routine, position: int, variables: Variables) -> Struct:
-    """A generator that will go on at `position`, or better, at the top of its loop.
+    """A generator that will go on at `position`, or at its loop's top if only jumps lie between.
 
-    There it has the shape it had a turn ago, and so its consumer's loop needs only one version.
+    It then has the same shape after every item, so the loop that consumes it is compiled once.
     """
     graph = routine.graph
     while (each := graph.code[position]).op in ("jump", "latch") or (
@@ -145,7 +145,7 @@ class Walk:
             raise Unsupported(f"may read {operand} before it is set")
         value = variables[operand]
         if not self._routine.trusted and is_iterator(value):
-            # Ours are values, and would start again where CPython's go on.
+            # Our iterators are immutable, so a second use would start from the first item again.
             instruction = self._graph.code[position]
             again = operand in self._graph.live[position + 1] and operand != instruction.target
             if again or instruction.op == "closure" or instruction.args.count(operand) > 1:
@@ -275,7 +275,7 @@ class Walk:
         return False
 
     def _may_drop(self, may: bool, lower: Callable[..., Any], *arguments: Any) -> Any:
-        """An exception that is caught here drops the generators of every call on its way."""
+        """Call `lower`, noting whether its generators `may` be abandoned before their end."""
         outer = self._lowering.may_drop
         self._lowering.may_drop |= may
         try:

@@ -8,19 +8,16 @@ remember is in registers. Only a Loop needs a stack, which grows down from the e
 import operator as op
 import re
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from mapfold.compiler.llvm import TYPES, Block, Function
 from mapfold.compiler.regex import tree
 from mapfold.compiler.regex.classes import EVERY, NARROW, WIDE, Characters, NotNative
 from mapfold.compiler.regex.tree import ACCEPT, AT_END, Ahead, Nodes, ahead
-from mapfold.compiler.rules.table import rule
+from mapfold.compiler.rules.table import Lowering, intrinsic
 from mapfold.compiler.runtime.core.machine import Ptr
 from mapfold.compiler.runtime.text import scanning
 from mapfold.compiler.values import FALSE, NONE, Const, Scalar, Value, type_of
-
-if TYPE_CHECKING:
-    from mapfold.compiler.lowering.context import Lowering
 
 
 class Search(NamedTuple):
@@ -33,13 +30,12 @@ class Search(NamedTuple):
     ascii: bool
 
 
-def write_matches(search: Search, begin: Ptr, end: Ptr, out: Ptr, limit: int) -> Ptr:
-    """Returns the end of the rows, or null if the arena is full. A `limit` of 0 is none."""
-    raise NotImplementedError
+@intrinsic
+def write_matches(lowering: Lowering, search: Const, *arguments: Value) -> Value:
+    """Takes the subject's start and end, where rows go, and the most matches, or 0 for all.
 
-
-@rule(write_matches)
-def _call(lowering: "Lowering", search: Const, *arguments: Value) -> Value:
+    Returns the end of the rows, or null if the arena is full.
+    """
     if lowering.module.is_trial:
         return Scalar(Ptr, "poison")
     if search.value not in lowering.outlined:
@@ -57,23 +53,19 @@ class _Variable:
     """Stack memory, which LLVM makes a register."""
 
     def __init__(self, code: Function, value: Value) -> None:
-        self._code, self._kind = code, type_of(value)
-        self._ref = code.slot(self, TYPES[self._kind])
+        self._code, self.kind = code, type_of(value)
+        self._ref = code.slot(self, TYPES[self.kind])
         self.set(value)
 
     def get(self) -> Value:
-        return self._code.value(self._kind, f"load {TYPES[self._kind]}, ptr {self._ref}")
+        return self._code.value(self.kind, f"load {TYPES[self.kind]}, ptr {self._ref}")
 
     def set(self, value: Value) -> None:
         self._code.do(f"store {self._code.typed(value)}, ptr {self._ref}")
 
-    @property
-    def kind(self) -> type:
-        return self._kind
-
 
 class _Matcher:
-    def __init__(self, lowering: "Lowering", search: Search) -> None:
+    def __init__(self, lowering: Lowering, search: Search) -> None:
         self.name = f"{search.method}.{len(lowering.module.functions)}"
         self._lowering, self._search, self._ascii = lowering, search, search.ascii
         self._code = lowering.code = code = Function(lowering.module, self.name, [Ptr] * 3 + [int])
@@ -221,8 +213,7 @@ class _Matcher:
         if least == most or rest.sure or not members.bits & rest.bits:
             return fail
         first = self._remember(start)
-        last = _Variable(self._code, start)
-        self._memory.append(last)
+        last = self._remember(start)
         top = self._here()
         last.set(self._at.get())
         retry, onward = self._aside()

@@ -101,7 +101,7 @@ def tree_of(pattern: re.Pattern[str], ascii: bool) -> Nodes | None:
 
 
 class _Builder:
-    """Leaves to CPython all constructs in which its groups may keep what failed attempts took."""
+    """Refuses constructs in which CPython's groups may keep text from a failed attempt."""
 
     def __init__(self, ascii: bool) -> None:
         self._ascii = ascii

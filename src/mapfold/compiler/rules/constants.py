@@ -2,15 +2,12 @@
 
 import operator
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from mapfold.compiler.frontend import operations as ops
-from mapfold.compiler.rules.table import SPECIAL_METHODS
+from mapfold.compiler.rules.table import SPECIAL_METHODS, Lowering
 from mapfold.compiler.runtime.core.machine import signed
 from mapfold.compiler.values import Const, Raised, Unsupported, Value
-
-if TYPE_CHECKING:
-    from mapfold.compiler.lowering.context import Lowering
 
 _FUNCTIONS = {
     id(each)
@@ -43,7 +40,7 @@ def is_plain(value: Any, depth: int = 3) -> bool:
 
 
 def fold(
-    lowering: "Lowering", target: Any, args: Sequence[Value], named: dict[str, Value]
+    lowering: Lowering, target: Any, args: Sequence[Value], named: dict[str, Value]
 ) -> Const | None:
     at_compile_time = hasattr(target, "at_compile_time") and lowering.trusted
     for each in (*args, *named.values()) if named else args:

@@ -1,17 +1,15 @@
 """Making dicts, sets and named tuples, and what is known of constant ones."""
 
 import operator as op
-import os
 from collections.abc import Sequence
-from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 from mapfold.compiler.frontend import operations as ops
 from mapfold.compiler.library import sequences
 from mapfold.compiler.lowering.routines import Routine, unrolled
 from mapfold.compiler.lowering.walk import Result, is_iterator, is_raised
 from mapfold.compiler.rules.constants import MAX_UNROLLED, is_plain
-from mapfold.compiler.rules.table import rule
+from mapfold.compiler.rules.table import Lowering, rule
 from mapfold.compiler.runtime.core import lists
 from mapfold.compiler.runtime.core.machine import MAX_PARTS, built
 from mapfold.compiler.values import (
@@ -19,7 +17,6 @@ from mapfold.compiler.values import (
     Const,
     Raised,
     Struct,
-    Unsupported,
     Value,
     common_shape,
     pack,
@@ -28,9 +25,6 @@ from mapfold.compiler.values import (
     type_of,
 )
 from mapfold.system.plugins import load
-
-if TYPE_CHECKING:
-    from mapfold.compiler.lowering.context import Lowering
 
 _DICTS, _SETS = "mapfold.compiler.library.dicts:", "mapfold.compiler.library.sets:"
 _MAKERS: dict[type, str] = {dict: _DICTS + "dict_", set: _SETS + "set_"}
@@ -47,7 +41,7 @@ class Named(NamedTuple):
 
 
 @rule(sequences.side_data_of)
-def _side_data_of(lowering: "Lowering", container: Const, ordered: bool = True) -> Value:
+def _side_data_of(lowering: Lowering, container: Const, ordered: bool = True) -> Value:
     side = load("mapfold.compiler.side_data_types:SideData")([container.value], ordered)
     return Const(lowering.made.setdefault(container, side))
 
@@ -65,7 +59,7 @@ def _are_keys(held: Any) -> bool:
 
 
 @rule(ops.make_set)
-def _set_display(lowering: "Lowering", items: Value) -> Result | None:
+def _set_display(lowering: Lowering, items: Value) -> Result | None:
     if not (isinstance(items, Const) and _are_keys(items.value)):
         return lowering.run(load(_SETS + "display"), *parts_of(items) or [])
     constant = Const(lowering.made.setdefault((set, items), set(items.value)))
@@ -74,7 +68,7 @@ def _set_display(lowering: "Lowering", items: Value) -> Result | None:
 
 
 @rule(ops.make_dict)
-def _dict_display(lowering: "Lowering", *items: Value) -> Result | None:
+def _dict_display(lowering: Lowering, *items: Value) -> Result | None:
     if any(map(is_iterator, items)):
         return None
     keys, values = _known(items[::2]), _known(list(map(constant_list, items[1::2])))
@@ -88,19 +82,19 @@ def _dict_display(lowering: "Lowering", *items: Value) -> Result | None:
 
 
 @rule(ops.merge_dicts)
-def _merged(lowering: "Lowering", first: Value, second: Value) -> Result:
+def _merged(lowering: Lowering, first: Value, second: Value) -> Result:
     return lowering.run(load(_DICTS + "merged"), first, second)
 
 
 @rule(op.or_)
-def _dict_union(lowering: "Lowering", first: Value, second: Value) -> Result | None:
+def _dict_union(lowering: Lowering, first: Value, second: Value) -> Result | None:
     plain = type_of(first) is type_of(second) is dict
     return _merged(lowering, first, second) if plain else None
 
 
 @rule(dict)
-def _dict_of_keywords(lowering: "Lowering", /, *items: Value, **named: Value) -> Result | None:
-    """A copy of a record keeps its keys known, as keywords do."""
+def _dict_of_keywords(lowering: Lowering, /, *items: Value, **named: Value) -> Result | None:
+    """`dict(record)` and `dict(a=1)` give a Display, so that their keys stay constants."""
     if len(items) > 1 or any(map(is_iterator, named.values())):
         return None
     if not named and not (items and type_of(items[0]) is dict and _is_lazy(items[0])):
@@ -116,13 +110,13 @@ def constant_list(value: Value) -> Value:
 
 
 @rule(set, frozenset, with_callable=True)
-def _constant_set(lowering: "Lowering", kind: type, items: Value) -> Value | None:
+def _constant_set(lowering: Lowering, kind: type, items: Value) -> Value | None:
     held = _known(items.parts) if isinstance(items, Struct) and items.kind is list else None
     return Const(lowering.made.setdefault((kind, items), kind(held))) if _are_keys(held) else None
 
 
 @rule(iter)
-def _few(lowering: "Lowering", items: Value) -> Value | None:
+def _few(lowering: Lowering, items: Value) -> Value | None:
     view: Any = None
     if isinstance(items, Struct) and items.kind is sequences.View:
         owner, view = items.parts
@@ -141,12 +135,12 @@ def _is_lookup(table: Value, key: Value) -> bool:
 
 
 @rule(op.getitem)
-def _constant_item(lowering: "Lowering", table: Any, key: Any) -> Value | None:
+def _constant_item(lowering: Lowering, table: Any, key: Any) -> Value | None:
     return Const(table.value.get(key.value, Raised(KeyError))) if _is_lookup(table, key) else None
 
 
 @rule(ops.call_method)
-def _constant_get(lowering: "Lowering", table: Any, name: Const, *args: Any) -> Value | None:
+def _constant_get(lowering: Lowering, table: Any, name: Const, *args: Any) -> Value | None:
     if name.value == "get" and len(args) in (1, 2) and _is_lookup(table, args[0]):
         found = args[0].value in table.value
         return Const(table.value[args[0].value]) if found else (*args, Const(None))[1]
@@ -155,9 +149,9 @@ def _constant_get(lowering: "Lowering", table: Any, name: Const, *args: Any) -> 
 
 @rule(ops.mutate)
 def _thaw(
-    lowering: "Lowering", subject: Value, name: Const, *args: Value, **named: Value
+    lowering: Lowering, subject: Value, name: Const, *args: Value, **named: Value
 ) -> Result | None:
-    """What cannot change is first made a Display if it is a record, or else a table."""
+    """Before a constant or a record is changed, copy it to a container that can change."""
     maker = _MAKERS.get(type_of(subject))
     kind: Any = getattr(subject, "kind", None)
     if maker is None or hasattr(kind, f"mutate_{name.value}"):
@@ -170,7 +164,7 @@ def _thaw(
 
 
 def mutate_made(
-    lowering: "Lowering", made: Result, name: Const, args: Sequence[Value], named: dict[str, Value]
+    lowering: Lowering, made: Result, name: Const, args: Sequence[Value], named: dict[str, Value]
 ) -> Result:
     """Change each outcome of making a container changeable."""
     code, outcomes = lowering.code, []
@@ -184,20 +178,20 @@ def mutate_made(
 
 
 @rule(ops.item_to_replace)
-def _item_to_replace(lowering: "Lowering", subject: Value, key: Value) -> Result:
+def _item_to_replace(lowering: Lowering, subject: Value, key: Value) -> Result:
     method = getattr(getattr(subject, "kind", None), "to_replace", None)
     return lowering.call(Const(method or op.getitem), [subject, key])
 
 
 @rule(ops.in_place)
-def _in_place(lowering: "Lowering", function: Const, old: Value, more: Value) -> Result:
+def _in_place(lowering: Lowering, function: Const, old: Value, more: Value) -> Result:
     name = f"__i{function.value.__name__.rstrip('_')}__"
     method = getattr(getattr(old, "kind", None), name, None) if type_of(old) is set else None
     return lowering.call(Const(method) if method else function, [old, more])
 
 
 @rule(ops.change_heap)
-def _change_heap(lowering: "Lowering", function: Value, *args: Value) -> Result | None:
+def _change_heap(lowering: Lowering, function: Value, *args: Value) -> Result | None:
     held: Any = function.value if isinstance(function, Const) else None
     if getattr(held, "__module__", None) != "_heapq":
         return None
@@ -205,7 +199,7 @@ def _change_heap(lowering: "Lowering", function: Value, *args: Value) -> Result 
 
 
 @rule(ops.thaw)
-def _thawed(lowering: "Lowering", subject: Value) -> Result:
+def _thawed(lowering: Lowering, subject: Value) -> Result:
     if getattr(subject, "kind", None) is lists.List or type_of(subject) is list:
         return lowering.run(sequences.with_changeable_items, subject)
     return _as_display(subject) if isinstance(subject, Const) else subject
@@ -220,7 +214,7 @@ def _as_display(constant: Const) -> Value:
 
 
 @rule(sequences.changeable)
-def _changeable(lowering: "Lowering", value: Value) -> Result:
+def _changeable(lowering: Lowering, value: Value) -> Result:
     """Displays whose parts differ in type stay as they are, and change by constant keys."""
     kind, fields = type_of(value), getattr(getattr(value, "kind", None), "fields", ())
     if kind is list and (parts := parts_of(value)) is not None:
@@ -232,7 +226,7 @@ def _changeable(lowering: "Lowering", value: Value) -> Result:
 
 
 @rule(lists.widened)
-def _widened(lowering: "Lowering", items: Struct, value: Value) -> Value:
+def _widened(lowering: Lowering, items: Struct, value: Value) -> Value:
     *registers, element = items.parts
     if not isinstance(element, Const) or element.value is None:
         return pack(items, value)
@@ -254,7 +248,7 @@ def _typed_like(value: Value, other: Value) -> Value:
 
 
 @rule(callable)
-def _callable(lowering: "Lowering", value: Value) -> Value | None:
+def _callable(lowering: Lowering, value: Value) -> Value | None:
     if isinstance(value, Const):
         return Const(callable(value.value))
     return TRUE if isinstance(getattr(value, "kind", None), Routine) else None
@@ -272,24 +266,15 @@ def named_tuple(kind: Any, args: Sequence[Value], named: dict[str, Value]) -> Va
 
 
 @rule(sequences.as_named)
-def _as_named(lowering: "Lowering", kind: Const, parts: Struct) -> Value:
+def _as_named(lowering: Lowering, kind: Const, parts: Struct) -> Value:
     return Struct(Named(kind.value), parts.parts)
 
 
 @rule(getattr)
-def _field(lowering: "Lowering", subject: Value, name: Value) -> Value | None:
+def _field(lowering: Lowering, subject: Value, name: Value) -> Value | None:
     if not (type(subject) is Struct and type(subject.kind) is Named and type(name) is Const):
         return None
     return dict(zip(subject.kind.stands_for._fields, subject.parts)).get(name.value)
-
-
-@rule(sequences.environment_variable)
-def _environment_variable(lowering: "Lowering", name: Value) -> Value:
-    if not (isinstance(name, Const) and type(name.value) is str):
-        raise Unsupported
-    fetch = partial(os.environ.get, name.value)
-    lowering.guards.add(fetch, fetch())
-    return Const(fetch())
 
 
 def _is_lazy(value: Value) -> bool:
@@ -300,7 +285,7 @@ def _is_lazy(value: Value) -> bool:
 
 
 @rule(built)
-def _built(lowering: "Lowering", value: Any) -> Result:
+def _built(lowering: Lowering, value: Any) -> Result:
     if not _is_lazy(value):
         return cast(Value, value)
     method = getattr(value.kind, "built", None) or getattr(value.kind, "with_built_parts", None)
@@ -310,5 +295,5 @@ def _built(lowering: "Lowering", value: Any) -> Result:
 
 
 @rule(next)
-def _next(lowering: "Lowering", iterator: Value, *default: Value) -> Result | None:
+def _next(lowering: Lowering, iterator: Value, *default: Value) -> Result | None:
     return lowering.run(sequences.first, iterator, *default) if is_iterator(iterator) else None

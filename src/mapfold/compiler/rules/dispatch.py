@@ -1,9 +1,19 @@
-"""Finding what a call means."""
+"""Finding what a call means. Operators, attributes and displays are calls too.
+
+The first of these that applies decides:
+
+1. All arguments are constants, so CPython answers now (`constants.py`).
+2. A rule for the callable takes these arguments, and emits code (`table.RULES`).
+3. It makes a Native value, an exception or a named tuple, or is a built-in type's method.
+4. It is a standard function that we replace, or have CPython run (`table.py`).
+
+Otherwise it is compiled from its own source. A record that reaches one with none bails out.
+"""
 
 import sys
 from collections.abc import Sequence
 from types import BuiltinMethodType, FunctionType, MethodDescriptorType, MethodType, ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from mapfold.compiler.frontend import operations as ops
 from mapfold.compiler.library.sequences import call_spread, is_named
@@ -18,7 +28,7 @@ from mapfold.compiler.rules import (
     objects,
     sequences,
 )
-from mapfold.compiler.rules.table import REPLACEMENTS, RULES, SPREADS, THROUGH_CPYTHON
+from mapfold.compiler.rules.table import REPLACEMENTS, RULES, SPREADS, THROUGH_CPYTHON, Lowering
 from mapfold.compiler.runtime import cpython
 from mapfold.compiler.values import (
     Caught,
@@ -32,15 +42,12 @@ from mapfold.compiler.values import (
 )
 from mapfold.system.plugins import load
 
-if TYPE_CHECKING:
-    from mapfold.compiler.lowering.context import Lowering
-
 #: Importing them fills RULES.
 RULE_MODULES = (containers, formatting, intrinsics, numbers, sequences, objects)
 
 
 def apply(
-    lowering: "Lowering", target: Any, args: Sequence[Value], named: dict[str, Value]
+    lowering: Lowering, target: Any, args: Sequence[Value], named: dict[str, Value]
 ) -> Result | None:
     """None if `target` is to be compiled from its own source."""
     if (folded := constants.fold(lowering, target, args, named)) is not None:
@@ -88,7 +95,7 @@ def apply(
     return None
 
 
-def apply_spread(lowering: "Lowering", callee: Value, args: list[Value], rest: Value) -> Result:
+def apply_spread(lowering: Lowering, callee: Value, args: list[Value], rest: Value) -> Result:
     """`callee(*args, *rest)`. Records bail out unless `rest` fills every parameter."""
     target: Any = callee.value if isinstance(callee, Const) else None
     owner = args[0].value if target is ops.call_method and isinstance(args[0], Const) else None

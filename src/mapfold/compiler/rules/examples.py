@@ -10,16 +10,13 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from types import NoneType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from mapfold.compiler.frontend import operations as ops
 from mapfold.compiler.frontend.graph import Instruction
-from mapfold.compiler.rules.table import rule
+from mapfold.compiler.rules.table import Lowering, intrinsic
 from mapfold.compiler.runtime.core.machine import MAX_PARTS
 from mapfold.compiler.values import Const, Value
-
-if TYPE_CHECKING:
-    from mapfold.compiler.lowering.context import Lowering
 
 _TYPES = (str, float, int, dict, list, bool, NoneType)
 _NUMBERS = (float, int)
@@ -80,7 +77,7 @@ class Examples:
         return total
 
 
-#: Being one object, it lets a loop that goes ever deeper settle on one shape.
+#: All places that the sample lacks share this, so a loop that goes ever deeper keeps one shape.
 _NONE = Examples(())
 
 
@@ -92,18 +89,9 @@ def _members(holder: Any, key: str | int | None) -> Any:
     return []
 
 
-def root_examples(where: str) -> Examples:
+@intrinsic
+def root_examples(lowering: Lowering, where: Const) -> Value:
     """Of the documents that are the sample's "lines", or are "embedded" anywhere in them."""
-    raise NotImplementedError
-
-
-def expected_types(examples: Examples, default: type | None) -> tuple[type, ...]:
-    """`default` is the type of what the job takes in place of a missing value."""
-    raise NotImplementedError
-
-
-@rule(root_examples)
-def _root_examples(lowering: "Lowering", where: Const) -> Value:
     if where.value not in lowering.examples:
         read = _whole if where.value == "lines" else _embedded
         lines = lowering.sample.decode(errors="replace").replace("\r", "\n").split("\n")
@@ -135,10 +123,11 @@ def _embedded(line: str) -> Iterator[Any]:
             yield document
 
 
-@rule(expected_types)
-def _expected_types(lowering: "Lowering", examples: Const, default: Const) -> Value:
+@intrinsic
+def expected_types(lowering: Lowering, examples: Const, default: Const) -> Value:
+    """`default` is the type of what the job takes in place of a missing value."""
     seen: tuple[type, ...] = examples.value.types
-    # These are from all over the line, and may be meant for other calls of `json.loads`.
+    # Embedded examples come from all over the line, so some may belong to another `json.loads`.
     mixed = len(seen) > 1 and examples.value is lowering.examples.get("embedded")
     if seen not in ((), (NoneType,)) and not mixed:
         return Const(seen)
@@ -146,7 +135,7 @@ def _expected_types(lowering: "Lowering", examples: Const, default: Const) -> Va
         return Const((default.value, *seen))
     code, name = lowering.result_in_job()
     uses = list(_uses(code, name, {name}))
-    # The truth of a value says least about it.
+    # Any type can be tested for truth, so that use counts last.
     telling = [each for each in uses if each != (bool,)]
     if mixed:
         suited = {kind for each in telling for kind in (_NUMBERS if float in each else ()) + each}

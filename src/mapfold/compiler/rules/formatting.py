@@ -3,28 +3,24 @@
 import operator as op
 import re
 from _string import formatter_parser  # type: ignore[import-not-found]
-from typing import TYPE_CHECKING
 
 from mapfold.compiler.frontend import operations as ops
 from mapfold.compiler.lowering.walk import Result
-from mapfold.compiler.rules.table import rule
+from mapfold.compiler.rules.table import Lowering, rule
 from mapfold.compiler.values import Const, Value, pack, parts_of, type_of
 from mapfold.system.plugins import load
-
-if TYPE_CHECKING:
-    from mapfold.compiler.lowering.context import Lowering
 
 _TYPES = {"s": (str, int, float, bool, type(None), list), "d": (int,), "f": (float, int)}
 _NO_SPEC = Const("")
 
 
-def _joined(lowering: "Lowering", fields: list[tuple[Value, Value]]) -> Result:
+def _joined(lowering: Lowering, fields: list[tuple[Value, Value]]) -> Result:
     kept = [pack(*field) for field in fields if field != (_NO_SPEC, _NO_SPEC)]
     return lowering.run(load("mapfold.compiler.library.text:formatted"), pack(*kept))
 
 
 @rule(op.mod)
-def _percent(lowering: "Lowering", template: Value, given: Value) -> Result | None:
+def _percent(lowering: Lowering, template: Value, given: Value) -> Result | None:
     if not (type(template) is Const and type(template.value) is str):
         return None
     values = list(parts_of(given) or ()) if type_of(given) is tuple else [given]
@@ -46,7 +42,7 @@ def _percent(lowering: "Lowering", template: Value, given: Value) -> Result | No
 
 @rule(ops.call_method)
 def _format(
-    lowering: "Lowering", template: Value, name: Const, /, *args: Value, **named: Value
+    lowering: Lowering, template: Value, name: Const, /, *args: Value, **named: Value
 ) -> Result | None:
     if not (name.value == "format" and type(template) is Const and type(template.value) is str):
         return None

@@ -1,14 +1,14 @@
 """The LLVM behind each name in `runtime/core/machine.py`, and counters."""
 
 import operator as op
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from mapfold.compiler.codecs.base import codec_for, key_codec_for
 from mapfold.compiler.llvm import TYPES, Block, Function
 from mapfold.compiler.lowering.routines import Suspended
 from mapfold.compiler.lowering.walk import Outcomes, Result, is_iterator, is_raised
 from mapfold.compiler.rules.numbers import as_float, as_int, overflowing
-from mapfold.compiler.rules.table import rule
+from mapfold.compiler.rules.table import Lowering, rule
 from mapfold.compiler.runtime import cpython
 from mapfold.compiler.runtime.core import machine
 from mapfold.compiler.runtime.core.machine import Ptr, Variables
@@ -33,9 +33,6 @@ from mapfold.compiler.values import (
 from mapfold.model.counters import count
 from mapfold.system.plugins import load
 
-if TYPE_CHECKING:
-    from mapfold.compiler.lowering.context import Lowering
-
 _ONE, _DEFAULT = Const(1), Const(0)
 _COMPUTED = "mapfold.compiler.library.computed_counters:"
 
@@ -44,29 +41,29 @@ _COMPUTED = "mapfold.compiler.library.computed_counters:"
 
 
 @rule(machine.bail)
-def _bail(lowering: "Lowering") -> Outcomes:
+def _bail(lowering: Lowering) -> Outcomes:
     return lowering.bail()
 
 
 @rule(machine.unsupported)
-def _unsupported(lowering: "Lowering") -> Outcomes:
+def _unsupported(lowering: Lowering) -> Outcomes:
     raise Unsupported
 
 
 @rule(machine.rare)
-def _rare(lowering: "Lowering", condition: Value) -> Value:
+def _rare(lowering: Lowering, condition: Value) -> Value:
     if isinstance(condition, Scalar):
         lowering.code.rare.add(condition.ref)
     return condition
 
 
 @rule(machine.is_constant)
-def _is_constant(lowering: "Lowering", value: Value) -> Value:
+def _is_constant(lowering: Lowering, value: Value) -> Value:
     return Const(isinstance(value, Const))
 
 
 @rule(machine.attempt)
-def _attempt(lowering: "Lowering", receive: Value, pairs: Value, *arguments: Value) -> Outcomes:
+def _attempt(lowering: Lowering, receive: Value, pairs: Value, *arguments: Value) -> Outcomes:
     code = lowering.code
     outer, abandoned = lowering.bail_block, code.new_block()
     lowering.bail_block = abandoned
@@ -91,14 +88,14 @@ def _attempt(lowering: "Lowering", receive: Value, pairs: Value, *arguments: Val
 
 
 @rule(machine.note_pair)
-def _note_pair(lowering: "Lowering", key: Value, value: Value) -> Value:
+def _note_pair(lowering: Lowering, key: Value, value: Value) -> Value:
     lowering.pairs[key_codec_for(key), codec_for(value)] = value
     return NONE
 
 
 @rule(count)
-def _count(lowering: "Lowering", name: Value, n: Value = _ONE) -> Result:
-    """It never gives way to the function's source, which depends on where it runs."""
+def _count(lowering: Lowering, name: Value, n: Value = _ONE) -> Result:
+    """Never None: `count` must not be compiled from its source, which uses the task's state."""
     if type_of(name) is not str or type_of(n) not in (int, bool):
         raise Unsupported
     if not isinstance(name, Const):
@@ -124,7 +121,7 @@ def _increase(code: Function, at: str, amount: str) -> None:
 
 
 @rule(machine.settle_counters)
-def _settle_counters(lowering: "Lowering", totals: Value) -> Result:
+def _settle_counters(lowering: Lowering, totals: Value) -> Result:
     code = lowering.code
     for index, name in enumerate(lowering.counters[:MAX_COUNTERS]):
         slots = [code.slot((name, word), "i64") for word in range(2)]
@@ -146,7 +143,7 @@ def _settle_counters(lowering: "Lowering", totals: Value) -> Result:
 
 
 @rule(machine.c_call)
-def _c_call(lowering: "Lowering", result: Const, name: Const, *arguments: Value) -> Value:
+def _c_call(lowering: Lowering, result: Const, name: Const, *arguments: Value) -> Value:
     code = lowering.code
     lowering.module.c_functions.add(name.value)
     typed = ["ptr null" if each == NONE else code.typed(as_int(code, each)) for each in arguments]
@@ -155,24 +152,24 @@ def _c_call(lowering: "Lowering", result: Const, name: Const, *arguments: Value)
 
 
 @rule(machine.through_cpython)
-def _through_cpython(lowering: "Lowering", *arguments: Value) -> Result:
+def _through_cpython(lowering: Lowering, *arguments: Value) -> Result:
     return lowering.run(cpython.call, *arguments)
 
 
 @rule(machine.address_of)
-def _address_of(lowering: "Lowering", constant: Value) -> Value | None:
+def _address_of(lowering: Lowering, constant: Value) -> Value | None:
     if not isinstance(constant, Const):
         return None
     return Scalar(Ptr, lowering.module.address(constant.value))
 
 
 @rule(machine.data)
-def _data(lowering: "Lowering", constant: Const) -> Value:
+def _data(lowering: Lowering, constant: Const) -> Value:
     return Const(Data(constant.value))
 
 
 @rule(machine.scratch_words)
-def _scratch_words(lowering: "Lowering", words: Const) -> Value:
+def _scratch_words(lowering: Lowering, words: Const) -> Value:
     return Scalar(Ptr, lowering.code.slot(object(), f"[{words.value} x i64]", zeroed=False))
 
 
@@ -197,14 +194,14 @@ def _store(code: Function, at: str, value: Value) -> Value:
 
 
 @rule(op.getitem)
-def _load_word(lowering: "Lowering", at: Value, index: Value) -> Value | None:
+def _load_word(lowering: Lowering, at: Value, index: Value) -> Value | None:
     return (
         _load(lowering.code, _word(lowering.code, at, index), int) if type_of(at) is Ptr else None
     )
 
 
 @rule(op.setitem)
-def _store_word(lowering: "Lowering", at: Value, index: Value, value: Value) -> Value:
+def _store_word(lowering: Lowering, at: Value, index: Value, value: Value) -> Value:
     return _store(lowering.code, _word(lowering.code, at, index), value)
 
 
@@ -216,21 +213,21 @@ def _variable(code: Function, variables: Variables, name: str) -> tuple[str, typ
 
 
 @rule(getattr)
-def _get_variable(lowering: "Lowering", owner: Value, name: Const) -> Value | None:
+def _get_variable(lowering: Lowering, owner: Value, name: Const) -> Value | None:
     if not (isinstance(owner, Const) and isinstance(owner.value, Variables)):
         return None
     return _load(lowering.code, *_variable(lowering.code, owner.value, name.value))
 
 
 @rule(setattr)
-def _set_variable(lowering: "Lowering", owner: Value, name: Const, value: Value) -> Value | None:
+def _set_variable(lowering: Lowering, owner: Value, name: Const, value: Value) -> Value | None:
     if not (isinstance(owner, Const) and isinstance(owner.value, Variables)):
         return None
     return _store(lowering.code, _variable(lowering.code, owner.value, name.value)[0], value)
 
 
 @rule(machine.load)
-def _load_bytes(lowering: "Lowering", at: Value, width: Const = _ONE) -> Value:
+def _load_bytes(lowering: Lowering, at: Value, width: Const = _ONE) -> Value:
     if isinstance(at, Const):
         return Const(machine.signed(int.from_bytes(at.value.content[: width.value], "little")))
     code, kind = lowering.code, f"i{8 * width.value}"
@@ -239,7 +236,7 @@ def _load_bytes(lowering: "Lowering", at: Value, width: Const = _ONE) -> Value:
 
 
 @rule(machine.store)
-def _store_bytes(lowering: "Lowering", at: Value, value: Value, width: Const = _ONE) -> Value:
+def _store_bytes(lowering: Lowering, at: Value, value: Value, width: Const = _ONE) -> Value:
     code, kind, value = lowering.code, f"i{8 * width.value}", as_int(lowering.code, value)
     ref = code.ref(value) if kind == "i64" else code.emit(f"trunc {code.typed(value)} to {kind}")
     code.do(f"store {kind} {ref}, {code.typed(at)}, align 1")
@@ -252,21 +249,21 @@ def _shape(constant: Const) -> Value:
 
 
 @rule(machine.get)
-def _get(lowering: "Lowering", at: Value, shape: Const) -> Value:
+def _get(lowering: Lowering, at: Value, shape: Const) -> Value:
     code, kinds = lowering.code, blanks(_shape(shape))
     loads = [_load(code, _word(code, at, Const(n)), kind).ref for n, kind in enumerate(kinds)]
     return filled(_shape(shape), iter(loads))
 
 
 @rule(machine.put)
-def _put(lowering: "Lowering", at: Value, shape: Const, value: Value) -> Value:
+def _put(lowering: Lowering, at: Value, shape: Const, value: Value) -> Value:
     for n, leaf in enumerate(leaves(value, _shape(shape))):
         _store(lowering.code, _word(lowering.code, at, Const(n)), leaf)
     return NONE
 
 
 @rule(machine.shape)
-def _shape_of(lowering: "Lowering", value: Value, including: Const = NONE) -> Value:
+def _shape_of(lowering: Lowering, value: Value, including: Const = NONE) -> Value:
     if is_iterator(value):
         raise Unsupported("keeps an iterator")
     shape = shape_of(value)
@@ -277,7 +274,7 @@ def _shape_of(lowering: "Lowering", value: Value, including: Const = NONE) -> Va
 
 
 @rule(machine.item_shape)
-def _item_shape(lowering: "Lowering", iterator: Value) -> Value:
+def _item_shape(lowering: Lowering, iterator: Value) -> Value:
     with lowering.trial():
         outcomes = lowering.outcomes(lowering.advance(iterator))
     shapes = [shape_of(value.parts[0]) for _, value in outcomes if isinstance(value, Struct)]
@@ -288,17 +285,17 @@ def _item_shape(lowering: "Lowering", iterator: Value) -> Value:
 
 
 @rule(machine.width_of)
-def _width_of(lowering: "Lowering", shape: Const) -> Value:
+def _width_of(lowering: Lowering, shape: Const) -> Value:
     return Const(0 if shape == NONE else 8 * len(blanks(_shape(shape))))
 
 
 @rule(machine.codec_of)
-def _codec_of(lowering: "Lowering", value: Value) -> Value:
+def _codec_of(lowering: Lowering, value: Value) -> Value:
     return Const(codec_for(value))
 
 
 @rule(machine.move)
-def _move(lowering: "Lowering", to: Value, source: Value, width: Const) -> Value:
+def _move(lowering: Lowering, to: Value, source: Value, width: Const) -> Value:
     code = lowering.code
     arguments = code.typed(to), code.typed(source), code.typed(width), "i1 false"
     code.call("void", "llvm.memmove.p0.p0.i64", *arguments)
@@ -306,7 +303,7 @@ def _move(lowering: "Lowering", to: Value, source: Value, width: Const) -> Value
 
 
 @rule(machine.prefetch)
-def _prefetch(lowering: "Lowering", at: Value) -> Value:
+def _prefetch(lowering: Lowering, at: Value) -> Value:
     lowering.code.call(
         "void", "llvm.prefetch.p0", lowering.code.typed(at), "i32 0", "i32 3", "i32 1"
     )
@@ -317,7 +314,7 @@ def _prefetch(lowering: "Lowering", at: Value) -> Value:
 
 
 class _Vectors:
-    def __init__(self, lowering: "Lowering", width: Const = _DEFAULT) -> None:
+    def __init__(self, lowering: Lowering, width: Const = _DEFAULT) -> None:
         self.code = lowering.code
         self.width = width.value or lowering.lanes
         self.type = f"<{self.width} x i8>"
@@ -352,12 +349,12 @@ class _Vectors:
 
 
 @rule(machine.lanes)
-def _lanes(lowering: "Lowering") -> Value:
+def _lanes(lowering: Lowering) -> Value:
     return Const(lowering.lanes)
 
 
 @rule(machine.mask_equal)
-def _mask_equal(lowering: "Lowering", at: Value, byte: Value, width: Const = _DEFAULT) -> Value:
+def _mask_equal(lowering: Lowering, at: Value, byte: Value, width: Const = _DEFAULT) -> Value:
     vectors = _Vectors(lowering, width)
     return vectors.mask(
         vectors.code.emit(f"icmp eq {vectors.type} {vectors.of(at)}, {vectors.of(byte)}")
@@ -366,14 +363,14 @@ def _mask_equal(lowering: "Lowering", at: Value, byte: Value, width: Const = _DE
 
 @rule(machine.mask_between)
 def _mask_between(
-    lowering: "Lowering", at: Value, low: Const, high: Const, width: Const = _DEFAULT
+    lowering: Lowering, at: Value, low: Const, high: Const, width: Const = _DEFAULT
 ) -> Value:
     vectors = _Vectors(lowering, width)
     return vectors.mask(vectors.between(vectors.of(at), low, high))
 
 
 @rule(machine.move_capped)
-def _move_capped(lowering: "Lowering", to: Value, source: Value, caps: Value) -> Value:
+def _move_capped(lowering: Lowering, to: Value, source: Value, caps: Value) -> Value:
     vectors, code = _Vectors(lowering, Const(16)), lowering.code
     raised = code.emit(f"or {vectors.type} {vectors.of(source)}, <{'i8 0, ' * 15}i8 -1>")
     operands = (f"{vectors.type} {each}" for each in (raised, vectors.of(caps)))
@@ -383,7 +380,7 @@ def _move_capped(lowering: "Lowering", to: Value, source: Value, caps: Value) ->
 
 
 @rule(machine.move_flipping_case)
-def _flip_case(lowering: "Lowering", to: Value, source: Value, low: Const, high: Const) -> Value:
+def _flip_case(lowering: Lowering, to: Value, source: Value, low: Const, high: Const) -> Value:
     vectors, code = _Vectors(lowering), lowering.code
     kind, vector = vectors.type, vectors.of(source)
     flipped = code.emit(f"xor {kind} {vector}, splat (i8 32)")
@@ -411,19 +408,19 @@ _INSTRUCTIONS: dict[Any, tuple[type, str]] = {
 
 
 @rule(*_BIT_COUNTS, with_callable=True)
-def _bit_count(lowering: "Lowering", function: Any, bits: Value) -> Value:
+def _bit_count(lowering: Lowering, function: Any, bits: Value) -> Value:
     name, *flags = _BIT_COUNTS[function]
     return Scalar(int, lowering.code.call("i64", name, lowering.code.typed(bits), *flags))
 
 
 @rule(*_INSTRUCTIONS, with_callable=True)
-def _instruction(lowering: "Lowering", function: Any, *operands: Value) -> Value:
+def _instruction(lowering: Lowering, function: Any, *operands: Value) -> Value:
     code, (kind, template) = lowering.code, _INSTRUCTIONS[function]
     return code.value(kind, template.format(*(code.ref(as_int(code, each)) for each in operands)))
 
 
 @rule(machine.choose)
-def _choose(lowering: "Lowering", condition: Value, yes: Value, no: Value) -> Value:
+def _choose(lowering: Lowering, condition: Value, yes: Value, no: Value) -> Value:
     if isinstance(condition, Const):
         return yes if condition.value else no
     code = lowering.code
@@ -434,7 +431,7 @@ def _choose(lowering: "Lowering", condition: Value, yes: Value, no: Value) -> Va
 
 
 @rule(machine.mix)
-def _mix(lowering: "Lowering", one: Value, other: Value) -> Value:
+def _mix(lowering: Lowering, one: Value, other: Value) -> Value:
     code = lowering.code
     wide = [code.emit(f"zext {code.typed(each)} to i128") for each in (one, other)]
     product = code.emit(f"mul i128 {wide[0]}, {wide[1]}")
@@ -444,16 +441,16 @@ def _mix(lowering: "Lowering", one: Value, other: Value) -> Value:
 
 
 @rule(machine.add_overflows, machine.multiply_overflows, with_callable=True)
-def _overflows(lowering: "Lowering", function: Any, one: Value, other: Value) -> Value:
+def _overflows(lowering: Lowering, function: Any, one: Value, other: Value) -> Value:
     return overflowing(lowering.code, function.__name__[:3], one, other)[1]
 
 
 @rule(machine.to_float)
-def _to_float(lowering: "Lowering", number: Value) -> Value:
+def _to_float(lowering: Lowering, number: Value) -> Value:
     return as_float(lowering.code, number)
 
 
 @rule(machine.float_operation)
-def _float_operation(lowering: "Lowering", name: Const, number: Value) -> Value:
+def _float_operation(lowering: Lowering, name: Const, number: Value) -> Value:
     code = lowering.code
     return Scalar(float, code.call("double", f"llvm.{name.value}.f64", code.typed(number)))

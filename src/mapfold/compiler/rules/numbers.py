@@ -1,17 +1,14 @@
 """Operators on ints, floats, bools and pointers: Python's in job code, the machine's in ours."""
 
 import operator as op
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from mapfold.compiler.llvm import TYPES, Function
 from mapfold.compiler.lowering.walk import Result
-from mapfold.compiler.rules.table import rule
+from mapfold.compiler.rules.table import Lowering, rule
 from mapfold.compiler.runtime.core import arithmetic
 from mapfold.compiler.runtime.core.machine import Ptr
 from mapfold.compiler.values import Const, Scalar, Value, shape_of, type_of
-
-if TYPE_CHECKING:
-    from mapfold.compiler.lowering.context import Lowering
 
 _WRAPPING = {op.add: "add", op.sub: "sub", op.mul: "mul"}
 _BITWISE = {op.and_: "and", op.or_: "or", op.xor: "xor"}
@@ -30,7 +27,7 @@ _PYTHON = {
 }
 
 
-def _kinds(lowering: "Lowering", *values: Value) -> set[type] | None:
+def _kinds(lowering: Lowering, *values: Value) -> set[type] | None:
     """None unless all are numbers that fit a register."""
     kinds = set(map(type_of, values))
     if not kinds <= {int, bool, float}:
@@ -70,7 +67,7 @@ def overflowing(code: Function, name: str, left: Value, right: Value) -> tuple[S
 
 
 @rule(op.add, op.sub, with_callable=True)
-def _pointers(lowering: "Lowering", operator: Any, left: Value, right: Value) -> Value | None:
+def _pointers(lowering: Lowering, operator: Any, left: Value, right: Value) -> Value | None:
     if type_of(left) is not Ptr:
         return None
     code = lowering.code
@@ -86,7 +83,7 @@ def _pointers(lowering: "Lowering", operator: Any, left: Value, right: Value) ->
 
 
 @rule(*_WRAPPING, *_BITWISE, *_PYTHON, with_callable=True)
-def _arithmetic(lowering: "Lowering", operator: Any, left: Value, right: Value) -> Result | None:
+def _arithmetic(lowering: Lowering, operator: Any, left: Value, right: Value) -> Result | None:
     code, kinds = lowering.code, _kinds(lowering, left, right)
     if kinds is None:
         return None
@@ -109,7 +106,7 @@ def _arithmetic(lowering: "Lowering", operator: Any, left: Value, right: Value) 
 
 
 @rule(*_COMPARISONS, with_callable=True)
-def _compare(lowering: "Lowering", operator: Any, left: Value, right: Value) -> Value | None:
+def _compare(lowering: Lowering, operator: Any, left: Value, right: Value) -> Value | None:
     code, name = lowering.code, _COMPARISONS[operator]
     ordering = name not in ("eq", "ne")
     if type_of(left) is Ptr and type_of(right) is Ptr:
@@ -130,7 +127,7 @@ def _compare(lowering: "Lowering", operator: Any, left: Value, right: Value) -> 
 
 
 @rule(op.neg, op.pos, op.invert, with_callable=True)
-def _unary(lowering: "Lowering", operator: Any, value: Value) -> Result | None:
+def _unary(lowering: Lowering, operator: Any, value: Value) -> Result | None:
     code, kinds = lowering.code, _kinds(lowering, value)
     if kinds is None or (kinds == {float} and operator is op.invert):
         return None
@@ -144,7 +141,7 @@ def _unary(lowering: "Lowering", operator: Any, value: Value) -> Result | None:
 
 
 @rule(op.truth, bool)
-def _truth(lowering: "Lowering", value: Value) -> Value | None:
+def _truth(lowering: Lowering, value: Value) -> Value | None:
     if not isinstance(value, Scalar) or value.type is bool:
         return value if isinstance(value, Scalar) else None
     test = {int: "icmp ne {}, 0", float: "fcmp une {}, 0.0", Ptr: "icmp ne {}, null"}[value.type]
@@ -152,5 +149,5 @@ def _truth(lowering: "Lowering", value: Value) -> Value | None:
 
 
 @rule(op.not_)
-def _not(lowering: "Lowering", value: Value) -> Value | None:
+def _not(lowering: Lowering, value: Value) -> Value | None:
     return _binary(lowering.code, "xor", value, Const(True)) if type_of(value) is bool else None

@@ -9,13 +9,19 @@ from types import (
     ModuleType,
     NoneType,
 )
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from mapfold.analysis.ownership import GRADUAL, KNOWN_BY_NAME
 from mapfold.compiler.frontend import operations as ops
 from mapfold.compiler.library import sequences
 from mapfold.compiler.lowering.walk import Result, is_raised
-from mapfold.compiler.rules.table import CONSTANT_TYPES, REPLACEMENTS, SPECIAL_METHODS, rule
+from mapfold.compiler.rules.table import (
+    CONSTANT_TYPES,
+    REPLACEMENTS,
+    SPECIAL_METHODS,
+    Lowering,
+    rule,
+)
 from mapfold.compiler.runtime import cpython
 from mapfold.compiler.runtime.core.machine import MAX_PARTS
 from mapfold.compiler.runtime.text.strings import METHODS_THROUGH_CPYTHON, Str, concatenated
@@ -38,16 +44,13 @@ from mapfold.compiler.values import (
 )
 from mapfold.system.plugins import load
 
-if TYPE_CHECKING:
-    from mapfold.compiler.lowering.context import Lowering
-
 #: Values from two of these families are never equal.
 _FAMILIES: dict[type, object] = {int: int, bool: int, float: int, set: set, frozenset: set}
 _FAMILIES |= {kind: kind for kind in (str, bytes, NoneType, tuple, list, dict)}
 _MISSING = object()
 
 
-def native_for(lowering: "Lowering", constant: Value) -> Struct | None:
+def native_for(lowering: Lowering, constant: Value) -> Struct | None:
     kind = type_of(constant)
     row = CONSTANT_TYPES.get(f"{kind.__module__}.{kind.__qualname__}")
     if row is None:
@@ -59,13 +62,13 @@ def native_for(lowering: "Lowering", constant: Value) -> Struct | None:
     return Struct(native, (constant,))
 
 
-def own_method(lowering: "Lowering", value: Value, name: str) -> FunctionType | None:
+def own_method(lowering: Lowering, value: Value, name: str) -> FunctionType | None:
     native = as_native(lowering, value)
     method = getattr(native.kind, name, None) if native else None
     return method if type(method) is FunctionType else None
 
 
-def as_native(lowering: "Lowering", value: Value) -> Struct | None:
+def as_native(lowering: Lowering, value: Value) -> Struct | None:
     value = opened(value)
     if isinstance(value, Const):
         known = type(value.value) is list and len(value.value) <= MAX_PARTS
@@ -73,14 +76,14 @@ def as_native(lowering: "Lowering", value: Value) -> Struct | None:
     return value if isinstance(value, Struct) and is_native(value.kind) else None
 
 
-def _special(lowering: "Lowering", name: str, subject: Value, *args: Value) -> Result | None:
+def _special(lowering: Lowering, name: str, subject: Value, *args: Value) -> Result | None:
     native = as_native(lowering, subject)
     method = getattr(native.kind, name, None) if native else None
     return lowering.run(method, native, *args) if native and type(method) is FunctionType else None
 
 
 @rule(op.eq)
-def _unrelated(lowering: "Lowering", left: Value, right: Value) -> Value | None:
+def _unrelated(lowering: Lowering, left: Value, right: Value) -> Value | None:
     if type_of(left) is type and type_of(right) is type:
         return Const(left == right)
     one, other = _FAMILIES.get(type_of(left)), _FAMILIES.get(type_of(right))
@@ -94,7 +97,7 @@ def _unrelated(lowering: "Lowering", left: Value, right: Value) -> Value | None:
 
 
 @rule(*SPECIAL_METHODS, with_callable=True)
-def _operator(lowering: "Lowering", function: Any, subject: Value, *args: Value) -> Result | None:
+def _operator(lowering: Lowering, function: Any, subject: Value, *args: Value) -> Result | None:
     name = SPECIAL_METHODS[function]
     result = _special(lowering, name, subject, *args)
     if result is None and len(args) == 1:
@@ -103,12 +106,12 @@ def _operator(lowering: "Lowering", function: Any, subject: Value, *args: Value)
 
 
 @rule(op.ne)
-def _unequal(lowering: "Lowering", left: Value, right: Value) -> Result:
+def _unequal(lowering: Lowering, left: Value, right: Value) -> Result:
     return lowering.run(sequences.unequal, left, right)
 
 
 @rule(op.truth, bool)
-def _truth(lowering: "Lowering", value: Value) -> Result | None:
+def _truth(lowering: Lowering, value: Value) -> Result | None:
     native = as_native(lowering, value)
     if native is None:
         ours = isinstance(value, Const) and lowering.trusted and type_of(value) is not object
@@ -121,13 +124,13 @@ def _truth(lowering: "Lowering", value: Value) -> Result | None:
 
 
 @rule(ops.get_slice)
-def _slice(lowering: "Lowering", subject: Value, *bounds: Value) -> Result | None:
+def _slice(lowering: Lowering, subject: Value, *bounds: Value) -> Result | None:
     return _special(lowering, "sliced", subject, *bounds)
 
 
 @rule(ops.mutate)
 def _mutate(
-    lowering: "Lowering", subject: Value, name: Const, *args: Value, **named: Value
+    lowering: Lowering, subject: Value, name: Const, *args: Value, **named: Value
 ) -> Result | None:
     kind = getattr(subject, "kind", None)
     if method := getattr(kind, f"mutate_{name.value}", None):
@@ -144,14 +147,14 @@ def _mutate(
 
 
 @rule(ops.concatenate)
-def _concatenate(lowering: "Lowering", *parts: Value) -> Result:
+def _concatenate(lowering: Lowering, *parts: Value) -> Result:
     if all(isinstance(part, Const) for part in parts):
         return Const("".join([part.value for part in parts if isinstance(part, Const)]))
     return lowering.run(concatenated, pack(*parts)) if len(parts) > 1 else parts[0]
 
 
 @rule(op.is_, op.is_not, with_callable=True)
-def _identical(lowering: "Lowering", operator: Any, left: Value, right: Value) -> Result | None:
+def _identical(lowering: Lowering, operator: Any, left: Value, right: Value) -> Result | None:
     if type_of(left) is not type_of(right) and object not in (type_of(left), type_of(right)):
         return Const(operator is op.is_not)
     if type_of(left) is bool and type_of(right) is bool:
@@ -166,7 +169,7 @@ def _identical(lowering: "Lowering", operator: Any, left: Value, right: Value) -
 
 
 @rule(isinstance)
-def _isinstance(lowering: "Lowering", value: Value, kinds: Value) -> Value | None:
+def _isinstance(lowering: Lowering, value: Value, kinds: Value) -> Value | None:
     if not isinstance(kinds, Const):
         return None
     if is_native(kinds.value):
@@ -180,19 +183,19 @@ def _isinstance(lowering: "Lowering", value: Value, kinds: Value) -> Value | Non
 
 
 @rule(type)
-def _type(lowering: "Lowering", value: Value) -> Value | None:
+def _type(lowering: Lowering, value: Value) -> Value | None:
     return None if type_of(value) is object and not lowering.trusted else Const(type_of(value))
 
 
 @rule(op.or_)
-def _union(lowering: "Lowering", left: Value, right: Value) -> Value | None:
+def _union(lowering: Lowering, left: Value, right: Value) -> Value | None:
     kinds = [each.value for each in (left, right) if isinstance(each, Const)]
     plain = len(kinds) == 2 and all(type(k) in (type, NoneType, type(int | str)) for k in kinds)
     return Const(kinds[0] | kinds[1]) if plain and kinds != [None, None] else None
 
 
 @rule(ops.catches)
-def _catches(lowering: "Lowering", exception: Const, kinds: Value) -> Value | None:
+def _catches(lowering: Lowering, exception: Const, kinds: Value) -> Value | None:
     named = kinds.value if isinstance(kinds, Const) else None
     every = named if type(named) is tuple else (named,)
     if not all(isinstance(kind, type) and issubclass(kind, BaseException) for kind in every):
@@ -201,7 +204,7 @@ def _catches(lowering: "Lowering", exception: Const, kinds: Value) -> Value | No
 
 
 @rule(ops.import_module)
-def _import(lowering: "Lowering", name: Const, top: Const) -> Value | None:
+def _import(lowering: Lowering, name: Const, top: Const) -> Value | None:
     package = name.value.partition(".")[0]
     if name.value not in sys.modules and package not in sys.stdlib_module_names:
         return None
@@ -212,13 +215,13 @@ def _import(lowering: "Lowering", name: Const, top: Const) -> Value | None:
     return Const(sys.modules[package if top.value else name.value])
 
 
-def _visible(lowering: "Lowering", native: Struct, name: str) -> bool:
+def _visible(lowering: Lowering, native: Struct, name: str) -> bool:
     public = hasattr(native.kind.stands_for, name) and not name.startswith("_")
     return lowering.trusted or public or name in getattr(native.kind, "shows", ())
 
 
 @rule(getattr)
-def _attribute(lowering: "Lowering", subject: Value, name: Value) -> Result | None:
+def _attribute(lowering: Lowering, subject: Value, name: Value) -> Result | None:
     if not isinstance(name, Const) or type(name.value) is not str:
         return None
     kind = type_of(subject)
@@ -240,12 +243,12 @@ def _attribute(lowering: "Lowering", subject: Value, name: Value) -> Result | No
 
 
 @rule(setattr)
-def _set_attribute(lowering: "Lowering", subject: Value, name: Value, value: Value) -> None:
+def _set_attribute(lowering: Lowering, subject: Value, name: Value, value: Value) -> None:
     if isinstance(name, Const) and not lowering.trusted:
         raise SetsAttribute(f"sets the attribute {name.value}")
 
 
-def _constant_attribute(lowering: "Lowering", subject: Const, name: str) -> Result | None:
+def _constant_attribute(lowering: Lowering, subject: Const, name: str) -> Result | None:
     owner = subject.value
     if not isinstance(owner, ModuleType):
         kind = type(owner)
@@ -265,7 +268,7 @@ def _constant_attribute(lowering: "Lowering", subject: Const, name: str) -> Resu
 
 @rule(ops.call_method)
 def _method(
-    lowering: "Lowering", subject: Value, name: Const, *args: Value, **named: Value
+    lowering: Lowering, subject: Value, name: Const, *args: Value, **named: Value
 ) -> Result:
     native = as_native(lowering, subject)
     if native and _visible(lowering, native, name.value):

@@ -1,7 +1,7 @@
 """Tuples and lists whose length is known, and getting iterators."""
 
 import operator as op
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from mapfold.compiler.frontend import operations as ops
 from mapfold.compiler.library import sequences
@@ -10,7 +10,7 @@ from mapfold.compiler.lowering.walk import Result, is_iterator
 from mapfold.compiler.rules.constants import MAX_UNROLLED, is_plain
 from mapfold.compiler.rules.containers import mutate_made
 from mapfold.compiler.rules.objects import native_for
-from mapfold.compiler.rules.table import rule
+from mapfold.compiler.rules.table import Lowering, rule
 from mapfold.compiler.runtime.core import lists
 from mapfold.compiler.runtime.core.machine import MAX_PARTS
 from mapfold.compiler.runtime.text import fields
@@ -28,10 +28,7 @@ from mapfold.compiler.values import (
 )
 from mapfold.system.plugins import load
 
-if TYPE_CHECKING:
-    from mapfold.compiler.lowering.context import Lowering
-
-#: Each choice of parts that a condition leaves is a path of its own.
+#: Filtering n known parts makes up to 2 ** n paths, one for each set of parts that pass.
 _MOST_FILTERED = 4
 
 
@@ -47,18 +44,13 @@ def _plain_type(items: Value) -> type:
     return list if type_of(items) is list else tuple
 
 
-@rule(ops.make_tuple)
-def _tuple(lowering: "Lowering", *parts: Value) -> Value:
-    return _make(tuple, parts)
-
-
-@rule(ops.make_list)
-def _list(lowering: "Lowering", *parts: Value) -> Value:
-    return _make(list, parts)
+@rule(ops.make_tuple, ops.make_list, with_callable=True)
+def _display(lowering: Lowering, operation: Any, *parts: Value) -> Value:
+    return _make(tuple if operation is ops.make_tuple else list, parts)
 
 
 @rule(tuple, list, with_callable=True)
-def _convert(lowering: "Lowering", kind: type, items: Value | None = None) -> Result | None:
+def _convert(lowering: Lowering, kind: type, items: Value | None = None) -> Result | None:
     parts = () if items is None else parts_of(items)
     if items is not None and _walks_unlike_parts(items):
         return lowering.run(sequences.one_by_one, Const(kind), items)
@@ -81,13 +73,13 @@ def _walks_unlike_parts(items: Value) -> bool:
 
 
 @rule(len, op.truth, bool, with_callable=True)
-def _length(lowering: "Lowering", function: Any, items: Value) -> Value | None:
+def _length(lowering: Lowering, function: Any, items: Value) -> Value | None:
     parts = parts_of(items)
     return None if parts is None else Const(function(parts))
 
 
 @rule(op.getitem)
-def _item(lowering: "Lowering", items: Value, index: Value) -> Result | None:
+def _item(lowering: Lowering, items: Value, index: Value) -> Result | None:
     parts = parts_of(items)
     if parts is None or type_of(index) not in (int, bool):
         return None
@@ -99,7 +91,7 @@ def _item(lowering: "Lowering", items: Value, index: Value) -> Result | None:
 
 
 @rule(ops.get_slice)
-def _slice(lowering: "Lowering", items: Value, *bounds: Value) -> Result | None:
+def _slice(lowering: Lowering, items: Value, *bounds: Value) -> Result | None:
     parts = parts_of(items)
     known = [each.value for each in bounds if type(each) is Const and is_plain(each.value)]
     if parts is None or not all(type(n) in (int, type(None)) for n in known):
@@ -110,7 +102,7 @@ def _slice(lowering: "Lowering", items: Value, *bounds: Value) -> Result | None:
 
 
 @rule(op.add)
-def _join(lowering: "Lowering", left: Value, right: Value) -> Result | None:
+def _join(lowering: Lowering, left: Value, right: Value) -> Result | None:
     one, other = parts_of(left), parts_of(right)
     if type_of(left) is not type_of(right) or type_of(left) not in (list, tuple):
         return None
@@ -120,19 +112,19 @@ def _join(lowering: "Lowering", left: Value, right: Value) -> Result | None:
 
 
 @rule(op.mul)
-def _repeat(lowering: "Lowering", items: Value, times: Value) -> Result | None:
+def _repeat(lowering: Lowering, items: Value, times: Value) -> Result | None:
     return lowering.run(sequences.repeated, items, times) if type_of(items) is list else None
 
 
 @rule(op.eq, op.lt, op.le, op.gt, op.ge, with_callable=True)
-def _compare(lowering: "Lowering", operator: Any, left: Value, right: Value) -> Result | None:
+def _compare(lowering: Lowering, operator: Any, left: Value, right: Value) -> Result | None:
     if type_of(left) is not type_of(right) or type_of(left) not in (list, tuple):
         return None
     return lowering.run(sequences.compare, Const(operator), left, right)
 
 
 @rule(op.contains)
-def _contains(lowering: "Lowering", items: Value, item: Value) -> Result | None:
+def _contains(lowering: Lowering, items: Value, item: Value) -> Result | None:
     if isinstance(items, Const) and type(items.value) is range:
         bounds = map(Const, (items.value.start, items.value.stop, items.value.step))
         return lowering.run(load("mapfold.compiler.library.iteration:within"), item, *bounds)
@@ -148,7 +140,7 @@ def _is_long(items: Value) -> bool:
 
 
 @rule(iter)
-def _iterate(lowering: "Lowering", items: Value) -> Result | None:
+def _iterate(lowering: Lowering, items: Value) -> Result | None:
     if is_iterator(items):
         return items
     if isinstance(items, Const) and type(items.value) is range:
@@ -168,7 +160,7 @@ def _iterate(lowering: "Lowering", items: Value) -> Result | None:
 
 
 @rule(zip, enumerate, reversed, with_callable=True)
-def _rearrange(lowering: "Lowering", function: Any, *sequences: Value) -> Value | None:
+def _rearrange(lowering: Lowering, function: Any, *sequences: Value) -> Value | None:
     """Of known parts, these give known parts, each with its own type."""
     every = [parts_of(each) for each in sequences]
     if None in every or not every or (function is not zip and len(every) > 1):
@@ -180,7 +172,7 @@ def _rearrange(lowering: "Lowering", function: Any, *sequences: Value) -> Value 
 
 @rule(ops.split_fields)
 def _split_fields(
-    lowering: "Lowering", text: Value, wanted: Const, counted: Const, *args: Value
+    lowering: Lowering, text: Value, wanted: Const, counted: Const, *args: Value
 ) -> Result:
     if type_of(text) is str and len(args) <= 2:
         return lowering.run(
@@ -190,7 +182,7 @@ def _split_fields(
 
 
 @rule(ops.unpack)
-def _unpack(lowering: "Lowering", items: Value, count: Const, star: Const) -> Result:
+def _unpack(lowering: Lowering, items: Value, count: Const, star: Const) -> Result:
     if isinstance(items, Struct) and isinstance(items.kind, Unrolled):
         items = pack(*items.parts)
     parts = parts_of(items)
@@ -210,7 +202,7 @@ def _unpack(lowering: "Lowering", items: Value, count: Const, star: Const) -> Re
 
 @rule(ops.mutate)
 def _mutate_known(
-    lowering: "Lowering", items: Value, name: Const, *args: Value, **named: Value
+    lowering: Lowering, items: Value, name: Const, *args: Value, **named: Value
 ) -> Result | None:
     """A list of known parts becomes one of unknown length unless a known place changes."""
     if not hasattr(lists.List, f"mutate_{name.value}"):
@@ -226,5 +218,5 @@ def _mutate_known(
 
 
 @rule(ops.require_immutable)
-def _require_immutable(lowering: "Lowering", value: Value) -> Value | None:
+def _require_immutable(lowering: Lowering, value: Value) -> Value | None:
     return value if type_of(value) in (int, float, bool, str, tuple, type(None)) else None

@@ -5,7 +5,10 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 if TYPE_CHECKING:
+    from mapfold.compiler.lowering.context import Lowering as Lowering
     from mapfold.compiler.lowering.walk import Result
+else:
+    Lowering = Any  # It imports the rules, which need it only for their annotations.
 
 #: Takes the Lowering and the call's arguments. None means "not for these arguments".
 Rule: TypeAlias = Callable[..., "Result | None"]
@@ -137,3 +140,8 @@ def rule(*callables: Any, with_callable: bool = False) -> Callable[[R], R]:
         return function
 
     return add
+
+
+def intrinsic(function: Rule) -> Any:
+    """A rule that our compiled code calls by its own name, leaving out the first argument."""
+    return rule(function)(function)

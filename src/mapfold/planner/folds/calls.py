@@ -52,7 +52,7 @@ class Calls(Flow):
         body = mark(template(text, at, x=item, **names))
         for node in walk(body):
             planned(node)
-        # The job's own part must be pure in any case.
+        # Refuses unless the job's own per-value code is pure, which a `trusted` fold would skip.
         self.operands.operand(stream.body, stream.pending)
         return stream._replace(body=chain(stream.body, item, body))
 
@@ -167,7 +167,7 @@ class Calls(Flow):
         return self._unless_empty(total, stream, empty, node)
 
     def _operation(self, function: ast.expr) -> str:
-        """The standard function that this is, or that a lambda only passes its arguments to."""
+        """The name of the standard function that this is, or that this lambda merely calls."""
         match function:
             case ast.Lambda(ast.arguments([], [ast.arg(a), ast.arg(b)], None, [], [], None, []), e):
                 match e:

@@ -72,7 +72,7 @@ def _picked(node: ast.expr, rewriter: FoldRewriter) -> int | None:
 
 
 def _ranking(entry: Entry, rewriter: FoldRewriter) -> object:
-    """Equal for picks of whole values by the same rank. None if it needs anything from outside."""
+    """Equal for two folds that pick a whole value by the same rank. None if it is no such fold."""
     value = rewriter.operands.value
     match entry.body:
         case [ast.Return(ast.Tuple([rank, ast.Name(item)]))] if item == value:

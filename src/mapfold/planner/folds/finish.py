@@ -1,4 +1,9 @@
-"""Rewrite a reducer to read the results of folds where it went through its values."""
+"""Rewrite a reducer to read the results of folds where it went through its values.
+
+`total = sum(x * x for x in values)` becomes `total = results[0]`, with a sum whose operand is
+`x * x`. Wherever the real reducer could raise on a value, the new one reads a fold whose operand
+runs the same code. If that raised, the read raises `Unfold`, and the real reducer runs after all.
+"""
 
 import ast
 from collections.abc import Set
@@ -128,7 +133,7 @@ class FoldRewriter(Calls):
             raise Refusal(f"compares a part of `{update.name}` in a reducer with `try`", at)
         for thing in (isinstance, int, float, str, Unfold):
             parts[thing.__name__] = self.subject.name_of(thing, thing.__name__)
-        # What the loop starts from is known only now. Nothing else is sure to be in a total order.
+        # The initial value is known only in the reducer, so that checks that it can be ordered.
         unset = "x is None" if update.replaces_none else "False"
         test = self._beats(update._replace(replaces_none=False), "it[0][0]", "x[i]")
         text = _BY_FIELD.format(unset=unset, test=test, assigning=assigning)

@@ -118,7 +118,7 @@ class Flow(Variables):
         return [node]
 
     def hold(self, name: str, stream: Any, at: ast.stmt) -> Body:
-        """Let a variable hold a stream. Making a list runs into the stream's risks at once."""
+        """Let a variable hold a stream. Making a list runs its per-value code, which may raise."""
         self.remove(name, stream, at)
         if not isinstance(stream, Stream) or stream.lazy:
             return []
@@ -247,7 +247,7 @@ class Flow(Variables):
         return done
 
     def enumerated(self, node: ast.For) -> tuple[ast.expr, ast.expr, str, int] | None:
-        """The parts of `for index, target in enumerate(items, first)`, from `target` round."""
+        """For `for index, target in enumerate(items, first)`: (target, items, index, first)."""
         match node.target, node.iter:
             case ast.Tuple([ast.Name(name), inner]), ast.Call(func, [items, *rest], keywords) if (
                 self.subject.builtin(func) == "enumerate" and name not in bound_names([inner])

@@ -9,8 +9,8 @@ from mapfold.planner.folds.streams import Body
 from mapfold.planner.folds.trees import altered
 from mapfold.planner.folds.updates import match_update
 
-#: For `counter OP limit`, and whether the loop breaks when that is true: by how much the counter
-#: has then passed the limit.
+#: How far the counter has passed the limit when the loop ends. By the operator of
+#: `counter OP limit`, and by whether the loop breaks when that is true or when it is false.
 _PAST = {
     (ast.GtE, True): 0,
     (ast.Eq, True): 0,

@@ -7,7 +7,7 @@ from typing import Any
 
 from mapfold.analysis.scopes import bound_names, read_names
 from mapfold.analysis.syntax import clone
-from mapfold.planner.folds.streams import Body, prune, standing_for, statements
+from mapfold.planner.folds.streams import Body, slice_of, standing_for, statements
 from mapfold.planner.folds.subject import Refusal
 from mapfold.planner.folds.trees import altered, assign, cannot_raise, load, packed, rename, store
 from mapfold.planner.folds.updates import Update, match_update
@@ -128,7 +128,7 @@ def leading_to(body: Body, updates: list[Update]) -> Body:
     sliced = _returning(body, updates)
     if _most_returns(sliced) > 1:
         raise Refusal(f"may update `{updates[0].name}` twice for one value", updates[0].operand)
-    return prune(sliced)
+    return slice_of(sliced)
 
 
 def _rebuilt(node: ast.stmt, change: Callable[[Body], Body]) -> ast.stmt:

@@ -9,7 +9,7 @@ from mapfold.analysis.effects import is_pure
 from mapfold.analysis.scopes import bound_names, read_names
 from mapfold.analysis.syntax import clone, function_def, generate, parameters
 from mapfold.folds import SKIP, Fold, Kind
-from mapfold.planner.folds.streams import Body, counted, never_skips, prune, risks, statements
+from mapfold.planner.folds.streams import Body, counted, never_skips, risks, slice_of, statements
 from mapfold.planner.folds.subject import Refusal, Subject
 from mapfold.planner.folds.trees import signature
 
@@ -28,7 +28,7 @@ class Operands:
         #: The parameter of every operand.
         self.value = subject.fresh("value")
         self.entries: list[Entry] = []
-        #: How often a fold was asked for that looks into the values.
+        #: How many times the reducer reads the values, other than to count them.
         self.uses = 0
         self._indexes: dict[object, int] = {}
         self._functions: dict[object, FunctionType] = {}
@@ -43,7 +43,7 @@ class Operands:
         **options: Any,
     ) -> int:
         """The index of this fold. Its operand also runs into the risks in `keep`."""
-        body = prune(counted(body) if kind == "count" else body, keep)
+        body = slice_of(counted(body) if kind == "count" else body, keep)
         covers = risks(body)
         body = _inlined(body)
         self.uses += not (kind == "count" and self._is_plain(kind, body))
@@ -63,7 +63,7 @@ class Operands:
 
     def operand(self, body: Body, keep: Set[int]) -> FunctionType | None:
         """The function for a stream's items, or None if they are the values themselves."""
-        body = _inlined(prune(body, keep))
+        body = _inlined(slice_of(body, keep))
         return None if self._is_plain("sum", body) else self._function(body, trusted=False)
 
     def _is_plain(self, kind: Kind, body: Body) -> bool:

@@ -187,7 +187,7 @@ class Pruner(Flow):
         return self.hold(name, order, node)
 
     def _reads_the_top(self, loop: ast.For) -> bool:
-        """Whether this goes through sorted values, and counts until it leaves."""
+        """Whether this loops over sorted values, and leaves after a fixed number of them."""
         item, items, counters = loop.target, loop.iter, {}
         numbered = self.enumerated(loop)
         if numbered:
@@ -208,7 +208,7 @@ class Pruner(Flow):
         raise Refusal("goes through all the sorted values", loop)
 
     def _leaves_a_trace(self, loop: ast.For) -> bool:
-        """Whether its variables, which hold what came last, are named anywhere else."""
+        """Whether code outside the loop names its targets, and so could see the last item."""
         own, inside = bound_names([loop.target]), set(walk([loop]))
         return any(getattr(n, "id", None) in own and n not in inside for n in self.subject.nodes)
 

@@ -134,12 +134,12 @@ def counted(body: Body) -> Body:
     return counting
 
 
-def prune(body: Body, keep: Set[int] = _NONE) -> Body:
+def slice_of(body: Body, keep: Set[int] = _NONE) -> Body:
     """The slice of a body that decides its item, or runs into a risk in `keep`."""
-    return _prune(body, set(), keep, False, False)
+    return _slice(body, set(), keep, False, False)
 
 
-def _prune(body: Body, needed: set[str], keep: Set[int], tried: bool, decides: bool) -> Body:
+def _slice(body: Body, needed: set[str], keep: Set[int], tried: bool, decides: bool) -> Body:
     """Work backwards, adding to `needed` the variables that the kept statements read.
 
     Inside `try` (`tried`), a statement that may raise `decides` whether kept statements run.
@@ -155,7 +155,7 @@ def _prune(body: Body, needed: set[str], keep: Set[int], tried: bool, decides: b
         elif isinstance(node, ast.Try):
             blocks = [node.orelse, *(handler.body for handler in node.handlers)]
             otherwise, *handled = after = _branches(blocks, needed, keep, tried, decides)
-            inside = _prune(node.body, needed, keep, True, decides or any(after))
+            inside = _slice(node.body, needed, keep, True, decides or any(after))
             wanted = bool(inside or any(after))
             handlers = [altered(h, body=b or [ast.Pass()]) for h, b in zip(node.handlers, handled)]
             node = altered(node, body=inside or [ast.Pass()], handlers=handlers, orelse=otherwise)
@@ -173,6 +173,6 @@ def _branches(
     blocks: list[Body], needed: set[str], keep: Set[int], tried: bool, decides: bool
 ) -> list[Body]:
     needs = [set(needed) for _ in blocks]
-    pruned = [_prune(block, need, keep, tried, decides) for block, need in zip(blocks, needs)]
+    slices = [_slice(block, need, keep, tried, decides) for block, need in zip(blocks, needs)]
     needed.update(*needs)
-    return pruned
+    return slices

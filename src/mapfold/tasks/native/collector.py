@@ -20,14 +20,14 @@ from mapfold.planner.plan import StepPlan
 from mapfold.sinks.base import Writer
 from mapfold.tasks.context import Context
 from mapfold.tasks.native.kernel_cache import native_shuffle
-from mapfold.tasks.native.running import Output, Runner, keep_sharing, new_workspace, try_compile
+from mapfold.tasks.native.running import Runner, keep_sharing, new_workspace, try_compile
 from mapfold.tasks.native.stream import StreamOutput
 from mapfold.tasks.native.table import Table
 from mapfold.tasks.native.tiering import Tiering
 from mapfold.tasks.pairs import Chunk
 from mapfold.tasks.shuffle.spill import Spiller
 
-#: Stands before the pairs of each held record. No kernel has bytes for a key.
+#: A key that stands before the pairs of each held record. It is safe, as no codec is for bytes.
 MARK = b""
 
 #: An interpreted mapper's pairs get a native shuffle in tasks this many times `--compile-above`.
@@ -43,9 +43,7 @@ class Collector:
         self._writer = writer
         self.space = new_workspace(context)
         self.runner: Runner
-        self._output: Output | None = None
-        #: Whether the writer has had pairs from Python since the table last had any.
-        self._writer_is_ahead = True
+        self._output: Table | StreamOutput | None = None
         self._written = 0
         large = context.meter.total >= _WORTH_A_SHUFFLE * context.settings.compile_above
         #: The first pairs, kept until it is clear whether they deserve a table.
@@ -71,7 +69,6 @@ class Collector:
             if isinstance(layout, Stream):
                 admit = bool(plan.reducer) and any(key.kind is float for key in walk(kernel.keys))
                 self._output = StreamOutput(layout, space, self._writer, admit)
-                self._writer_is_ahead = True
             else:
                 assert isinstance(self._writer, Spiller)
                 self._output = Table(kernel, space, self._writer, plan, self._context)
@@ -92,7 +89,6 @@ class Collector:
                 return
             self._tiering.foreign += 1
         self.flush()
-        self._writer_is_ahead = True
         self._written += len(keys)
         self._writer.write(keys, values)
 
@@ -135,13 +131,12 @@ class Collector:
 
     def _catch_up(self) -> None:
         """Runs must be in input order, so the writer spills before the table takes more."""
-        if self._writer_is_ahead and isinstance(self._output, Table):
+        if isinstance(self._output, Table):
             assert isinstance(self._writer, Spiller)
             self._writer.spill()
-            self._writer_is_ahead = False
 
     def _consider_a_table(self, keys: list[Any], values: list[Any]) -> None:
-        """A dict folds a few keys as quickly as they could be handed to a kernel."""
+        """With few distinct keys, Python folds them as quickly as it could hand them over."""
         shuffle, edit = self._plan.shuffle, self._plan.edited[0]
         if not shuffle.folds or 2 * len(set(keys)) > len(keys):
             kernel = try_compile(

@@ -1,7 +1,7 @@
 """What running a mapper's kernel and a reducer's have in common."""
 
 from collections.abc import Callable
-from typing import Any, Protocol, TypeVar
+from typing import Any, TypeVar
 
 from mapfold.analysis.effects import is_stateless
 from mapfold.compiler.kernels import JobKernel, NotCompiled
@@ -12,6 +12,8 @@ from mapfold.model.settings import KB, MB
 from mapfold.model.steps import Function, Reason
 from mapfold.tasks.context import Context
 from mapfold.tasks.failures import summary
+from mapfold.tasks.native.stream import StreamOutput
+from mapfold.tasks.native.table import Table
 from mapfold.tasks.native.workspace import Workspace
 from mapfold.tasks.shuffle.budget import Budget
 from mapfold.tasks.tiers import forgives_compiler_faults
@@ -23,13 +25,6 @@ MOST_HELD = 2048
 _ARENA = 256 * MB
 #: More data than this would take too long to compare after every bail-out.
 _MOST_GUARDED = 30_000
-
-
-class Output(Protocol):
-    def make_room(self) -> None: ...
-
-    def flush(self) -> None:
-        """Pass on every pair that has been drained."""
 
 
 def new_workspace(context: Context) -> Workspace:
@@ -85,7 +80,7 @@ class Runner:
     """A job's kernel, bound to a workspace."""
 
     def __init__(
-        self, kernel: JobKernel, space: Workspace, output: Output, context: Context
+        self, kernel: JobKernel, space: Workspace, output: Table | StreamOutput, context: Context
     ) -> None:
         self.kernel = kernel
         self.run = space.entry(kernel, "run")

@@ -20,27 +20,21 @@ Hint: TypeAlias = Annotated[bool, "hint"]
 class Ptr:
     """An address. `+` and `-` count bytes, and `[]` counts 64-bit words."""
 
-    def __add__(self, offset: int) -> "Ptr":
-        raise NotImplementedError
+    def __add__(self, offset: int) -> "Ptr": ...
 
     @_overload
     def __sub__(self, other: "Ptr") -> int: ...
     @_overload
     def __sub__(self, other: int) -> "Ptr": ...
-    def __sub__(self, other: Any) -> Any:
-        raise NotImplementedError
+    def __sub__(self, other: Any) -> Any: ...
 
-    def __lt__(self, other: "Ptr") -> bool:
-        raise NotImplementedError
+    def __lt__(self, other: "Ptr") -> bool: ...
 
-    def __le__(self, other: "Ptr") -> bool:
-        raise NotImplementedError
+    def __le__(self, other: "Ptr") -> bool: ...
 
-    def __getitem__(self, word: int) -> int:
-        raise NotImplementedError
+    def __getitem__(self, word: int) -> int: ...
 
-    def __setitem__(self, word: int, value: "int | float | Ptr") -> None:
-        raise NotImplementedError
+    def __setitem__(self, word: int, value: "int | float | Ptr") -> None: ...
 
 
 @dataclass_transform(eq_default=False)
@@ -100,64 +94,51 @@ def loaded(reference: str) -> Any:
 
 def bail() -> NoReturn:
     """Abandon this record to CPython."""
-    raise NotImplementedError
 
 
 def unsupported() -> NoReturn:
     """Bail out, and have `explain` name the user's line as one that is not compiled."""
-    raise NotImplementedError
 
 
-def rare(condition: bool) -> bool:
-    raise NotImplementedError
+def rare(condition: bool) -> bool: ...
 
 
-def is_constant(value: object) -> bool:
-    raise NotImplementedError
+def is_constant(value: object) -> bool: ...
 
 
 def attempt(receive: Callable[[Any], None], pairs: Callable[..., Any], *arguments: Any) -> bool:
     """Pass all that `pairs(*arguments)` yields to `receive`. False if either bails or raises."""
-    raise NotImplementedError
 
 
 def built(value: object) -> Any:
     """`value`, with any lazy part of it, such as a CSV row, made a plain dict or list."""
-    raise NotImplementedError
 
 
 def note_pair(key: object, value: object) -> None:
     """Tell the compiler the types of one pair that job code yields."""
-    raise NotImplementedError
 
 
 def settle_counters(totals: Ptr | None) -> None:
     """Add the counts since the last call to `totals`, two words each; or with None, drop them."""
-    raise NotImplementedError
 
 
 def c_call(result: type[T] | None, name: str, *arguments: float | Ptr | None) -> T:
     """Call a function of CPython's C API. A C `int` result needs `& 0xFFFFFFFF`."""
-    raise NotImplementedError
 
 
 def through_cpython(function: Callable[..., Any], result: type, *arguments: object) -> Any:
     """`cpython.call`, for the modules that it is itself built on."""
-    raise NotImplementedError
 
 
 def address_of(constant: object) -> Ptr:
     """A borrowed reference to a Python object, or the start of a Buffer."""
-    raise NotImplementedError
 
 
-def data(constant: bytes) -> Ptr:
-    raise NotImplementedError
+def data(constant: bytes) -> Ptr: ...
 
 
 def scratch_words(constant_count: int) -> Ptr:
     """Stack memory, the same each time this call is reached."""
-    raise NotImplementedError
 
 
 # Memory. Any buffer may be read, and any that we write may be overwritten, 64 bytes past its end.
@@ -165,47 +146,37 @@ def scratch_words(constant_count: int) -> Ptr:
 
 def load(at: Ptr, width: int = 1) -> int:
     """An unsigned little-endian int of 1, 2, 4 or 8 bytes."""
-    raise NotImplementedError
 
 
-def store(at: Ptr, value: int, width: int = 1) -> None:
-    raise NotImplementedError
+def store(at: Ptr, value: int, width: int = 1) -> None: ...
 
 
 def get(at: Ptr, shape: Any) -> Any:
     """Load a value, one word for each blank. `shape` is from `shape`, or int, float or Ptr."""
-    raise NotImplementedError
 
 
-def put(at: Ptr, shape: Any, value: object) -> None:
-    raise NotImplementedError
+def put(at: Ptr, shape: Any, value: object) -> None: ...
 
 
 def shape(value: object, including: Any = None) -> Any:
     """A constant for `get` and `put`: the shape of `value`, widened to hold another shape too."""
-    raise NotImplementedError
 
 
 def item_shape(iterator: object) -> Any:
     """The `shape` of the first item that it may give, or None if it gives none."""
-    raise NotImplementedError
 
 
-def width_of(shape: Any) -> int:
-    raise NotImplementedError
+def width_of(shape: Any) -> int: ...
 
 
 def codec_of(value: object) -> Any:
     """A constant: its `Codec`. Records bail out here if it has none."""
-    raise NotImplementedError
 
 
-def move(to: Ptr, source: Ptr, constant_width: int) -> None:
-    raise NotImplementedError
+def move(to: Ptr, source: Ptr, constant_width: int) -> None: ...
 
 
-def prefetch(at: Ptr) -> None:
-    raise NotImplementedError
+def prefetch(at: Ptr) -> None: ...
 
 
 # Vectors. A mask has one bit for each of `width` bytes, lowest first. The default is `lanes()`.
@@ -213,26 +184,21 @@ def prefetch(at: Ptr) -> None:
 
 def lanes() -> int:
     """16, 32 or 64: how many bytes this processor compares at once."""
-    raise NotImplementedError
 
 
 def mask_equal(at: Ptr, byte: int | Ptr, width: int = 0) -> int:
     """Where the bytes equal `byte`, or those at another address."""
-    raise NotImplementedError
 
 
-def mask_between(at: Ptr, low: int, high: int, width: int = 0) -> int:
-    raise NotImplementedError
+def mask_between(at: Ptr, low: int, high: int, width: int = 0) -> int: ...
 
 
 def move_capped(to: Ptr, source: Ptr, caps: Ptr) -> None:
     """Copy 15 bytes, each lowered to the one at `caps` if it is above that; then the 16th cap."""
-    raise NotImplementedError
 
 
 def move_flipping_case(to: Ptr, source: Ptr, low: int, high: int) -> None:
     """Copy `lanes()` bytes, flipping bit 5 of those from `low` to `high`."""
-    raise NotImplementedError
 
 
 # Arithmetic
@@ -240,66 +206,51 @@ def move_flipping_case(to: Ptr, source: Ptr, low: int, high: int) -> None:
 
 def trailing_zeros(bits: int) -> int:
     """64 for 0, as is `leading_zeros`."""
-    raise NotImplementedError
 
 
-def leading_zeros(bits: int) -> int:
-    raise NotImplementedError
+def leading_zeros(bits: int) -> int: ...
 
 
-def count_ones(bits: int) -> int:
-    raise NotImplementedError
+def count_ones(bits: int) -> int: ...
 
 
-def swap_bytes(bits: int) -> int:
-    raise NotImplementedError
+def swap_bytes(bits: int) -> int: ...
 
 
 def shift_right(bits: int, count: int) -> int:
     """Shifts zeros in. As for `<<` and `>>`, `count` must be from 0 to 63."""
-    raise NotImplementedError
 
 
 def below(one: int, other: int) -> bool:
     """`<` without signs."""
-    raise NotImplementedError
 
 
 def choose(condition: bool, yes: T, no: T) -> T:
     """A conditional number or pointer, without a branch."""
-    raise NotImplementedError
 
 
 def mix(one: int, other: int) -> int:
     """The two halves of the 128-bit product, xored."""
-    raise NotImplementedError
 
 
-def add_overflows(one: int, other: int) -> bool:
-    raise NotImplementedError
+def add_overflows(one: int, other: int) -> bool: ...
 
 
-def multiply_overflows(one: int, other: int) -> bool:
-    raise NotImplementedError
+def multiply_overflows(one: int, other: int) -> bool: ...
 
 
-def to_float(number: int) -> float:
-    raise NotImplementedError
+def to_float(number: int) -> float: ...
 
 
 def to_int(number: float) -> int:
     """Towards zero. `number` must be within range."""
-    raise NotImplementedError
 
 
-def float_bits(number: float) -> int:
-    raise NotImplementedError
+def float_bits(number: float) -> int: ...
 
 
-def bits_float(bits: int) -> float:
-    raise NotImplementedError
+def bits_float(bits: int) -> float: ...
 
 
 def float_operation(name: str, number: float) -> float:
     """One that IEEE defines exactly: fabs, floor, ceil, roundeven or sqrt."""
-    raise NotImplementedError

@@ -1,8 +1,10 @@
 """Bytes: making room for them, copying, comparing and searching."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from mapfold.compiler.runtime.core.machine import (
+    Native,
     Ptr,
     at_compile_time,
     bail,
@@ -22,6 +24,9 @@ from mapfold.compiler.runtime.core.machine import (
 from mapfold.compiler.runtime.core.state import local, shared
 
 INTS_WRAP = True
+LOW_HALF = 0xFFFFFFFF
+#: Odd numbers with well-mixed bits, for hashing.
+SALT, PEPPER = 0x9E3779B97F4A7C15, 0xD1B54A32D192ED03
 
 
 def reserve(size: int) -> Ptr:
@@ -132,6 +137,22 @@ def compare(one: Ptr, one_size: int, other: Ptr, other_size: int) -> int:
     if offset < size:
         return load(one + offset) - load(other + offset)
     return one_size - other_size
+
+
+class Comparable(Native):
+    """A subclass has `_order(other)`, which gives what `compare` does."""
+
+    def __lt__(self: Any, other: Any) -> Any:
+        return self._order(other) < 0
+
+    def __le__(self: Any, other: Any) -> Any:
+        return self._order(other) <= 0
+
+    def __gt__(self: Any, other: Any) -> Any:
+        return self._order(other) > 0
+
+    def __ge__(self: Any, other: Any) -> Any:
+        return self._order(other) >= 0
 
 
 def find_byte(at: Ptr, end: Ptr, byte: int) -> Ptr:

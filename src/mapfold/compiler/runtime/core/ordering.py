@@ -18,7 +18,7 @@ def sort_list(items: List, ranks: List, descending: bool) -> List:
     count, width = items.length, width_of(items.element)
     result = List(allocate(count * width), count, count, items.element)
     numeric = isinstance(ranks.item(0), int | float)
-    # Comparing lists may use the arena. Otherwise it need not keep this once we return.
+    # Comparing other ranks may allocate, which would overwrite room that is only reserved.
     order = reserve(ITEM * count + room_to_sort(count)) if numeric else allocate(2 * ITEM * count)
     for at in up_to(count):
         rank = _word(ranks.item(at)) ^ choose(descending, -1, 0) if numeric else 0

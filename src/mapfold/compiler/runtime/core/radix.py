@@ -49,7 +49,7 @@ def sort_items(items: Ptr, count: int, work: Ptr, deepen: Any) -> None:
     if deepen is not None:
         top = _push(top, items, items + ITEM * count, 1)
     top = _push(top, items, items + ITEM * count, 0)
-    # A range with depth 0 is to be sorted. Beneath it waits the search for its ties.
+    # On this stack, depth 0 means sort the range, and any other means look for ties in it.
     while top > bottom:
         top -= _RANGE
         start, end, depth = get(top, Ptr), get(top + 8, Ptr), top[2]
@@ -79,7 +79,7 @@ def _push_ties(top: Ptr, start: Ptr, end: Ptr, depth: int, deepen: Any) -> Ptr:
 
 
 def _push(top: Ptr, start: Ptr, end: Ptr, depth: int) -> Ptr:
-    """Ranges that are sorted by being so short are written but not kept, which saves a branch."""
+    """A range of under two items needs no sort. It is written but not kept, to save a branch."""
     top[0], top[1], top[2] = start, end, depth
     return top + _RANGE * (end - start > ITEM)
 

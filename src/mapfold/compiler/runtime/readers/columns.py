@@ -24,7 +24,7 @@ _WORDS = 40
 class Column(NamedTuple):
     number: int
     kind: str
-    #: Whether the first batch had any. If not, a null bails out, and None spoils no fold.
+    #: Whether the first batch had any. If not, a null bails out, and the job is compiled for none.
     has_nulls: bool
     #: For what is stored as an int: its bytes, and any function that gives its value.
     size: int

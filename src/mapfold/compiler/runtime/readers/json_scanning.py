@@ -70,7 +70,7 @@ def _marks_from(at: Ptr) -> tuple[Ptr, int]:
 def _first_mark(quote: Ptr, base: Ptr, marks: int) -> tuple[Ptr, Ptr, int]:
     """The first after an opening quote; and the `marks` from `base` that are left after it.
 
-    Taking them in turn, no string has to wait for the end of the one before to be known.
+    Strings share one mask, so the processor can find the end of several at once.
     """
     ahead = marks & marks - 1
     if rare(ahead == 0) or rare(base + trailing_zeros(marks) != quote):

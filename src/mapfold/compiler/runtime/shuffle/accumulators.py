@@ -26,20 +26,22 @@ from mapfold.compiler.runtime.core.machine import (
     rare,
     to_float,
 )
-from mapfold.compiler.runtime.core.memory import compare, copy, copy_exactly, least, reserve_side
+from mapfold.compiler.runtime.core.memory import (
+    LOW_HALF,
+    compare,
+    copy,
+    copy_exactly,
+    least,
+    reserve_side,
+)
 from mapfold.compiler.runtime.core.state import local, shared
 from mapfold.folds import SKIP
 
 INTS_WRAP = True
-LOW_HALF = 0xFFFFFFFF
 
 
 class Count(NamedTuple):
-    """One word."""
-
-    @property
-    def words(self) -> int:
-        return 1
+    words: int = 1
 
     def fill(self, at: Ptr, operand: Any) -> None:
         at[0] = operand is not SKIP
@@ -53,10 +55,7 @@ class Count(NamedTuple):
 
 class IntSum(NamedTuple):
     start: Any
-
-    @property
-    def words(self) -> int:
-        return 1
+    words: int = 1
 
     def fill(self, at: Ptr, operand: Any) -> None:
         if not (operand is SKIP or isinstance(operand, int | float)):
@@ -76,12 +75,9 @@ class FloatSum(NamedTuple):
 
     start: Any
     mixed: bool
-    #: If not, the reducer needs the addends, and only Python has a form for them.
+    #: If not, the reducer needs the addends themselves, so its kernel bails out on floats.
     rounds: bool
-
-    @property
-    def words(self) -> int:
-        return 4 if self.mixed else 2
+    words: int
 
     def fill(self, at: Ptr, operand: Any) -> None:
         if not (operand is SKIP or isinstance(operand, int | float)):
@@ -98,11 +94,9 @@ class FloatSum(NamedTuple):
             return None
         if not self.mixed:
             return high, low
-        return (
-            None
-            if add_overflows(one[2], other[2])
-            else (high, low, one[2] + other[2], one[3] | other[3])
-        )
+        if add_overflows(one[2], other[2]):
+            return None
+        return high, low, one[2] + other[2], one[3] | other[3]
 
     def result(self, at: Ptr) -> Any:
         if self.mixed and not at[3]:
@@ -126,10 +120,7 @@ class Best(NamedTuple):
     largest: bool
     codec: Codec
     optional: bool
-
-    @property
-    def words(self) -> int:
-        return 1 + self.optional
+    words: int
 
     def fill(self, at: Ptr, operand: Any) -> None:
         _expect(operand, self.codec)

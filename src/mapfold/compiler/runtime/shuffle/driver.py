@@ -36,7 +36,7 @@ INTS_WRAP = True
 HOLD = 24
 #: Entries drained at once: enough for the prefetches of the first to have arrived.
 _BATCH = 96
-#: Where there is nothing to fetch, a batch is as many bytes as leave room in the nearest cache.
+#: In bytes. A small table needs no prefetches, so its batches need only stay in the L1 cache.
 _LONG_BATCH = 8 << 10
 
 

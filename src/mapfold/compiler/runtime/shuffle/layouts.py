@@ -29,11 +29,16 @@ from mapfold.compiler.runtime.core.machine import (
     store,
     width_of,
 )
-from mapfold.compiler.runtime.core.memory import allocate, copy, copy_exactly, reserve_side
+from mapfold.compiler.runtime.core.memory import (
+    LOW_HALF,
+    allocate,
+    copy,
+    copy_exactly,
+    reserve_side,
+)
 from mapfold.compiler.runtime.core.state import local, shared
 from mapfold.compiler.runtime.shuffle import table
 from mapfold.compiler.runtime.shuffle.accumulators import (
-    LOW_HALF,
     Pick,
     join_all,
     join_picks,

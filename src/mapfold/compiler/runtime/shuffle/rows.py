@@ -1,4 +1,8 @@
-"""Sorted rows: made from the table, merged from runs, and read for the reducer."""
+"""Sorted rows: made from the table, merged from runs, and read for the reducer.
+
+Slots are radix-sorted by the first 7 bytes of their keys, and ties by the next 7, and so on. Runs
+are merged through a tournament tree, which keeps equal keys in the order of their runs.
+"""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -114,6 +118,7 @@ def _gather(to: Ptr, slot: Ptr, end: Ptr, layout: Any, reducers: int) -> Ptr:
 
 
 def _deepen(item: Ptr, end: Ptr, depth: int) -> bool:
+    """Give tied items the next bytes of their keys to sort by. False if there are none."""
     if item[0] & 0xFF <= _STRIDE:
         return False
     while item < end:

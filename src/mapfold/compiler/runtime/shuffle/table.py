@@ -3,6 +3,9 @@
 A key of up to 15 bytes lies in those words, with its size plus one in the last byte. A longer one
 has its address in the first, and in the second the sign bit, 39 bits of hash and its size. An
 empty slot has 0 there.
+
+A slot that can take no more, as when a sum would overflow, is *closed*: it is copied aside, and
+starts again. Its key then has two rows in the run, which the merge or Python joins.
 """
 
 from typing import Any
@@ -26,7 +29,7 @@ from mapfold.compiler.runtime.core.machine import (
     rare,
     shift_right,
 )
-from mapfold.compiler.runtime.core.memory import copy, reserve_side, same
+from mapfold.compiler.runtime.core.memory import PEPPER, SALT, copy, reserve_side, same
 from mapfold.compiler.runtime.core.state import local, shared
 
 INTS_WRAP = True
@@ -35,7 +38,6 @@ LONGEST_KEY = (1 << 24) - 1
 
 #: For each size, which bytes are the key's, and then its last byte.
 _SHORT_KEYS = b"".join((b"\xff" * size).ljust(15, b"\0") + bytes([size + 1]) for size in range(16))
-_SALT, _PEPPER = 0x9E3779B97F4A7C15, 0xD1B54A32D192ED03
 #: A table with this shift or less is too big for the cache.
 _LARGE = 64 - 16
 _LARGE_HEAP = 1 << 19
@@ -77,11 +79,11 @@ def _keep_long(to: Ptr, at: Ptr, size: int) -> int:
     """Copy the key, and return its second word."""
     hashed, done = size, 0
     while done < size - 16:
-        hashed = mix(load(at + done, 8) ^ _SALT, load(at + done + 8, 8) ^ _PEPPER ^ hashed) + hashed
+        hashed = mix(load(at + done, 8) ^ SALT, load(at + done + 8, 8) ^ PEPPER ^ hashed) + hashed
         move(to + done, at + done, 16)
         done += 16
     last = at + size - 16
-    hashed = mix(last[0] ^ _SALT, last[1] ^ _PEPPER ^ hashed) + hashed
+    hashed = mix(last[0] ^ SALT, last[1] ^ PEPPER ^ hashed) + hashed
     move(to + size - 16, last, 16)
     return SIGN | hashed << 24 | size
 
@@ -94,7 +96,7 @@ def key_of(slot: Ptr) -> tuple[Ptr, int]:
 
 def home(first: int, second: int, width: int) -> Ptr:
     """By the top bits of the hash, so that a table that grows is filled from front to back."""
-    hashed = mix(choose(second < 0, 0, first) ^ _SALT, second ^ _PEPPER)
+    hashed = mix(choose(second < 0, 0, first) ^ SALT, second ^ PEPPER)
     return shared.slots + shift_right(hashed, shared.shift) * width
 
 
@@ -103,7 +105,7 @@ def _following(slot: Ptr, width: int) -> Ptr:
 
 
 def fetch_long_keys(entry: Ptr, end: Ptr, width: int) -> None:
-    """By now their slots have arrived, and say where the keys to compare them with lie."""
+    """Prefetch the long keys in these entries' slots. Staging has prefetched the slots."""
     if shared.heap_top - shared.heap > _LARGE_HEAP:
         while entry < end:
             slot = home(entry[0], entry[1], width)

@@ -21,6 +21,7 @@ from mapfold.compiler.runtime.core.machine import (
     trailing_zeros,
 )
 from mapfold.compiler.runtime.core.memory import in_lanes
+from mapfold.compiler.runtime.text.unicode import decoded
 from mapfold.system.memory import Buffer
 
 INTS_WRAP = True
@@ -36,19 +37,6 @@ def _entries(ask: Callable[[str], Any], width: int) -> Buffer:
     return Memo(width * _CODE_POINTS)
 
 
-def _decoded(at: Ptr) -> tuple[int, int]:
-    """A code point and its size."""
-    word = load(at, 4)
-    if not word & 0x80:
-        return word & 0x7F, 1
-    if not word & 0x20:
-        return (word & 0x1F) << 6 | word >> 8 & 0x3F, 2
-    point = (word & 0x0F) << 12 | word >> 2 & 0xFC0 | word >> 16 & 0x3F
-    if not word & 0x10:
-        return point, 3
-    return point << 6 | word >> 24 & 0x3F, 4
-
-
 def _answer(ask: Ptr, at: Ptr, size: int) -> Ptr:
     """A new reference. `ask` is written in C, and takes any character."""
     character = c_call(Ptr, "PyUnicode_FromStringAndSize", at, size)
@@ -58,7 +46,7 @@ def _answer(ask: Ptr, at: Ptr, size: int) -> Ptr:
 
 
 def _holds(entries: Ptr, ask: Ptr, at: Ptr) -> tuple[bool, int]:
-    point, size = _decoded(at)
+    point, size = decoded(at)
     if rare(load(entries + point) == _UNKNOWN):
         answer = _answer(ask, at, size)
         store(entries + point, _NO + (c_call(int, "PyObject_IsTrue", answer) & 1))
@@ -118,7 +106,7 @@ def _recase(entries: Ptr, method: Ptr, to: Ptr, at: Ptr, end: Ptr) -> bool:
         while leads:
             offset = trailing_zeros(leads)
             leads &= leads - 1
-            point, size = _decoded(at + offset)
+            point, size = decoded(at + offset)
             entry = entries + 4 * point
             if rare(load(entry) <= _NO) and not _learn_case(entry, method, at + offset, size):
                 return False

@@ -70,7 +70,7 @@ def split_fields(text: Any, wanted: Any, counted: bool, sep: Any = None, limit: 
     if sep is None:
         spaces = space_mask(text.at, valid, text.ascii)[0] & valid
         if not spaces and text.size:
-            # In a file of single words, what follows need not wait for the vector.
+            # For a line of one word, a predicted branch spares the job a wait for the masks.
             whole: Any = ()
             for _ in wanted:
                 whole += (text,)

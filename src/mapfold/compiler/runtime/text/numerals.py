@@ -202,6 +202,17 @@ def write_int(to: Ptr, number: int) -> Ptr:
     return to
 
 
+def write_fixed(to: Ptr, number: float, digits: float, decimals: int) -> Ptr:
+    """The sign of `number`, then the whole number `digits` with a point before its `decimals`."""
+    store(to, _MINUS)
+    unit = to_int(power_of_ten(decimals))
+    end = point = write_int(to + (float_bits(number) < 0), to_int(digits) // unit)
+    if decimals:
+        end = write_int(point, to_int(digits) % unit + unit)
+        store(point, _POINT)
+    return end
+
+
 @outline
 def write_float(to: Ptr, number: float) -> Ptr:
     """As `repr`. Up to 15 digits that read back as `number` can only be its shortest spelling."""
@@ -210,12 +221,7 @@ def write_float(to: Ptr, number: float) -> Ptr:
     while (size >= 1e-4 or size == 0.0) and size * power_of_ten(decimals) < 1e15:
         digits = float_operation("roundeven", size * power_of_ten(decimals))
         if digits / power_of_ten(decimals) == size:
-            store(to, _MINUS)
-            unit = to_int(power_of_ten(decimals))
-            point = write_int(to + (float_bits(number) < 0), to_int(digits) // unit)
-            end = write_int(point, to_int(digits) % unit + unit)
-            store(point, _POINT)
-            return end
+            return write_fixed(to, number, digits, decimals)
         decimals += 1
     text = at = c_call(Ptr, "PyOS_double_to_string", number, ord("r"), 0, 2, None)  # ADD_DOT_0
     while load(at):

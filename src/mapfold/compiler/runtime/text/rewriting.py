@@ -5,23 +5,21 @@ from typing import Any
 from mapfold.compiler.runtime.core.machine import (
     Ptr,
     data,
-    float_bits,
     float_operation,
     load,
     outline,
     store,
-    to_int,
 )
 from mapfold.compiler.runtime.core.memory import allocate, copy, index, reserve
 from mapfold.compiler.runtime.core.state import local
-from mapfold.compiler.runtime.text.numerals import NUMERAL_ROOM, power_of_ten, write_int
+from mapfold.compiler.runtime.text.numerals import NUMERAL_ROOM, power_of_ten, write_fixed
 from mapfold.compiler.runtime.text.strings import Str
 
 INTS_WRAP = True
 #: In a table for `translated`. No UTF-8 has this byte.
 DROP = 0xFF
 
-_MINUS, _PLUS, _POINT, _ZERO = b"-+.0"
+_MINUS, _PLUS, _ZERO = b"-+0"
 
 
 def translated(text: Str, table: bytes) -> Str:
@@ -41,7 +39,7 @@ def _translate(to: Ptr, at: Ptr, end: Ptr, table: Ptr) -> Ptr:
 
 
 def has_line_break(text: Str) -> bool:
-    """True also for a few characters that are not."""
+    """Errs towards True: a few other characters count too."""
     at = text.at
     while at < text.end:
         byte = load(at)
@@ -88,11 +86,6 @@ def with_decimals(number: float, decimals: int) -> Str | None:
     digits = _scaled(float_operation("fabs", number), decimals)
     if digits is None:
         return None
-    start, unit = reserve(2 * NUMERAL_ROOM), to_int(power_of_ten(decimals))
-    store(start, _MINUS)
-    end = point = write_int(start + (float_bits(number) < 0), to_int(digits) // unit)
-    if decimals:
-        end = write_int(point, to_int(digits) % unit + unit)
-        store(point, _POINT)
-    local.arena = end
+    start = reserve(2 * NUMERAL_ROOM)
+    local.arena = end = write_fixed(start, number, digits, decimals)
     return Str(start, end - start, True)

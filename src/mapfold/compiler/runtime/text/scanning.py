@@ -25,7 +25,7 @@ INTS_WRAP = True
 _LF = ord("\n")
 #: Python 3.14 changed this.
 _EMPTY_HAS_NO_BOUNDARY = re.match(r"\B", "") is not None
-#: The places of a pattern depend on each other, and narrower vectors give their answer sooner.
+#: Each step of a match waits for the one before, and a narrower vector has a shorter latency.
 _WIDTH = 32
 
 

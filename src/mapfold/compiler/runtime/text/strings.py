@@ -7,7 +7,6 @@ from typing import Any
 from mapfold.compiler.runtime.core.lists import List, bound, collect, position
 from mapfold.compiler.runtime.core.machine import (
     Hint,
-    Native,
     Ptr,
     at_compile_time,
     bail,
@@ -27,6 +26,7 @@ from mapfold.compiler.runtime.core.machine import (
     unsupported,
 )
 from mapfold.compiler.runtime.core.memory import (
+    Comparable,
     allocate,
     compare,
     copy,
@@ -62,7 +62,7 @@ def _ascii_ranges(characters: str) -> tuple[tuple[int, int], ...]:
     return tuple(ranges)
 
 
-class Str(Native):
+class Str(Comparable):
     stands_for = str
     at: Ptr
     size: int
@@ -93,18 +93,6 @@ class Str(Native):
 
     def _order(self, other: "Str") -> int:
         return compare(self.at, self.size, other.at, other.size)
-
-    def __lt__(self, other: "Str") -> bool:
-        return self._order(other) < 0
-
-    def __le__(self, other: "Str") -> bool:
-        return self._order(other) <= 0
-
-    def __gt__(self, other: "Str") -> bool:
-        return self._order(other) > 0
-
-    def __ge__(self, other: "Str") -> bool:
-        return self._order(other) >= 0
 
     def __contains__(self, other: "Str") -> bool:
         return find(self.at, self.end, other.at, other.size) + other.size <= self.end
@@ -233,7 +221,7 @@ class Str(Native):
         return self.part(self.at, self.end - suffix.size * self.endswith(suffix))
 
     def _within(self, needle: "Str", start: int | None, stop: int | None) -> "Str":
-        # Whether "" is found past the end is a rule of its own.
+        # CPython does not find "" past the end, though the slice from there is "".
         if start is not None and needle.size == 0:
             bail()
         return self.sliced(start, stop, None)

@@ -58,16 +58,22 @@ def start_before(end: Ptr) -> Ptr:
     return at
 
 
+def decoded(at: Ptr) -> tuple[int, int]:
+    """A code point and its size."""
+    word = load(at, 4)
+    if not word & 0x80:
+        return word & 0x7F, 1
+    if not word & 0x20:
+        return (word & 0x1F) << 6 | word >> 8 & 0x3F, 2
+    point = (word & 0x0F) << 12 | word >> 2 & 0xFC0 | word >> 16 & 0x3F
+    if not word & 0x10:
+        return point, 3
+    return point << 6 | word >> 24 & 0x3F, 4
+
+
 @outline
 def code_point(at: Ptr) -> int:
-    size, point = size_at(at), load(at)
-    if size > 1:
-        point &= 0x7F >> size
-    while size > 1:
-        at += 1
-        size -= 1
-        point = point << 6 | load(at) & 0x3F
-    return point
+    return decoded(at)[0]
 
 
 def is_ascii_space(byte: int) -> bool:
