@@ -87,5 +87,5 @@ def test_a_date_that_python_lacks_fails_in_both_tiers():
     pq.write_table(pa.table({"day": days}), "rows.parquet")
     job = mapfold.Job(lambda row: [(row["day"] > dt.date.min, 1)])
     for compile in (True, False):
-        with pytest.raises(mapfold.JobError, match="cannot be read as Parquet"):
+        with pytest.raises(mapfold.JobError, match="Python cannot hold"):
             job.run("rows.parquet", compile_above=0, compile=compile)
