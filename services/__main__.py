@@ -9,6 +9,7 @@ import shlex
 import sys
 import time
 
+from services.connect import Connect
 from services.daemon import ServiceError
 from services.hadoop import Hadoop
 from services.mongodb import MongoDB
@@ -16,7 +17,7 @@ from services.s3 import S3
 from services.service import Service
 from services.spark import Spark
 
-SERVICES = {service.name: service for service in (MongoDB, Hadoop, Spark, S3)}
+SERVICES = {service.name: service for service in (MongoDB, Hadoop, Spark, Connect, S3)}
 
 
 def install(service: Service) -> None:

@@ -21,7 +21,7 @@ appender.stderr.layout.pattern = %d{HH:mm:ss} %p %c{1}: %m%n%ex
 """
 
 
-def _home() -> Path:
+def home() -> Path:
     return Path(str(distribution("pyspark").locate_file("pyspark")))
 
 
@@ -45,7 +45,7 @@ def write_client_conf() -> None:
         "spark.executorEnv.SPARK_LOCAL_IP": HOST,
         "spark.locality.wait": "0s",
         # The nodes share this disk, so no submission has to upload the jars.
-        "spark.yarn.jars": f"local:{_home()}/jars/*",
+        "spark.yarn.jars": f"local:{home()}/jars/*",
         "spark.yarn.am.extraJavaOptions": QUICK_JVM,
         "spark.yarn.appMasterEnv.SPARK_LOCAL_IP": HOST,
         "spark.yarn.report.interval": "100ms",
@@ -114,12 +114,12 @@ class Spark(Service):
 
     def _command(self, main: str, *options: str) -> list[str | Path]:
         main = f"org.apache.spark.deploy.{main}"
-        return [_home() / "bin/spark-class", main, "--host", HOST, *options]
+        return [home() / "bin/spark-class", main, "--host", HOST, *options]
 
     def _daemon_env(self) -> dict[str, str]:
         return {
             **client_env(),
-            "SPARK_HOME": str(_home()),
+            "SPARK_HOME": str(home()),
             "SPARK_LOCAL_DIRS": str(self.directory() / "scratch"),
             "SPARK_DAEMON_MEMORY": "256m",
             "SPARK_DAEMON_JAVA_OPTS": f"{QUICK_JVM} -Dspark.master.rest.enabled=false",

@@ -10,6 +10,7 @@ from typing import TypeVar
 
 import pytest
 
+from services.connect import Connect
 from services.hadoop import Hadoop
 from services.mongodb import MongoDB
 from services.s3 import S3
@@ -42,6 +43,11 @@ def hadoop() -> Hadoop:
 @pytest.fixture(scope="session")
 def spark() -> Spark:
     return _running(Spark)
+
+
+@pytest.fixture(scope="session")
+def connect() -> Connect:
+    return _running(Connect)
 
 
 @pytest.fixture(scope="session")

@@ -76,8 +76,9 @@ class Cluster:
 
 @pytest.fixture(scope="module")
 def cluster(request, tmp_path_factory):
-    """Parameters: `hadoop`; `spark-yarn`; `spark`, which is standalone and shares no storage."""
-    service = request.getfixturevalue("spark" if request.param == "spark" else "hadoop")
+    """Parameters: `hadoop` and `spark-yarn`; `spark` and `spark-connect`, which lack staging."""
+    names = {"spark": "spark", "spark-connect": "connect"}
+    service = request.getfixturevalue(names.get(request.param, "hadoop"))
     home = str(tmp_path_factory.mktemp("home"))
     cluster = Cluster(
         request.param, service.env | {"PYTHONHASHSEED": "random", "MAPFOLD_HOME": home}
@@ -88,6 +89,8 @@ def cluster(request, tmp_path_factory):
     conf = {"spark.master": "yarn", "spark.executor.instances": "2"}
     if request.param == "spark":
         conf = {"spark.master": service.url, "spark.hadoop.fs.defaultFS": "file:///"}
+    if request.param == "spark-connect":
+        conf = {"spark.remote": service.url}
     command = [
         sys.executable,
         "-P",

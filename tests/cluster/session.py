@@ -12,6 +12,7 @@ import traceback
 from contextlib import redirect_stderr, redirect_stdout
 
 from pyspark import SparkConf, SparkContext
+from pyspark.sql import SparkSession
 
 from mapfold.cli.main import main
 
@@ -25,7 +26,13 @@ def run_script(path):
     return 0
 
 
-with SparkContext(conf=SparkConf().setAll(json.loads(sys.argv[1]))):
+def start(conf):
+    if url := dict(conf).get("spark.remote"):
+        return SparkSession.builder.remote(url).getOrCreate()
+    return SparkContext(conf=SparkConf().setAll(conf))
+
+
+with start(json.loads(sys.argv[1])):
     signal.signal(signal.SIGINT, signal.default_int_handler)
     for line in sys.stdin:
         folder, arguments = json.loads(line)

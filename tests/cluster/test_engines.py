@@ -22,6 +22,9 @@ pytestmark = pytest.mark.cluster
 
 JOBS = Path(__file__).with_name("jobs")
 everywhere = pytest.mark.parametrize("cluster", ["hadoop", "spark", "spark-yarn"], indirect=True)
+with_connect = pytest.mark.parametrize(
+    "cluster", ["hadoop", "spark", "spark-connect"], indirect=True
+)
 on_both = pytest.mark.parametrize("cluster", ["hadoop", "spark"], indirect=True)
 
 
@@ -97,7 +100,7 @@ def test_output_and_counters_are_those_of_the_local_engine(cluster, case, cli, w
     assert case is join or re.search(r"(?m)^(step 1 )?compiled$", done.stderr)
 
 
-@on_both
+@with_connect
 def test_modules_side_files_logs_and_bad_records_travel(cluster, cli, write):
     write("lists/stop.txt", "the\n")
     write("code/lazy_sibling/__init__.py", "from sibling_of_sibling import Pair")
@@ -191,7 +194,7 @@ def test_a_map_only_job_from_webhdfs_to_s3_keeps_input_order(
     output.delete()
 
 
-@on_both
+@with_connect
 def test_a_step_that_cannot_fold_runs_again(cluster, write):
     job = write(
         "money.py",
@@ -211,7 +214,7 @@ def test_a_step_that_cannot_fold_runs_again(cluster, write):
     assert "again without folding" in done.stderr
 
 
-@on_both
+@with_connect
 def test_an_error_shows_the_users_traceback_and_is_not_retried(cluster, write, tmp_path):
     job = write(
         "broken.py",
@@ -262,7 +265,7 @@ def gone(process):
         return True
 
 
-@on_both
+@with_connect
 def test_interrupting_kills_the_clusters_job(cluster, write, tmp_path, request):
     write("in", text(range(40_000)))
     cluster.start("run", JOBS / "stalling.py", "in", "-o", "out", "-D", f"marks={tmp_path}")
@@ -336,7 +339,7 @@ def test_a_job_from_a_script_or_notebook_travels_by_value(cluster, write):
     assert cluster.finish().stdout == "[(20, 'be'), (10, 'else'), (10, 'not'), (20, 'to')]\n"
 
 
-@on_both
+@with_connect
 def test_a_packed_environment_stands_in_for_the_nodes_own(cluster, write, environment):
     job = write(
         "packed.py",
@@ -349,7 +352,7 @@ def test_a_packed_environment_stands_in_for_the_nodes_own(cluster, write, enviro
     assert cluster.run(job, write("in", "a\n"), "--environment", environment).stdout == "packed\n"
 
 
-@on_both
+@with_connect
 def test_a_node_without_the_right_python_says_so(cluster, write):
     done = cluster.run(
         "wordcount", write("in", "a\n"), "--python", "python0.1", "--attempts", 1, status=1

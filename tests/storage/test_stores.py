@@ -9,6 +9,7 @@ import pytest
 from hdfs_native import Client
 
 from mapfold.model.errors import TransientError, UsageError
+from mapfold.storage.hdfs import Hdfs
 from mapfold.storage.paths import remote_path
 from mapfold.storage.ranged import RangedFile
 from services.net import free_port
@@ -147,3 +148,20 @@ def test_a_scan_makes_few_requests_and_a_peek_reads_little():
         pass
     assert len(requests) < 16
     assert sum(requests) == 63 << 20
+
+
+@pytest.mark.parametrize(
+    ("site", "attempts"),
+    [
+        ({}, "3"),
+        ({"dfs.client.failover.max.attempts": "15"}, "15"),
+        ({"dfs.ha.namenodes.ns": "a"}, None),
+    ],
+)
+def test_failover_is_the_sites_to_decide(site, attempts, write, tmp_path, monkeypatch):
+    each = "<property><name>{}</name><value>{}</value></property>"
+    properties = "".join(each.format(*item) for item in site.items())
+    write("hdfs-site.xml", f"<configuration>{properties}</configuration>")
+    monkeypatch.setenv("HADOOP_CONF_DIR", str(tmp_path))
+    monkeypatch.setattr("mapfold.storage.hdfs.Client", lambda url, settings: settings)
+    assert Hdfs("hdfs", "ns", {})._client.get("dfs.client.failover.max.attempts") == attempts

@@ -14,7 +14,7 @@ from mapfold.sources.base import Source, Split
 ENGINES = {
     "local": "mapfold.engines.local.engine:LocalEngine",
     "hadoop": "mapfold.engines.hadoop.engine:HadoopEngine",
-    "spark": "mapfold.engines.spark.engine:SparkEngine",
+    "spark": "mapfold.engines.spark.engine:spark_engine",
 }
 
 

@@ -27,6 +27,8 @@ _LARGEST_TASK = 512 * MB
 _COST_OF_A_SPLIT = 4 * KB
 #: Splits are cut finer than tasks, so that tasks come out even.
 _SPLITS_PER_TASK = 16
+#: The driver opens each file that it cuts, so beyond this many a split is half a task.
+_ENOUGH_SPLITS = 512
 
 #: Divides a step's splits between its map tasks in a way of its own.
 Arrange: TypeAlias = Callable[[int, list[Split]], list[list[Split]]]
@@ -116,7 +118,8 @@ def divide(
         raise UsageError(f"--split-size is too small: it would make over {MAX_SPLITS:,} splits")
     waves = -(-total // (slots * _LARGEST_TASK))
     count = max(min(slots * waves, total // _SMALLEST_TASK), 1)
-    size = split_size or (total // (count * _SPLITS_PER_TASK) if count > 1 else total) + 1
+    pieces = max(min(count * _SPLITS_PER_TASK, _ENOUGH_SPLITS), 2 * count) if count > 1 else 1
+    size = split_size or total // pieces + 1
     size = size if split_size and uncut < WHOLE else max(size, uncut)
     splits = [split for source in sources for split in source.splits(size)]
     costs = [split.size + (0 if split_size else _COST_OF_A_SPLIT) for split in splits]

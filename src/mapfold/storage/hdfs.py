@@ -9,11 +9,11 @@ from typing import Any, BinaryIO
 
 from hdfs_native import Client, WriteOptions
 
-from mapfold.storage.hdfs_settings import new_files
+from mapfold.storage.hdfs_settings import default_storage, new_files, site_settings
 from mapfold.storage.store import Entry, Fetch
 
 # The library's 15 attempts take over two minutes to say that a host name was mistyped.
-_DEFAULTS = {"dfs.client.failover.max.attempts": "3"}
+_FOR_ONE_NAMENODE = {"dfs.client.failover.max.attempts": "3"}
 _CHUNK = 1 << 20
 #: Seconds between looks at a file that is being appended to.
 _PAUSES = (0, 0.1, 0.2, 0.4, 0.8, 1.6)
@@ -68,14 +68,18 @@ class Hdfs:
     def __init__(self, scheme: str, authority: str, properties: Mapping[str, str]) -> None:
         url = f"{scheme}://{authority}"
         self._properties = properties
+        settings = {**site_settings(), **properties}
+        name = authority or default_storage(properties).partition("://")[2].rstrip("/")
+        if scheme == "hdfs" and f"dfs.ha.namenodes.{name}" not in settings:
+            settings = _FOR_ONE_NAMENODE | settings
         with _as_os_error():
             try:
-                self._client = Client(url if authority else None, {**_DEFAULTS, **properties})
+                self._client = Client(url if authority else None, settings)
             except RuntimeError as error:
                 if "No NameNode hosts" not in str(error):
                     raise
                 # With no port, the name is no nameservice, so it is a host on the usual port.
-                self._client = Client(f"{url}:8020", {**_DEFAULTS, **properties})
+                self._client = Client(f"{url}:8020", settings)
 
     def stat(self, path: str) -> Entry:
         with _as_os_error():

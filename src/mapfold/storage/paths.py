@@ -57,7 +57,9 @@ def remote_path(url: str, properties: Mapping[str, str]) -> "RemotePath":
         )
     if not authority and _kind(scheme) in ("s3", "webhdfs", "sftp"):
         raise UsageError(f"{url} names no host or bucket")
-    kept = sorted(item for item in properties.items() if item[0].startswith(("fs.", "dfs.")))
+    # Spark's users write Hadoop's properties with a prefix.
+    named = {name.removeprefix("spark.hadoop."): value for name, value in properties.items()}
+    kept = sorted(item for item in named.items() if item[0].startswith(("fs.", "dfs.")))
     return RemotePath(scheme, authority, posixpath.normpath("/" + path.lstrip("/")), tuple(kept))
 
 

@@ -2,6 +2,7 @@
 
 import getpass
 import os
+import shutil
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
@@ -10,8 +11,16 @@ from typing import NoReturn
 
 from mapfold.engines.base import Outcome, Site
 from mapfold.engines.cluster.bundle import write_bundle
+from mapfold.engines.cluster.failures import FailureBox
 from mapfold.engines.cluster.inputs import Shared, Stager, Stashed
-from mapfold.engines.cluster.messages import Briefing, Failure, Order, Report, from_line, to_line
+from mapfold.engines.cluster.messages import (
+    Briefing,
+    Failure,
+    Order,
+    Report,
+    from_line,
+    to_line,
+)
 from mapfold.engines.cluster.outputs import Stash, bring_home, upload
 from mapfold.model import counters
 from mapfold.model.errors import JobError, Rerun, TransientError, UsageError
@@ -24,7 +33,9 @@ from mapfold.sinks.encoders import PieceFiles
 from mapfold.sinks.pairs import PairEncoder
 from mapfold.sources.base import Source, Split
 from mapfold.sources.pairs import PairFiles
+from mapfold.storage.hdfs_settings import site_settings
 from mapfold.storage.paths import RemotePath, is_remote, remote_path
+from mapfold.system.folders import unique_path
 from mapfold.system.plugins import scheme_of
 from mapfold.system.processes import uninterrupted
 
@@ -42,9 +53,17 @@ _FORWARDED = (
 class Step:
     """A step that is on the cluster now, as its engine sees it."""
 
-    def __init__(self, site: Site, number: int, orders: Sequence[bytes], reducers: int) -> None:
+    def __init__(
+        self,
+        site: Site,
+        number: int,
+        tasks: Sequence[Sequence[Split]],
+        orders: Sequence[bytes],
+        reducers: int,
+    ) -> None:
         self._emit = site.emit
         self.number = number
+        self.tasks = tasks
         #: One line for each map task.
         self.orders = orders
         self.reducers = reducers
@@ -86,6 +105,8 @@ class Step:
 
 class ClusterEngine(ABC):
     is_one_process = False
+    #: One more try on a node covers a kernel's crash. After that, another node is the better bet.
+    tries_on_a_node = 2
 
     def __init__(self, site: Site) -> None:
         assert site.pack
@@ -122,7 +143,7 @@ class ClusterEngine(ABC):
             to_line(Order(TaskId(plan.number, "map", number), *common, *state, splits))
             for number, splits in enumerate(self._stager.stage(tasks))
         ]
-        step = Step(self.site, plan.number, orders, reducers)
+        step = Step(self.site, plan.number, tasks, orders, reducers)
         step.show("map", 0)
         reports: list[Report] = sorted(map(from_line, self.submit(step)), key=lambda r: r.task)
         expected = [
@@ -150,16 +171,17 @@ class ClusterEngine(ABC):
 
     def make_staging(self, default_storage: str, cleanup: ExitStack) -> None:
         """Under `--staging`, or else in the user's home on `default_storage` if that is remote."""
-        settings = self.site.settings
-        home = f"{default_storage.rstrip('/')}/user/{_user()}/.mapfold"
-        if not (url := settings.staging or (home if is_remote(home) else None)):
-            return
+        if url := self.site.settings.staging or home_on(default_storage):
+            self.staging = self.private_folder(url, cleanup)
+
+    def private_folder(self, url: str, cleanup: ExitStack) -> RemotePath:
+        """A new one under `url`, which lasts as long as the run."""
         if scheme_of(url) is None:
             url = f"file://{os.path.abspath(url)}"
         if not (is_remote(url) or scheme_of(url) == "file"):
             raise UsageError(f"--staging is a shared folder, on HDFS or S3 if not mounted: {url}")
         name = f"run-{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(6).hex()}"
-        staging = remote_path(url, settings.properties) / name
+        staging = remote_path(url, self.site.settings.properties) / name
         try:
             staging.parent.make_folder()
             staging.make_folder(0o700)
@@ -169,15 +191,34 @@ class ClusterEngine(ABC):
                 f"cannot stage in {staging.parent}: {error.strerror}. {advice}"
             ) from None
         cleanup.callback(_discard, staging)
-        self.staging = staging
+        return staging
+
+    def fetch(self, archive: RemotePath | str) -> str:
+        """Its path on this machine, for one that the cluster's own client cannot be sent to."""
+        if isinstance(archive, str):
+            return archive
+        # Each run has its own name for it, since a session keeps every archive that it was given.
+        path = unique_path(self.site.scratch, "environment") + archive.name
+        with archive.open() as file, open(path, "xb") as copy:
+            shutil.copyfileobj(file, copy, MB)
+        return path
+
+    def failure_box(self) -> FailureBox:
+        """Each submission has its own, since a cancelled one's tasks may linger."""
+        return FailureBox(self.staging and self.staging / f"failures-{os.urandom(4).hex()}")
 
     def make_bundle(self, extras: dict[str, bytes]) -> str:
         """Its local path."""
-        variables = {name: os.environ[name] for name in _FORWARDED if name in os.environ}
+        variables = {
+            name: value
+            for name, value in os.environ.items()
+            if name in _FORWARDED or name.startswith(("FSSPEC_", "AZURE_STORAGE_"))
+        }
         # Without Kerberos, containers run as the daemon's user, to whom staging is closed.
         variables["HADOOP_USER_NAME"] = _user()
         path = os.path.join(self.site.scratch, f"mapfold-{os.urandom(8).hex()}.tgz")
-        write_bundle(path, Briefing(self._job, self.memory, self.staging, variables), extras)
+        around = self.staging, variables, site_settings()
+        write_bundle(path, Briefing(self._job, self.memory, self.tries_on_a_node, *around), extras)
         return path
 
     def public_properties(self, exempt: tuple[str, ...] = ()) -> dict[str, str]:
@@ -203,6 +244,11 @@ class ClusterEngine(ABC):
         return totals
 
 
+def home_on(storage: str) -> str | None:
+    """The user's own place for staging there, if it is remote."""
+    return f"{storage.rstrip('/')}/user/{_user()}/.mapfold" if is_remote(storage) else None
+
+
 def _user() -> str:
     return os.environ.get("HADOOP_USER_NAME") or getpass.getuser()
 
@@ -222,6 +268,11 @@ def _environment(archive: str | None, properties: Mapping[str, str]) -> RemotePa
 def _discard(staging: RemotePath) -> None:
     with uninterrupted(), suppress(OSError, TransientError):
         staging.delete()
+
+
+def is_hadoops_own(path: RemotePath) -> bool:
+    """Whether Hadoop's client reaches it with no more jars, and no keys that others could read."""
+    return path.scheme == "file" or path.scheme.endswith(("hdfs", "viewfs"))
 
 
 def hadoop_url(path: RemotePath) -> str:

@@ -18,8 +18,6 @@ from mapfold.tasks.shuffle.runs import Run
 
 #: Names in the bundle.
 BRIEFING, JOB_FOLDER = "briefing", "job"
-#: In the staging folder, where attempts that fail say why.
-FAILURES = "failures"
 
 
 class Briefing(NamedTuple):
@@ -28,9 +26,13 @@ class Briefing(NamedTuple):
     job: Portable
     #: For each task, in bytes.
     memory: int
+    #: How many attempts a node makes before it leaves the task to the cluster.
+    tries: int
     #: A private folder that the driver and all nodes can reach, if there is one.
     staging: RemotePath | None
     variables: Mapping[str, str]
+    #: From the driver's `HADOOP_CONF_DIR`, which an executor may not have.
+    hadoop_site: Mapping[str, str]
 
 
 class Order(NamedTuple):

@@ -14,10 +14,9 @@ from collections.abc import Iterator
 from functools import partial
 from typing import IO, NoReturn
 
-from mapfold.engines.cluster import shuffle
+from mapfold.engines.cluster import failures, shuffle
 from mapfold.engines.cluster.messages import (
     BRIEFING,
-    FAILURES,
     JOB_FOLDER,
     Briefing,
     Chunk,
@@ -34,6 +33,7 @@ from mapfold.model import counters
 from mapfold.model.errors import JobError, MapfoldError, Rerun, TransientError, UsageError
 from mapfold.model.events import Event, Log, Notice, TaskId, Tier
 from mapfold.model.steps import Reason
+from mapfold.storage.hdfs_settings import site_settings
 from mapfold.system import processes
 from mapfold.system.folders import new_scratch, unique_path
 from mapfold.system.pickling import dumps
@@ -42,15 +42,13 @@ from mapfold.tasks.failures import classify
 from mapfold.tasks.mapping import run_map
 from mapfold.tasks.reducing import run_reduce
 
-#: One more try here covers a kernel's crash. After that, another node is the better bet.
-_TRIES_HERE = 2
 #: What job code prints beyond this stays in the cluster's own logs.
 _LOG_SENT_HOME = 16 << 10
 _HEARTBEAT_SECONDS = 5
 
 
-def main(bundle: str, phase: str, failure_file: str | None = None) -> NoReturn:
-    """A failure is described in `failure_file`, or else in the staging folder."""
+def main(bundle: str, phase: str, box: str, failure_file: str = "") -> NoReturn:
+    """A failure is described in the staging folder's `box` and in `failure_file`, if named."""
     processes.die_with(os.getppid())
     # Whatever job code reads or prints must not touch the cluster's pipes.
     incoming, outgoing = open(os.dup(0), "rb"), open(os.dup(1), "wb")  # noqa: SIM115
@@ -61,6 +59,7 @@ def main(bundle: str, phase: str, failure_file: str | None = None) -> NoReturn:
     with open(os.path.join(bundle, BRIEFING), "rb") as file:
         briefing: Briefing = pickle.load(file)
     os.environ.update(briefing.variables)
+    site_settings().update(briefing.hadoop_site)
     scratch = new_scratch()
     node = _Node(briefing, os.path.join(bundle, JOB_FOLDER), scratch.path)
     status = 0
@@ -75,11 +74,8 @@ def main(bundle: str, phase: str, failure_file: str | None = None) -> NoReturn:
         if failure_file:
             with open(failure_file, "wb") as note:
                 note.write(to_line(failure))
-        elif briefing.staging:
-            # Renamed into place, so that the driver never reads half of it.
-            draft = briefing.staging / os.urandom(8).hex()
-            draft.write(to_line(failure))
-            draft.move(briefing.staging / FAILURES / draft.name)
+        if briefing.staging and box:
+            failures.post(failure, briefing.staging, box)
     finally:
         scratch.remove()
     processes.exit_now(status)
@@ -104,7 +100,7 @@ class _Node:
 
     def load(self) -> None:
         site, self._plans = self._briefing.job.load(self._job_folder, self._scratch, self._hear)
-        tries = min(site.settings.attempts, _TRIES_HERE)
+        tries = min(site.settings.attempts, self._briefing.tries)
         self._site = site._replace(settings=site.settings._replace(attempts=tries))
 
     def map(self, incoming: IO[bytes], outgoing: IO[bytes]) -> None:

@@ -10,19 +10,26 @@ import shlex
 import sys
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import NoReturn
 from urllib.parse import quote
 
 from mapfold.engines.cluster.bundle import BOOT
-from mapfold.engines.cluster.engine import ARCHIVES, ClusterEngine, Step, hadoop_url
-from mapfold.engines.cluster.messages import FAILURES, Failure, from_line
+from mapfold.engines.cluster.engine import (
+    ARCHIVES,
+    ClusterEngine,
+    Step,
+    hadoop_url,
+    home_on,
+    is_hadoops_own,
+)
 from mapfold.engines.cluster.outputs import upload
 from mapfold.engines.hadoop.client import Client, Submission
 from mapfold.model.errors import JobError, UsageError
 from mapfold.model.events import Link, Notice, Phase
 from mapfold.model.settings import MB, OPTIONS
-from mapfold.storage.paths import RemotePath
+from mapfold.storage.hdfs_settings import default_storage
+from mapfold.storage.paths import RemotePath, remote_path
 
 #: The names under which containers see the archives.
 _BUNDLE, _ENVIRONMENT = "mapfold-bundle", "mapfold-environment"
@@ -58,21 +65,39 @@ class HadoopEngine(ClusterEngine):
     def connect(self, cleanup: ExitStack) -> None:
         self._client = Client()
         self._properties = self.public_properties()
-        storage = ""
-        if not self.site.settings.staging:
-            storage = self._properties.get("fs.defaultFS") or self._client.setting("fs.defaultFS")
-        self.make_staging(storage, cleanup)
+        self.make_staging("" if self.site.settings.staging else self._default_storage(), cleanup)
         if self.staging is None:
             raise UsageError(
-                f"Hadoop's default file system is {storage}, not HDFS. Point HADOOP_CONF_DIR at "
-                "the cluster's settings, or name a folder that all nodes reach with --staging"
+                "Hadoop's default file system is not HDFS. Point HADOOP_CONF_DIR at the cluster's "
+                "settings, or name a folder that all nodes reach with --staging"
             )
-        self._folder = self.staging
+        self._folder = self._folder_for_hadoop(self.staging, cleanup)
         self._submissions = 0
         bundle = self.make_bundle({"launch.sh": self._launcher()})
         self._archives = [self._archive(bundle, _BUNDLE)]
         if self.environment:
             self._archives.append(self._archive(self.environment, _ENVIRONMENT))
+
+    def _default_storage(self) -> str:
+        """Hadoop's own command knows best, but takes a second to start."""
+        found = default_storage(self._properties)
+        return found if found and "${" not in found else self._client.setting("fs.defaultFS")
+
+    def _folder_for_hadoop(self, staging: RemotePath, cleanup: ExitStack) -> RemotePath:
+        """For the bundle, orders and reports, which Hadoop reads and writes with its own client."""
+        if is_hadoops_own(staging):
+            return staging
+        home = home_on(self._default_storage())
+        if home and is_hadoops_own(remote_path(home, {})):
+            with suppress(UsageError):
+                return self.private_folder(home, cleanup)
+        hidden = self.site.settings.properties.keys() - self._properties.keys()
+        if names := sorted(name for name in hidden if name.startswith("fs.")):
+            raise UsageError(
+                f"to use {staging.parent}, Hadoop would need {names[0]}, and it shows a job's "
+                "properties to every user. Stage on HDFS or in a mounted folder"
+            )
+        return staging
 
     def slots(self) -> int:
         hint = self.site.settings.workers or self._properties.get("mapreduce.job.maps", _SLOTS)
@@ -86,9 +111,7 @@ class HadoopEngine(ClusterEngine):
         orders = self._folder / f"orders-{self._submissions}"
         reports = self._folder / f"reports-{self._submissions}"
         orders.write(b"".join(order + b"\n" for order in step.orders))
-        self._failures: dict[str, Failure] = {}
-        (self._folder / FAILURES).delete()
-        (self._folder / FAILURES).make_folder()
+        self._failures = self.failure_box()
         arguments = self._arguments(step, orders, reports)
         with self._client.streaming(arguments, self.site.scratch) as submission:
             self._follow(step, submission)
@@ -106,8 +129,8 @@ class HadoopEngine(ClusterEngine):
                 if found[3] == "SUCCEEDED":
                     done[phase].add(found[2])
                     step.show(phase, len(done[phase]))
-                elif any(failure.final for failure in self._read_failures()):
-                    step.fail(self._failures.values())
+                elif any(failure.final for failure in self._failures.read()):
+                    step.fail(self._failures.read())
                 else:
                     step.retried(phase)
             elif "Running job: job_local" in line:
@@ -119,7 +142,7 @@ class HadoopEngine(ClusterEngine):
                 self.site.emit(Notice(f"waiting for Hadoop at {found[1]}, which does not answer"))
 
     def _explain(self, step: Step, submission: Submission) -> NoReturn:
-        if failures := self._read_failures():
+        if failures := self._failures.read():
             step.fail(failures)
         problem = f"the Hadoop job failed: {submission.complaint}"
         if (application := submission.application) and "Task failed" in problem:
@@ -130,13 +153,6 @@ class HadoopEngine(ClusterEngine):
                     break
             problem += f"\nFor the tasks' logs, run: yarn logs -applicationId {application}"
         raise JobError(problem)
-
-    def _read_failures(self) -> list[Failure]:
-        for entry in (self._folder / FAILURES).children():
-            if entry.name not in self._failures:
-                with (self._folder / FAILURES / entry.name).open() as file:
-                    self._failures[entry.name] = from_line(file.read())
-        return list(self._failures.values())
 
     def _arguments(self, step: Step, orders: RemotePath, reports: RemotePath) -> list[str]:
         name = self.site.name + (f", step {step.number + 1}" if step.number else "")
@@ -151,14 +167,14 @@ class HadoopEngine(ClusterEngine):
             }
         properties |= self._properties | _FIXED
         properties["stream.map.output"] = "rawbytes" if step.reducers else "text"
-        launch = f"sh {_BUNDLE}/launch.sh"
+        launch, box = f"sh {_BUNDLE}/launch.sh", self._failures.name
         return [
             *(word for item in properties.items() for word in ("-D", "=".join(item))),
             *("-archives", ",".join(self._archives)),
             *("-inputformat", "org.apache.hadoop.mapred.lib.NLineInputFormat"),
             *("-input", hadoop_url(orders), "-output", hadoop_url(reports)),
-            *("-mapper", f"{launch} map", "-numReduceTasks", str(step.reducers)),
-            *(("-reducer", f"{launch} reduce") if step.reducers else ()),
+            *("-mapper", f"{launch} map {box}", "-numReduceTasks", str(step.reducers)),
+            *(("-reducer", f"{launch} reduce {box}") if step.reducers else ()),
         ]
 
     def _launcher(self) -> bytes:
@@ -171,8 +187,9 @@ class HadoopEngine(ClusterEngine):
         return _LAUNCH.format(pythons=shlex.join(pythons), boot=boot).encode()
 
     def _archive(self, archive: RemotePath | str, link: str) -> str:
-        if isinstance(archive, str):
-            archive = upload(archive, self._folder, next(filter(archive.endswith, ARCHIVES)))
+        if isinstance(archive, str) or not is_hadoops_own(archive):
+            path = self.fetch(archive)
+            archive = upload(path, self._folder, next(filter(path.endswith, ARCHIVES)))
         return f"{quote(hadoop_url(archive), safe='/:')}#{link}"
 
 

@@ -8,18 +8,22 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from itertools import islice
 from typing import IO, Any, NamedTuple
 
-from pyspark import AccumulatorParam, SparkFiles
+from pyspark.accumulators import AccumulatorParam
 
 from mapfold.engines.cluster.records import FINAL_STATUS, read_records, write_record
 
 #: Precedes, in an exception's text, why an attempt failed.
 CAUSE = "mapfold-cause:"
-#: A failed map task sends this to every partition, so that none is reduced without its pairs.
-_ABANDON = b""
+#: Begins a record or a line that holds a final failure, or stands for one. Spark would try a task
+#: that raised again, which is no use if job code did. A failed map task sends one to every
+#: partition, so that none is reduced without its pairs.
+FAILED = b"!"
+_ROWS_IN_A_BATCH = 32
 
 
 class Lines(AccumulatorParam[list[bytes]]):
@@ -31,7 +35,7 @@ class Lines(AccumulatorParam[list[bytes]]):
 
 
 class _Abandoned(Exception):
-    pass
+    """Its arguments are the lines that say why."""
 
 
 class Launch(NamedTuple):
@@ -43,8 +47,10 @@ class Launch(NamedTuple):
     reducers: int
     #: False where an executor's log is the user's terminal, on which the driver shows the same.
     keep_log: bool
-    #: An accumulator. Spark would try a task that raised again, which is no use if job code did.
+    #: An accumulator, through which the driver hears of a failure at once. None on Connect,
+    #: which names a `FailureBox` instead.
     failures: Any
+    box: str = ""
 
     def map(self, orders: Iterable[bytes]) -> Iterator[Any]:
         def feed(pipe: IO[bytes]) -> None:
@@ -52,18 +58,31 @@ class Launch(NamedTuple):
 
         try:
             yield from self._run("map", feed, read_records if self.reducers else iter)
-        except _Abandoned:
-            yield from ((partition, _ABANDON) for partition in range(self.reducers))
+        except _Abandoned as abandoned:
+            (line,) = abandoned.args
+            yield (0, line) if self.reducers else line
+            yield from ((partition, FAILED) for partition in range(1, self.reducers))
 
     def reduce(self, records: Iterable[tuple[int, bytes]]) -> Iterator[bytes]:
         def feed(pipe: IO[bytes]) -> None:
-            for partition, data in records:
-                if data == _ABANDON:
-                    raise _Abandoned
+            for partition, data in (rest := iter(records)):
+                if data.startswith(FAILED):
+                    raise _Abandoned(data, *(more for _, more in rest if more.startswith(FAILED)))
                 write_record(pipe, partition, data)
 
-        with suppress(_Abandoned):
+        try:
             yield from self._run("reduce", feed, iter)
+        except _Abandoned as abandoned:
+            yield from (line for line in abandoned.args if line != FAILED)
+
+    def map_batches(self, routes: Sequence[int], orders: Iterable[Any]) -> Iterator[Any]:
+        """`map` for a DataFrame. A record's route is a number that reaches its partition."""
+        for order in _data(orders):
+            made = self.map([order])
+            yield from _batches((routes[r[0]], r[1]) if self.reducers else (0, r) for r in made)
+
+    def reduce_batches(self, records: Iterable[Any]) -> Iterator[Any]:
+        yield from _batches((0, line) for line in self.reduce((0, d) for d in _data(records)))
 
     def _run(
         self,
@@ -74,7 +93,7 @@ class Launch(NamedTuple):
         disks = os.environ.get("SPARK_LOCAL_DIRS", "").split(",")
         with tempfile.TemporaryDirectory(dir=disks[os.getpid() % len(disks)] or None) as folder:
             note, log = os.path.join(folder, "failure"), os.path.join(folder, "log")
-            with self._start([phase, note], folder, log) as node:
+            with self._start([phase, self.box, note], folder, log) as node:
                 assert node.stdin and node.stdout
                 try:
                     # A node reads all its input before it writes. If it dies, its status says so.
@@ -95,6 +114,8 @@ class Launch(NamedTuple):
             self._conclude(node.returncode, note, log)
 
     def _start(self, arguments: list[str], folder: str, log: str) -> "subprocess.Popen[bytes]":
+        from pyspark import SparkFiles  # A client for Connect alone has none.
+
         python = self.python or sys.executable
         if self.environment:
             python = os.path.join(SparkFiles.get(self.environment), self.python or "bin/python")
@@ -124,8 +145,23 @@ class Launch(NamedTuple):
                     sys.stderr.write(last)
         if status == FINAL_STATUS and os.path.exists(note):
             with open(note, "rb") as file:
-                self.failures.add([file.read()])
-            raise _Abandoned
+                failure = file.read()
+            if self.failures:
+                self.failures.add([failure])
+            raise _Abandoned(FAILED + failure)
         if status:
             said = last.removeprefix("mapfold:").strip()
             raise RuntimeError(f"{CAUSE} {said or f'a task ended with status {status}'}")
+
+
+def _data(batches: Iterable[Any]) -> Iterator[bytes]:
+    return (cell.as_py() for batch in batches for cell in batch["data"])
+
+
+def _batches(rows: Iterator[tuple[int, bytes]]) -> Iterator[Any]:
+    import pyarrow as pa
+
+    while some := list(islice(rows, _ROWS_IN_A_BATCH)):
+        routes, data = zip(*some)
+        columns = [pa.array(routes, pa.int32()), pa.array(data, pa.binary())]
+        yield pa.record_batch(columns, ["route", "data"])
