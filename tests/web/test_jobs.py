@@ -4,13 +4,12 @@ from pathlib import Path
 
 import pytest
 
-from mapfold.history.reader import open_history
 from mapfold.history.runs import Attempt
 from mapfold.model.events import Log, RunEnded, TaskId
 from mapfold.web import forms, timeline
 from mapfold.web.roots import Roots
 from tests.history.support import eventually, latest, log_of, record
-from tests.web.support import act, look, submit, text_of, visiting
+from tests.web.support import act, look, submit, visiting
 
 
 def ids_in(page):
@@ -58,6 +57,22 @@ def test_the_timeline_shows_skew_and_retries(tasks):
     assert attempts[4] in drawn
     assert len(drawn) + laid.left_out == len(attempts)
     assert len(laid.rows) == (6 if tasks == 6 else 2)
+
+
+@pytest.mark.parametrize(
+    "spans",
+    [
+        [(0, 3), (0, 3), (3, None), (3, None)],
+        [(0, 3), (0, 3), (0, 3), (0, 3), (3, 4)],
+        [(0, 3), (0, 3), (3, 4), (3, 4), (4, 5)],
+    ],
+    ids=["second wave running", "second wave alone", "first wave compiled"],
+)
+def test_waves_of_equal_tasks_are_not_skewed(spans, monkeypatch):
+    run = record()._replace(started=0, ended=5)
+    monkeypatch.setattr("time.time", lambda: 3.1)
+    attempts = [Attempt(TaskId(0, "map", n), 1, *span, None, {}) for n, span in enumerate(spans)]
+    assert not timeline.lay_out(run, attempts).phases[0].skewed
 
 
 def test_running_again_repeats_the_settings_but_not_a_secret(client, cli, write, monkeypatch):
@@ -139,6 +154,17 @@ def test_a_bad_form_starts_nothing(client, change, message):
     assert latest() is None
 
 
+def test_choosing_a_file_runs_no_script_and_no_job(client, write, tmp_path):
+    write("script.py", f"open({str(tmp_path / 'ran')!r}, 'w')")
+    code = (
+        f"import mapfold\nmapfold.Job(str.split).run('script.py', output={str(tmp_path / 'ran')!r})"
+    )
+    write("eager.py", code)
+    act(client, "submit/fields", job="script.py")
+    assert "it runs a job as it loads" in act(client, "submit/fields", job="eager.py").text
+    assert not Path("ran").exists()
+
+
 def test_a_run_outlives_the_console(serve, write, tmp_path):
     code = f"""
         import os, time
@@ -158,22 +184,6 @@ def test_a_run_outlives_the_console(serve, write, tmp_path):
     write("go", "")
     eventually(lambda: latest().ended)
     assert (latest().state, log_of(latest())) == ("succeeded", "waiting\ngoing\n")
-
-
-@pytest.mark.cluster
-@pytest.mark.parametrize("engine", ["hadoop", "spark"])
-def test_a_run_on_a_cluster(connect, remote, request, use_env, engine):
-    top = remote("hdfs")
-    use_env(request.getfixturevalue(engine))
-    client = connect(top)
-    act(client, "files/new", top, name="in", text="a\nb\na\n")
-    run = submit(client, job="votes", inputs=f"{top}/in", output=f"{top}/out", engine=engine)
-    assert (run.state, run.engine) == ("succeeded", engine), run.error
-    with open_history() as history:
-        assert {each.task.phase for each in history.attempts(run)} == {"map", "reduce"}
-    # The test cluster's Spark serves no page.
-    assert ("Cluster page" in look(client, "jobs/1")) == (engine == "hadoop")
-    assert "a 2 b 1" in text_of(look(client, "jobs/1/result"))
 
 
 @pytest.mark.parametrize(

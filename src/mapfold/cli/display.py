@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any, TextIO
 
 from mapfold.model import events
-from mapfold.model.counters import Counters
+from mapfold.model.counters import BUILT_IN, MAP_INPUT, REDUCE_GROUPS, Counters, of_step
 from mapfold.model.events import Event, Phase
 from mapfold.model.secrets import redact
 from mapfold.sinks.base import BadRecord
@@ -14,6 +14,7 @@ from mapfold.sinks.base import BadRecord
 #: A run shorter than this shows no bars, and never pays for importing rich.
 _BARS_AFTER = 0.15
 _PLAIN_EVERY = 2.0
+_LIVE_COUNTERS = 3
 
 
 class Display:
@@ -28,6 +29,7 @@ class Display:
         self._steps = 1
         self._fractions: dict[tuple[int, Phase], float] = {}
         self._tiers: dict[int, events.Tier] = {}
+        self._tally = events.Tally()
         self._bars: Any = None
         self._bar_ids: dict[tuple[int, Phase], Any] = {}
 
@@ -39,6 +41,8 @@ class Display:
                 self._tiers[step] = event
             case events.Progress(step, phase, fraction):
                 self._progress(step, phase, fraction)
+            case events.Counted() | events.TaskEnded():
+                self._tally.note(event)
             case events.Log(_, text):
                 self._write(text)
             case events.Notice(text):
@@ -68,7 +72,8 @@ class Display:
         if not self._on_terminal:
             if finished or now >= self._next_draw:
                 self._next_draw = now + _PLAIN_EVERY
-                self._write(f"{self._label(step, phase)} {int(fraction * 100)}%\n")
+                counts = "" if fraction == 1 else self._counts(step, phase)
+                self._write(f"{self._label(step, phase)} {int(fraction * 100)}%{counts}\n")
         elif finished and (phase == "reduce" or step == self._steps - 1):
             # Output may follow on the same terminal.
             self._clear_bars()
@@ -76,13 +81,25 @@ class Display:
             self._next_draw = now + 0.08
             self._draw_bars()
 
+    def _counts(self, step: int, phase: Phase) -> str:
+        """What the phase has taken in so far, and a few of the job's own counters."""
+        totals = self._tally.totals()
+        name, unit = (MAP_INPUT, "records") if phase == "map" else (REDUCE_GROUPS, "keys")
+        shown = [f"{n:,} {unit}"] if (n := totals.get(of_step(name, step))) else []
+        if (step, phase) == next(reversed(self._fractions)):
+            own = [name for name in totals if not name.endswith(BUILT_IN)][:_LIVE_COUNTERS]
+            shown += [f"{name}={totals[name]:,}" for name in own]
+        return "".join(f"  {each}" for each in shown)
+
     def _draw_bars(self) -> None:
         if self._bars is None:
             from rich.console import Console
-            from rich.progress import Progress
+            from rich.progress import Progress, TextColumn
 
             # No refresh thread, and no redirection: this process is about to fork.
             self._bars = Progress(
+                *Progress.get_default_columns(),
+                TextColumn("{task.fields[counts]}", markup=False),
                 console=Console(file=self._stream),
                 auto_refresh=False,
                 transient=True,
@@ -92,8 +109,8 @@ class Display:
             self._bars.start()
         for key, fraction in self._fractions.items():
             if key not in self._bar_ids:
-                self._bar_ids[key] = self._bars.add_task(self._label(*key), total=1)
-            self._bars.update(self._bar_ids[key], completed=fraction)
+                self._bar_ids[key] = self._bars.add_task(self._label(*key), total=1, counts="")
+            self._bars.update(self._bar_ids[key], completed=fraction, counts=self._counts(*key))
         self._bars.refresh()
 
     def _clear_bars(self) -> None:

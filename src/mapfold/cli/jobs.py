@@ -90,6 +90,10 @@ def _show(history: History, parsed: Namespace, run: Run) -> None:
         *(["property", f"{name}={value}"] for name, value in run.properties.items()),
         *(["argument", each] for each in run.arguments),
         *([f"step {tier.step + 1}", str(tier)] for tier in run.tiers),
+        *(
+            ["hot key", f"{hot.key} had {hot.values:,} values in {hot.task}"]
+            for hot in run.hot_keys
+        ),
         *(["cluster", url] for url in run.links),
         *(["attempt", f"{a.task}: {a.problem}"] for a in attempts if a.state == "failed"),
     ]
@@ -149,6 +153,7 @@ def _plain(run: Run) -> dict[str, Any]:
             {"step": step, "compiled": not reason, "reason": reason and reason._asdict()}
             for step, reason in run.tiers
         ],
+        "hot_keys": [hot._asdict() | {"task": hot.task._asdict()} for hot in run.hot_keys],
         "error": run.error and run.error._asdict(),
     }
 

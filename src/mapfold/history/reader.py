@@ -14,7 +14,7 @@ from mapfold.history.database import HistoryError
 from mapfold.history.runs import Attempt, Failure, LogEntry, Run
 from mapfold.history.text import storable
 from mapfold.model.errors import UsageError
-from mapfold.model.events import TaskId, Tier
+from mapfold.model.events import HotKey, TaskId, Tier
 from mapfold.model.steps import Reason
 
 _PATIENCE, _POLL = 5.0, 0.05
@@ -221,4 +221,5 @@ def _run(row: Sequence[Any]) -> Run:
         error=Failure(**error) if error else None,
         columns=outcome.get("columns", []),
         identity=outcome.get("identity"),
+        hot_keys=[HotKey(TaskId(*task), *rest) for task, *rest in outcome.get("hot_keys", ())],
     )

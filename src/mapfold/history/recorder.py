@@ -36,6 +36,7 @@ _FLOOD = 50
 #: Characters. A job that prints as it loads may then be silent for long, so these do not wait.
 _FIRST_PRINTS = 2000
 _MOST_FRAMES = 20
+_HOT_KEYS = 100
 #: Seconds to wait for another process. Only the last write cannot be put off.
 _PATIENCE, _LAST_PATIENCE = 0.01, 2.0
 
@@ -68,7 +69,10 @@ class Recorder:
         self._state = "running"
         self._progress: dict[tuple[int, str], float] = {}
         self._tiers: dict[int, events.Tier] = {}
-        self._outcome: dict[str, Any] = {"steps": 1, "links": [], "counters": {}, "error": None}
+        self._outcome: dict[str, Any] = {"steps": 1, "links": [], "hot_keys": [], "error": None}
+        #: The tally stands in for the totals while the run lasts, and if it fails.
+        self._totals: counters.Counters = {}
+        self._tally = events.Tally()
         self._attempts: dict[tuple[TaskId, int], tuple[int | None, float]] = {}
         self._tries: dict[TaskId, int] = {}
         self._log_end = 0
@@ -126,9 +130,13 @@ class Recorder:
                 self._new_sources.add(reason.file if reason else None)
             case events.TaskStarted(task):
                 self._start_attempt(task, event.attempt, now)
+            case events.Counted():
+                self._tally.note(event)
+            case events.HotKey(task, key, values) if len(self._outcome["hot_keys"]) < _HOT_KEYS:
+                self._outcome["hot_keys"].append((task, self._scrub.text(key), values))
             case events.TaskEnded():
                 self._end_attempt(event, now)
-            case events.Log(task, text):
+            case events.Log(task, text) if text:
                 self._log(now, task, text)
             case events.Notice(text):
                 self._log(now, None, f"mapfold: {text}\n")
@@ -143,7 +151,7 @@ class Recorder:
                     self._outcome["identity"] = identity_of(output, properties)
             case events.RunEnded(state, totals, error):
                 self._state = state
-                self._outcome["counters"] = totals or self._outcome["counters"]
+                self._totals = totals
                 self._outcome["error"] = error and self._describe(error)
 
     def _start_attempt(self, task: TaskId, attempt: int, now: float) -> None:
@@ -160,10 +168,7 @@ class Recorder:
         number, started = self._attempts.pop((task, attempt))
         if number or problem:
             self._new_attempts[task, number or attempt] = (started, now, problem, counts)
-        # These stand in for the totals while the run lasts, and if it fails.
-        for name, n in counts.items():
-            label = counters.of_step(name, task.step) if name in counters.BUILT_IN else name
-            counters.add(self._outcome["counters"], {label: n})
+        self._tally.note(event)
 
     def _log(self, now: float, task: TaskId | None, text: str) -> None:
         text = text[-MAX_LOG:]
@@ -259,7 +264,8 @@ class Recorder:
         scrub = self._scrub
         progress = [(*key, fraction) for key, fraction in self._progress.items()]
         tiers = [(step, tier.reason) for step, tier in sorted(self._tiers.items())]
-        outcome = to_json({**self._outcome, "tiers": tiers})
+        totals = self._totals or counters.in_order(self._tally.totals(), self._outcome["steps"])
+        outcome = to_json({**self._outcome, "tiers": tiers, "counters": totals})
         connection.execute(
             "UPDATE runs SET name = ?, state = ?, updated = ?, progress = ?, outcome = ?"
             " WHERE id = ?",

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from mapfold.history.text import frames_in
 from mapfold.model.counters import Counters
-from mapfold.model.events import Phase, TaskId, Tier
+from mapfold.model.events import HotKey, Phase, TaskId, Tier
 
 STATES = ("running", "succeeded", "failed", "killed")
 
@@ -82,6 +82,7 @@ class Run(NamedTuple):
     columns: list[str]
     #: That of the output as the run left it: see `outputs`. The first release did not record it.
     identity: str | None
+    hot_keys: list[HotKey]
 
     @property
     def seconds(self) -> float:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Literal, NamedTuple, TypeAlias
 
-from mapfold.model.counters import Counters
+from mapfold.model.counters import BUILT_IN, Counters, add, of_step
 from mapfold.model.errors import MapfoldError
 from mapfold.model.steps import Reason
 
@@ -44,6 +44,22 @@ class Progress(NamedTuple):
 class TaskStarted(NamedTuple):
     task: TaskId
     attempt: int
+
+
+class Counted(NamedTuple):
+    """The counters of a task that is still running. A later event for the task replaces them."""
+
+    task: TaskId
+    counters: Counters
+
+
+class HotKey(NamedTuple):
+    """A key that had far more values than the others of its reduce task."""
+
+    task: TaskId
+    #: As `preview` shows it.
+    key: str
+    values: int
 
 
 class TaskEnded(NamedTuple):
@@ -91,6 +107,8 @@ Event: TypeAlias = (
     | Tier
     | Progress
     | TaskStarted
+    | Counted
+    | HotKey
     | TaskEnded
     | Log
     | Notice
@@ -99,3 +117,26 @@ Event: TypeAlias = (
     | RunEnded
 )
 Listener: TypeAlias = Callable[[Event], None]
+
+
+class Tally:
+    """A run's counters so far. An attempt that is stopped counts until another takes its place."""
+
+    def __init__(self) -> None:
+        self._finished: Counters = {}
+        self._unfinished: dict[TaskId, Counters] = {}
+
+    def note(self, event: Counted | TaskEnded) -> None:
+        step = event.task.step
+        own = {of_step(n, step) if n in BUILT_IN else n: v for n, v in event.counters.items()}
+        if isinstance(event, Counted):
+            self._unfinished[event.task] = own
+        elif not event.problem:
+            self._unfinished.pop(event.task, None)
+            add(self._finished, own)
+
+    def totals(self) -> Counters:
+        totals = self._finished.copy()
+        for own in self._unfinished.values():
+            add(totals, own)
+        return totals

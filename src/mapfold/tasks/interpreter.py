@@ -47,7 +47,7 @@ class Interpreter:
         else:
             self.records_in += len(batch.records)
             add(self._meter.counters, batch.counts)
-            self._meter.cursor = cursor = iter(batch.records)
+            cursor = self._meter.follow(batch.records)
             blame = partial(self._blame, batch, cursor)
             if self._skip_limit:
                 yield from self._map_each(batch, cursor, blame)

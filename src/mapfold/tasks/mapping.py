@@ -1,12 +1,13 @@
 """The map task: splits in; sorted runs out, or a piece of the output if there is no reducer."""
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING
 
 from mapfold.model import counters
 from mapfold.model.errors import JobError
 from mapfold.model.events import Tier
-from mapfold.model.settings import show_size
+from mapfold.model.settings import KB, show_size
 from mapfold.model.steps import Function
 from mapfold.planner.plan import StepPlan
 from mapfold.sinks.base import Target, Writer
@@ -16,10 +17,12 @@ from mapfold.tasks.interpreter import Interpreter
 from mapfold.tasks.pairs import Chunk, run_hook
 from mapfold.tasks.shuffle.spill import Spiller
 from mapfold.tasks.state import checked, watching
-from mapfold.tasks.tiers import reason_to_interpret
+from mapfold.tasks.tiers import SMALL, reason_to_interpret
 
 if TYPE_CHECKING:
     from mapfold.tasks.native.mapping import NativeMapper
+
+_USUAL_BATCH = 256 * KB
 
 
 def run_map(
@@ -52,6 +55,10 @@ class _MapTask:
     def run(self, splits: Sequence[Split]) -> TaskResult:
         mapper = self._plan.mapper
         self._hook(mapper.setup if mapper else None, "the mapper's setup")
+        if mapper:
+            self._context.meter.tier = self._tier_so_far
+        if mapper and self._reason is SMALL and not self._context.number and splits:
+            self._context.meter.when_slow = partial(self._diagnose, splits[0])
         try:
             for split in splits:
                 self._read(split)
@@ -65,8 +72,7 @@ class _MapTask:
         bad = self._interpreter.bad
         totals = {
             counters.BYTES_READ: self._context.meter.done,
-            counters.MAP_INPUT: self._records_in,
-            counters.MAP_OUTPUT: self._pairs_out + (native.collector.pairs_out if native else 0),
+            **self._flow(),
             **({counters.SKIPPED: len(bad)} if bad else {}),
         }
         counters.add(totals, self._context.meter.counters)
@@ -76,19 +82,25 @@ class _MapTask:
         return TaskResult(totals, piece=closed, bad=bad)
 
     def _read(self, split: Split) -> None:
-        interpreter = self._interpreter
+        interpreter, meter = self._interpreter, self._context.meter
         interpreter.enter(split)
+        # A batch's share of the split is told only after it, so the last one's stands in for that.
+        end, share = meter.done + split.size, 0
         try:
             for batch in map(self._for_kernel, split.read()):
                 if isinstance(batch, Consumed):
-                    self._context.meter.advance(batch.size)
-                elif not isinstance(batch, Block):
+                    meter.advance(share := batch.size)
+                    continue
+                size = share or (batch.size if isinstance(batch, Block) else _USUAL_BATCH)
+                meter.begin(meter.done, min(meter.done + size, end), counters.MAP_INPUT)
+                if not isinstance(batch, Block):
                     self._write(interpreter.map(batch))
                 elif self._native:
                     self._native.map(batch, split.source)
                 else:
                     for parsed in batch.parse():
                         self._write(interpreter.map(parsed))
+                meter.settle(self._flow())
         except RecordTooLong:
             limit = show_size(self._context.settings.max_record_size)
             problem = f"this record is longer than {limit}. Raise --max-record-size to read it"
@@ -113,6 +125,28 @@ class _MapTask:
         reason = self._native.tiering.reason if self._native else self._reason
         if self._plan.mapper and (self._reason or self._records_in):
             self._context.emit(Tier(self._plan.number, reason))
+
+    def _tier_so_far(self) -> Tier | None:
+        """Called by the thread that samples the meter."""
+        if self._native and not self._native.tiering.is_decided:
+            return None
+        return Tier(
+            self._plan.number, self._native.tiering.reason if self._native else self._reason
+        )
+
+    def _diagnose(self, split: Split) -> None:
+        from mapfold.tasks.diagnosis import obstacle
+
+        if reason := obstacle(self._plan, split):
+            self._reason = reason
+            self._report_tier()
+
+    def _flow(self) -> counters.Counters:
+        compiled = self._native.collector.pairs_out if self._native else 0
+        return {
+            counters.MAP_INPUT: self._records_in,
+            counters.MAP_OUTPUT: self._pairs_out + compiled,
+        }
 
     @property
     def _records_in(self) -> int:

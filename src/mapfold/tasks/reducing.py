@@ -8,6 +8,7 @@ from typing import Any
 from mapfold.folds import Unfold, partials
 from mapfold.model import counters
 from mapfold.model.errors import JobError, preview
+from mapfold.model.events import HotKey, TaskId
 from mapfold.model.keys import partition, restore
 from mapfold.model.steps import Reason
 from mapfold.planner.plan import StepPlan
@@ -20,6 +21,9 @@ from mapfold.tasks.shuffle.merge import joins_of, merge_runs
 from mapfold.tasks.shuffle.runs import ALL_KEYS, Frame, KeyRange, Run
 from mapfold.tasks.state import watching
 from mapfold.tasks.tiers import common_format, has_native_runs
+
+#: A hot key has over a quarter of its task's values, and over four times the others' mean.
+_HOT = 4
 
 
 def run_reduce(
@@ -59,6 +63,13 @@ class _ReduceTask:
         self._call = yielding(plan.shuffle.finish or plan.reducer.call)
         self._writer = writer
         self._groups = self._pairs_out = 0
+        #: The bytes that had been read when the last frame was reduced.
+        self._read = 0
+        #: Of the keys that Python has reduced: their values, and the one that had the most.
+        self._values, self._hottest = (
+            0,
+            HotKey(TaskId(plan.number, "reduce", context.number), "", 0),
+        )
 
     def run(self, runs: Sequence[Run], keys: KeyRange) -> TaskResult:
         plan, context = self._plan, self._context
@@ -67,9 +78,27 @@ class _ReduceTask:
             for frame in whole_groups(frames, plan, context):
                 self._reduce(frame)
         self._write(run_hook(self._reducer.cleanup, "the reducer's cleanup", snapshot))
-        totals = {counters.REDUCE_GROUPS: self._groups, counters.REDUCE_OUTPUT: self._pairs_out}
+        self._report_hot_key()
+        totals = self._flow()
         counters.add(totals, context.meter.counters)
         return TaskResult(totals, piece=self._close())
+
+    def _flow(self) -> counters.Counters:
+        return {counters.REDUCE_GROUPS: self._groups, counters.REDUCE_OUTPUT: self._pairs_out}
+
+    def _weigh(self, keys: list[Any], groups: list[Any]) -> None:
+        sizes = list(map(len, groups))
+        self._values += sum(sizes)
+        if (most := max(sizes, default=0)) > self._hottest.values:
+            self._hottest = self._hottest._replace(
+                key=preview(keys[sizes.index(most)]), values=most
+            )
+
+    def _report_hot_key(self) -> None:
+        most = self._hottest.values
+        usual = (self._values - most) / max(self._groups - 1, 1)
+        if most * _HOT > self._values and most > _HOT * max(usual, 1):
+            self._context.emit(self._hottest)
 
     def _close(self) -> Piece:
         return self._writer.close()
@@ -90,7 +119,9 @@ class _ReduceTask:
 
     def _reduce(self, frame: Frame) -> None:
         keys = restore(frame.keys)
-        self._context.meter.cursor = cursor = iter(keys)
+        meter = self._context.meter
+        meter.begin(self._read, meter.done, counters.REDUCE_GROUPS)
+        cursor, self._read = meter.follow(keys), meter.done
         self._groups += len(keys)
         shuffle = self._plan.shuffle
         values: Iterable[Any] = frame.columns[0]
@@ -98,6 +129,8 @@ class _ReduceTask:
             values = partials.results(shuffle.folds, frame.columns)
         elif shuffle.pruning and shuffle.pruning.holds:
             _confirm(shuffle.pruning.holds, frame.columns[0])
+        elif not shuffle.pruning:
+            self._weigh(keys, frame.columns[0])
 
         def blame(error: BaseException) -> JobError:
             key = keys[-length_hint(cursor) - 1]
@@ -107,6 +140,7 @@ class _ReduceTask:
             return failure
 
         self._write(chunks(chain.from_iterable(map(self._call, cursor, values)), snapshot, blame))
+        meter.settle(self._flow())
 
     def _write(self, pairs: Iterable[Chunk]) -> None:
         for keys, values in pairs:

@@ -16,6 +16,7 @@ from mapfold.system.children import in_child
 from mapfold.system.resources import address_space
 from mapfold.tasks.shuffle.runs import KeyRange, Run, size_within
 
+SMALL = Reason("the input is small")
 #: Runs of fewer times `--compile-above` are reduced in Python before a kernel could be ready.
 _WORTH_A_KERNEL = {"folded": 1.5, "grouped": 3}
 #: The address space that kernels reserve, mostly untouched: for a task, and for each run it merges.
@@ -35,7 +36,7 @@ def reason_to_interpret(plan: StepPlan, settings: Settings, size: int) -> Reason
         return plan.interpreted
     if address_space() < _TASK_SPACE:
         return Reason("ulimit allows a process too little memory")
-    return Reason("the input is small") if size < settings.compile_above else None
+    return SMALL if size < settings.compile_above else None
 
 
 def has_native_runs(

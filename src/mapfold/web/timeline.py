@@ -3,11 +3,12 @@
 from collections.abc import Iterator, Sequence
 from heapq import heappop, heappush, nlargest
 from itertools import groupby
-from statistics import median_low
+from statistics import median
 from typing import NamedTuple
 
 from mapfold.history.runs import Attempt, LogEntry, Run, show_duration
 from mapfold.model.errors import JobError
+from mapfold.model.events import HotKey
 
 #: With more tasks than this, those that did not overlap share a row.
 _OWN_ROWS = 16
@@ -37,10 +38,9 @@ class Balance(NamedTuple):
     retries: int
     median: float
     longest: Attempt
-
-    @property
-    def skewed(self) -> bool:
-        return self.longest.seconds > max(2 * self.median, _NOTICEABLE)
+    skewed: bool
+    #: Of the longest task.
+    hot_key: HotKey | None
 
 
 class Timeline(NamedTuple):
@@ -71,8 +71,7 @@ def lay_out(run: Run, attempts: Sequence[Attempt]) -> Timeline:
     if len(rows) > _OWN_ROWS:
         rows = _packed(bars)
     phases = [
-        _balance(phase_label(run, *phase), list(own))
-        for phase, own in groupby(attempts, key=lambda each: each.task[:2])
+        _balance(run, list(own)) for _, own in groupby(attempts, key=lambda each: each.task[:2])
     ]
     first = min((each.started for each in attempts), default=run.started)
     return Timeline(rows, len(attempts) - len(bars), phases, max(first - run.started, 0) * scale)
@@ -92,11 +91,29 @@ def _packed(bars: list[Bar]) -> list[Row]:
     return rows
 
 
-def _balance(label: str, attempts: list[Attempt]) -> Balance:
-    latest = {each.task: each for each in attempts}.values()
-    median = median_low(each.seconds for each in latest)
+def _balance(run: Run, attempts: list[Attempt]) -> Balance:
+    latest = list({each.task: each for each in attempts}.values())
     longest = max(latest, key=lambda each: each.seconds)
-    return Balance(label, len(latest), len(attempts) - len(latest), median, longest)
+    # One that has only just begun, or was stopped, says nothing of how long a task takes.
+    finished = [each for each in latest if each.state == "succeeded"]
+    others = [each for each in finished if each is not longest]
+    hot_key = next((hot for hot in run.hot_keys if hot.task == longest.task), None)
+    uneven = _stands_out(longest, others) if latest[1:] else hot_key is not None
+    return Balance(
+        phase_label(run, *longest.task[:2]),
+        len(latest),
+        len(attempts) - len(latest),
+        median(each.seconds for each in finished or latest),
+        longest,
+        uneven and longest.seconds > _NOTICEABLE,
+        hot_key,
+    )
+
+
+def _stands_out(longest: Attempt, others: list[Attempt]) -> bool:
+    """Tasks of one wave share the cores and the compiler's work, so they are the fair measure."""
+    wave = [each for each in others if abs(each.started - longest.started) < longest.seconds / 10]
+    return bool(others) and longest.seconds > 2 * median(each.seconds for each in wave or others)
 
 
 def story(run: Run, attempts: Sequence[Attempt]) -> Iterator[LogEntry]:

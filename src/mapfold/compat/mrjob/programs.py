@@ -185,7 +185,7 @@ class _Reader:
     def batches(self) -> Iterator[Iterator[bytes]]:
         try:
             for lines in self._batches:
-                self._meter.cursor = cursor = iter(lines)
+                cursor = self._meter.follow(lines)
                 yield cursor
         except Exception as error:
             self.failure = error

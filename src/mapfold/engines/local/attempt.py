@@ -15,14 +15,16 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import IO, Any, NamedTuple, NoReturn
 
+from mapfold.model.counters import Counters
 from mapfold.model.errors import MapfoldError, Rerun
-from mapfold.model.events import Listener, Log, TaskId
+from mapfold.model.events import Listener, Log, TaskId, Tier
 from mapfold.system import processes
 from mapfold.system.pickling import dumps, take_messages, write_message
 from mapfold.tasks.context import Meter, TaskResult
 from mapfold.tasks.failures import classify
 
 _BEAT_SECONDS = 0.1
+_SLOW_SECONDS = 1.0
 _LONGEST_LOG_LINE = 1 << 16
 
 
@@ -30,6 +32,8 @@ class Beat(NamedTuple):
     """The task has moved on since the last one."""
 
     fraction: float
+    counters: Counters
+    tier: Tier | None
 
 
 class Ended(NamedTuple):
@@ -74,7 +78,9 @@ class Attempt:
             return False
         self.log_ended = not data
         text = self._line + self._decoder.decode(data)
-        cut = len(text) if len(text) > _LONGEST_LOG_LINE else text.rfind("\n") + 1
+        # A progress bar ends its lines with CR alone.
+        whole = max(text.rfind("\n"), text.rfind("\r")) + 1
+        cut = len(text) if len(text) > _LONGEST_LOG_LINE else whole
         self._line = text[cut:]
         if cut:
             emit(Log(self.task, text[:cut]))
@@ -149,8 +155,11 @@ class _Sender:
 
 
 def _beat(meter: Meter, send: _Sender) -> None:
-    last = meter.mark()
+    last, slow_from = None, time.monotonic() + _SLOW_SECONDS
     while True:
         time.sleep(_BEAT_SECONDS)
-        if last != (last := meter.mark()):
-            send(Beat(meter.fraction))
+        if last != (last := (meter.mark(), meter.tier())):
+            send(Beat(meter.fraction(), meter.counts(), last[1]))
+        if (slow := meter.when_slow) and time.monotonic() > slow_from:
+            meter.when_slow = None
+            _thread.start_new_thread(slow, ())

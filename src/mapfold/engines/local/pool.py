@@ -13,6 +13,7 @@ from mapfold.engines.local.attempt import Attempt, Beat, Ended
 from mapfold.model import counters
 from mapfold.model.errors import JobError, TransientError
 from mapfold.model.events import (
+    Counted,
     Listener,
     Notice,
     Phase,
@@ -30,7 +31,7 @@ from mapfold.system.resources import address_space, memory_advice
 from mapfold.system.shared_cache import SharedCache
 from mapfold.tasks.context import Context, Meter, TaskResult
 from mapfold.tasks.inheritance import Inheritance
-from mapfold.tasks.tiers import forgives_compiler_faults
+from mapfold.tasks.tiers import SMALL, forgives_compiler_faults
 
 Task: TypeAlias = Callable[[StepPlan, Context], TaskResult]
 
@@ -135,11 +136,11 @@ class Pool:
         for message in attempt.read_messages():
             if isinstance(message, Beat):
                 self._fractions[number] = message.fraction
+                self._site.emit(Counted(attempt.task, message.counters))
+                if message.tier:
+                    self._vote(number, message.tier)
             elif isinstance(message, Tier):
-                # The step's is that of most of its tasks, whichever of them ends last.
-                self._tiers.setdefault(message, set()).add(number)
-                tiers = self._tiers.items()
-                self._site.emit(max(tiers, key=lambda each: (len(each[1]), -min(each[1])))[0])
+                self._vote(number, message)
             elif not isinstance(message, Ended):
                 self._site.emit(message)
             elif isinstance(message.outcome, TaskResult):
@@ -152,6 +153,19 @@ class Pool:
                 self._fail(number, message.outcome)
         if attempt.hung_up:
             self._retry(attempt, None)
+
+    def _vote(self, number: int, tier: Tier) -> None:
+        """The step's tier is that of most of its tasks. A line to blame beats a small input."""
+        if number in self._tiers.setdefault(tier, set()):
+            return
+        for voters in self._tiers.values():
+            voters.discard(number)
+        self._tiers[tier].add(number)
+        ranked = sorted((-len(own), min(own), each) for each, own in self._tiers.items() if own)
+        winner = ranked[0][2]
+        if winner.reason == SMALL:
+            winner = next((t for *_, t in ranked if t.reason and t.reason.file), winner)
+        self._site.emit(winner)
 
     def _stop(self, attempt: Attempt, problem: str | None, died: bool = False) -> str | None:
         number = attempt.task.number

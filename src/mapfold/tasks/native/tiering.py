@@ -63,6 +63,11 @@ class Tiering:
         return None if self._lead > 0 else self._cause or NOT_TEXT
 
     @property
+    def is_decided(self) -> bool:
+        """Whether `reason` rests on anything yet."""
+        return self._cause is not None or self._lead > 0
+
+    @property
     def is_trying(self) -> bool:
         return self._cause is None or self._lead > 0
 
