@@ -2,6 +2,7 @@
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from mapfold.api.explain import explain
     from mapfold.api.job import Job, load
     from mapfold.api.result import Result
     from mapfold.model.counters import count
@@ -18,12 +19,14 @@ __all__ = [
     "Text",
     "UsageError",
     "count",
+    "explain",
     "load",
 ]
 
 _HOMES = {
     "api.job": ["Job", "load"],
     "api.result": ["Result"],
+    "api.explain": ["explain"],
     "model.counters": ["count"],
     "model.errors": ["JobError", "MapfoldError", "UsageError"],
     "model.formats": ["Csv", "Text"],

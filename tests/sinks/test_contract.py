@@ -15,6 +15,7 @@ from pathlib import Path
 import pyarrow.parquet as pq
 import pytest
 
+from mapfold.model.columns import parse_columns
 from mapfold.model.errors import UsageError
 from mapfold.model.settings import Settings
 from mapfold.sinks import compression
@@ -103,8 +104,8 @@ def begin(output):
 
     def begin(overwrite=False):
         settings = output.settings._replace(overwrite=overwrite)
-        encoder = choose_encoder(settings, COLUMNS)
-        sinks.append(open_sink(output.location, encoder, COLUMNS, settings, "."))
+        encoder = choose_encoder(settings, parse_columns(COLUMNS))
+        sinks.append(open_sink(output.location, encoder, parse_columns(COLUMNS), settings, "."))
         return sinks[-1], pickle.loads(pickle.dumps(sinks[-1].begin([])))
 
     yield begin

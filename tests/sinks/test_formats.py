@@ -14,9 +14,9 @@ from bson import ObjectId
 
 import mapfold
 from mapfold.api.conflicts import check_options
+from mapfold.model.columns import parse_columns
 from mapfold.model.errors import JobError, UsageError
 from mapfold.model.settings import Settings
-from mapfold.sinks import parquet
 from mapfold.sinks.registry import choose_encoder
 
 DATABASE = "mongodb://host/a.b"
@@ -24,7 +24,7 @@ DATABASE = "mongodb://host/a.b"
 
 def written(format, pairs, columns=None):
     """The part, which must be the same from one batch as from a piece for each pair."""
-    encoder, parts = choose_encoder(Settings(output_format=format), columns), []
+    encoder, parts = choose_encoder(Settings(output_format=format), parse_columns(columns)), []
     for batches in ([pairs], [[pair] for pair in pairs]):
         for number, batch in enumerate(batches):
             Path(str(number)).write_bytes(encoder.encode(*map(list, zip(*batch))))
@@ -100,25 +100,22 @@ def test_json_lines():
     )
 
 
-@pytest.mark.parametrize("rows", [1, 1000])
 @pytest.mark.parametrize(
     ("values", "kind"),
     [
         ([None, 1, 2], "int64"),
         ([1, 2.5, None], "double"),
-        ([Decimal("100"), Decimal("0.25")], "decimal128(5, 2)"),
+        ([Decimal("100"), Decimal("0.25")], "decimal128(38, 18)"),
         ([[], [1], [None, 2.5]], "list<element: double>"),
         ([{"a": 1, "b": None}, {"a": None, "b": "x"}], "struct<a: int64, b: string>"),
         ([datetime(2020, 1, 2, 3, tzinfo=UTC)], "timestamp[us, tz=UTC]"),
     ],
 )
-def test_a_parquet_column_has_one_type(monkeypatch, rows, values, kind):
-    monkeypatch.setattr(parquet, "_BATCH_ROWS", rows)
+def test_a_parquet_column_has_one_type(values, kind):
     column = from_parquet(list(enumerate(values)))["value"]
     assert (str(column.type), column.to_pylist()) == (kind, values)
 
 
-@pytest.mark.parametrize("rows", [1, 1000])
 @pytest.mark.parametrize(
     "values",
     [
@@ -132,8 +129,7 @@ def test_a_parquet_column_has_one_type(monkeypatch, rows, values, kind):
         [datetime(2020, 1, 2), datetime(2020, 1, 2, tzinfo=UTC)],
     ],
 )
-def test_parquet_changes_no_value_to_make_it_fit(monkeypatch, rows, values):
-    monkeypatch.setattr(parquet, "_BATCH_ROWS", rows)
+def test_parquet_changes_no_value_to_make_it_fit(values):
     with pytest.raises(JobError, match="the column value cannot be written as Parquet"):
         from_parquet(list(enumerate(values)))
 

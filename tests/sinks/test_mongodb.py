@@ -14,6 +14,7 @@ from pymongo.collection import Collection
 from pymongo.errors import AutoReconnect
 
 import mapfold
+from mapfold.model.columns import parse_columns
 from mapfold.model.errors import JobError, MapfoldError, UsageError
 from mapfold.model.settings import Settings
 from mapfold.sinks.mongodb import MongoSink
@@ -26,7 +27,7 @@ Place = namedtuple("Place", "city year")
 
 
 def save(url, *pieces, columns=None, inputs=(), **settings):
-    sink = MongoSink(url, columns, Settings(**settings))
+    sink = MongoSink(url, parse_columns(columns), Settings(**settings))
     try:
         target, written = sink.begin(inputs), []
         for pairs in pieces:

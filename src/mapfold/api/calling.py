@@ -2,10 +2,14 @@
 
 import os
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
+from contextlib import ExitStack
+from functools import partial
 from typing import Any
 
+from mapfold.api.expecting import expected_of_result
 from mapfold.api.host import Host
+from mapfold.api.inputs import as_source, flattened, is_frame
 from mapfold.api.result import Result
 from mapfold.config.options import resolve
 from mapfold.jobs.definition import Definition
@@ -16,7 +20,7 @@ from mapfold.model.events import Event, Listener, Log, Notice, Tier
 def run_from_python(
     job: Definition,
     inputs: Iterable[Any],
-    records: Iterable[Any] | None,
+    records: Any,
     output: str | os.PathLike[str] | None,
     params: Mapping[str, Any],
     on_event: Listener | None,
@@ -26,54 +30,59 @@ def run_from_python(
     settings = settings._replace(
         files=(*job.origin.files, *settings.files), arguments=job.origin.arguments
     )
-    given = list(_flattened(inputs))  # Keeps each Result, and so its files, until the run ends.
-    sources: list[Any] = [each.as_source() if isinstance(each, Result) else each for each in given]
-    if bool(sources) == (records is not None):
+    given = list(flattened(inputs))  # Keeps each Result, and so its files, until the run ends.
+    if bool(given) == (records is not None):
         raise UsageError("give run() either inputs, as in run('logs/'), or records=[...]")
-    if records is not None:
-        sources = [_given(records, settings.on)]
-    result = Result()
+    result, bars = Result(), None if on_event else _bars()
+    result.expect(job.columns, partial(expected_of_result, job, result.folder))
 
     def listen(event: Event) -> None:
         if isinstance(event, Tier):
             result.tiers[event.step] = str(event)
+        if bars:
+            bars(event)
         if on_event:
             on_event(event)
         elif isinstance(event, Log | Notice):
             sys.stderr.write(event.text if isinstance(event, Log) else f"mapfold: {event.text}\n")
 
     destination = None if output is None else os.fspath(output)
-    fields: dict[str, Any] = {"inputs": sources, "output": destination, "params": dict(params)}
-    fields |= {"settings": settings, "keep": result.folder}
-    if records is None and settings.on == "local":
-        with Host() as host:
+    with ExitStack() as cleanup:
+        # The host boots while any frames are being copied.
+        host = cleanup.enter_context(Host()) if records is None and settings.on == "local" else None
+        sources = [as_source(each, job, settings, cleanup) for each in given]
+        sources = sources or [_given(records, settings.on)]
+        fields: dict[str, Any] = {"inputs": sources, "output": destination, "params": dict(params)}
+        fields |= {"settings": settings, "keep": result.folder}
+        if host:
             result.counters, result.bad_records = host.run(job, fields, listen)
-    else:
-        from mapfold.api.running import Request, run
+        else:
+            from mapfold.api.running import Request, run
 
-        result.counters, result.bad_records = run(Request(job, **fields), listen)
+            result.counters, result.bad_records = run(Request(job, **fields), listen)
     return result
 
 
-def _flattened(inputs: Iterable[Any]) -> Iterator[str | Result]:
-    for each in inputs:
-        if isinstance(each, Result):
-            yield each
-        elif isinstance(each, str | os.PathLike):
-            yield os.fspath(each)
-        elif isinstance(each, list | tuple | Iterator):
-            yield from _flattened(each)
-        else:
-            kind = type(each).__name__
-            raise UsageError(f"an input is a path, a URL or a Result; pass a {kind} as records=")
+def _bars() -> Listener | None:
+    if "IPython" not in sys.modules:
+        return None
+    from mapfold.api.notebook import Bars, in_notebook
+
+    return Bars() if in_notebook() else None
 
 
-def _given(records: Iterable[Any], engine: str) -> Any:
+def _given(records: Any, engine: str) -> Any:
     from mapfold.sources.pairs import GivenRecords
 
     if isinstance(records, str | bytes | dict):
         raise UsageError(f"records= takes a list of records, not a {type(records).__name__}")
     if engine != "local":
         raise UsageError(f"records= runs in this process, not on {engine}")
+    if is_frame(records) and not isinstance(records, Result):
+        from mapfold.sources.frames import GivenFrame
+
+        return GivenFrame.of(records)
+    if not isinstance(records, Iterable) and not hasattr(records, "__getitem__"):
+        raise UsageError(f"records= takes a list of records, not a {type(records).__name__}")
     # A step that must run again unfolded reads them twice.
     return GivenRecords(list(records) if iter(records) is records else records)

@@ -2,6 +2,8 @@
 
 import os
 from collections.abc import Sequence
+from functools import reduce
+from operator import truediv
 
 from mapfold.model.errors import UsageError
 from mapfold.model.secrets import redact
@@ -25,10 +27,16 @@ def check_options(settings: Settings, inputs: Sequence[object], output: str | No
         _refuse(settings, ["format", "encoding"], "is for files, not for MongoDB input")
     if isinstance(settings.format, str) and settings.format in sources.BINARY_FORMATS:
         _refuse(settings, ["encoding"], f"is for text, not for {settings.format}")
+    if output is None:
+        _refuse(settings, ["partition_by"], "writes folders: name the one to hold them with -o")
     if scheme_of(output or "") not in sinks.DATABASES:
         _refuse(settings, ["merge"], "is for MongoDB output; to replace a folder, use --overwrite")
         return
-    _refuse(settings, ["output_format", "compress"], "is for files, not for MongoDB output")
+    _refuse(
+        settings,
+        ["output_format", "compress", "partition_by"],
+        "is for files, not for MongoDB output",
+    )
     if settings.overwrite:
         _refuse(settings, ["merge"], "keeps the old documents and --overwrite does not: choose one")
 
@@ -49,6 +57,10 @@ def check_output(
     if not (searched and (folder := _as_path(output, settings))):
         return
     parts = [folder / f"part-{kind}00000{suffix}" for kind in ("r-", "m-", "")]
+    parts = [folder] if sinks.file_format(output) else parts
+    if settings.partition_by:
+        below = reduce(truediv, [f"{name}=0" for name in settings.partition_by], folder)
+        parts = [below / part.name for part in parts]
     for given, listing in searched:
         if any(map(listing.would_hold, parts)):
             raise UsageError(
@@ -73,5 +85,5 @@ def _as_path(output: str, settings: Settings) -> Path | None:
 
 def _refuse(settings: Settings, names: Sequence[str], why: str) -> None:
     for name in names:
-        if getattr(settings, name) not in (None, False):
+        if getattr(settings, name) not in (None, False, ()):
             raise UsageError(f"{OPTIONS[name].flag} {why}")

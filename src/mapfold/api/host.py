@@ -15,7 +15,9 @@ from mapfold.model.errors import JobError, MapfoldError, UsageError
 from mapfold.model.events import Listener
 from mapfold.system import processes
 from mapfold.system.pickling import dumps, read_message, write_message
+from mapfold.system.plugins import load
 
+_RUN = "mapfold.api.running:run"
 _START = "import sys; sys.path[:] = sys.argv[4:]; from mapfold.api.host import serve; serve()"
 
 
@@ -53,14 +55,16 @@ class Host:
         self._replies.close()
         os.waitpid(self._pid, 0)
 
-    def run(self, job: Definition, fields: dict[str, Any], listen: Listener) -> Any:
-        """`fields` are the other fields of a Request. Returns the fields of a Report."""
+    def run(
+        self, job: Definition, fields: dict[str, Any], listen: Listener, action: str = _RUN
+    ) -> Any:
+        """`fields` are the rest of a Request. Returns what `action` makes of it, as a list."""
         from mapfold.shipping.parcel import pack
 
         parcel = pack(job, fields["params"], {})
         rest = {name: value for name, value in fields.items() if name != "params"}
         with open(self._requests, "wb", closefd=False) as requests:
-            write_message(requests, dumps((job.origin.file, parcel, rest)))
+            write_message(requests, dumps((action, job.origin.file, parcel, rest)))
         try:
             while (data := read_message(self._replies)) is not None:
                 reply = pickle.loads(data)
@@ -93,7 +97,7 @@ def serve() -> None:
 
 
 def _answer(incoming: IO[bytes], outgoing: IO[bytes]) -> None:
-    from mapfold.api.running import Request, run
+    from mapfold.api.running import Request
     from mapfold.tasks.failures import summary
 
     def reply(message: object) -> None:
@@ -104,12 +108,13 @@ def _answer(incoming: IO[bytes], outgoing: IO[bytes]) -> None:
     if (data := read_message(incoming)) is None:
         return
     try:
-        file, parcel, rest = pickle.loads(data)
+        action, file, parcel, rest = pickle.loads(data)
         job, params = parcel.open()
     except Exception as error:
         reply(UsageError(f"the job cannot be loaded by its workers: {summary(error)}"))
         return
     try:
-        reply(list(run(Request(job or file, params=params, update=parcel.update, **rest), reply)))
+        request = Request(job or file, params=params, update=parcel.update, **rest)
+        reply(list(load(action)(request, reply)))
     except MapfoldError as error:
         reply(error)

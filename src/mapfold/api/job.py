@@ -4,7 +4,7 @@ import os
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import chdir
-from typing import Any, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 from mapfold.api.result import Result
 from mapfold.jobs.definition import Definition
@@ -12,7 +12,14 @@ from mapfold.model.errors import UsageError
 from mapfold.model.events import Listener
 from mapfold.system.folders import new_scratch
 
-Input: TypeAlias = str | os.PathLike[str] | Result
+
+class Frame(Protocol):
+    """A table of pandas, Polars, pyarrow or DuckDB, or any other stream of Arrow batches."""
+
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> object: ...
+
+
+Input: TypeAlias = str | os.PathLike[str] | Result | Frame
 
 
 class Job(Definition):
@@ -26,13 +33,13 @@ class Job(Definition):
     def run(
         self,
         *inputs: Input | Sequence[Input],
-        records: Iterable[Any] | None = None,
+        records: Iterable[Any] | Frame | None = None,
         output: str | os.PathLike[str] | None = None,
         params: Mapping[str, Any] | None = None,
         on_event: Listener | None = None,
         **options: Any,
     ) -> Result:
-        """Run over paths, URLs and earlier results; or, in this process, over `records`.
+        """Run over paths, URLs, frames and earlier results; or, in this process, over `records`.
 
         `params` are the job's properties. `options` are the command's flags, such as
         `workers=4`, `memory="2G"` or `overwrite=True`. Raises JobError or UsageError.

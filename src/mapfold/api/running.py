@@ -7,6 +7,7 @@ from contextlib import ExitStack, chdir
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from mapfold.api.conflicts import check_options, check_output
+from mapfold.api.expecting import expect
 from mapfold.engines.base import ENGINES, Engine, Portable, Site
 from mapfold.engines.steps import refuse_on_cluster, run_job
 from mapfold.jobs.definition import Definition
@@ -19,11 +20,12 @@ from mapfold.model.formats import Lookups
 from mapfold.model.settings import Settings, parse_encoding, parse_format
 from mapfold.planner.plan import plan_job, wants_pairs
 from mapfold.sinks.base import BadRecord, Sink
-from mapfold.sinks.registry import choose_encoder, open_sink
+from mapfold.sinks.encoders import Encoder
+from mapfold.sinks.registry import BINARY, choose_encoder, for_location, open_sink
 from mapfold.sources.base import Source
 from mapfold.sources.files import Files
 from mapfold.sources.pairs import GivenRecords, PairFiles
-from mapfold.sources.registry import name_of, open_source
+from mapfold.sources.registry import name_of, open_source, unite_partitions
 from mapfold.system.folders import new_scratch
 from mapfold.system.plugins import load
 from mapfold.tasks.failures import classify
@@ -84,7 +86,7 @@ def _recorder(request: Request, emit: Listener) -> "Recorder | None":
         from mapfold.history.recorder import Recorder
     except ImportError:  # A Python that was built without SQLite.
         return None
-    names = [each if isinstance(each, str) else "an earlier result" for each in inputs]
+    names = [each if isinstance(each, str) else getattr(each, "name", "") for each in inputs]
     file = job if isinstance(job, str) else job.origin.file
     mapper = None if isinstance(job, str) else job.steps[0].mapper
     code = file or getattr(getattr(mapper, "__code__", None), "co_filename", None)
@@ -119,7 +121,10 @@ def _run(request: Request, emit: Listener, cleanup: ExitStack) -> Report:
         else each
         for each in request.inputs
     ]
-    sink = _open_sink(request, job, sources, scratch.path)
+    unite_partitions(sources)
+    output_settings = for_location(request.settings, request.output)
+    encoder = choose_encoder(output_settings, job.columns, job.encoder)
+    sink = _open_sink(request, job, encoder, sources, scratch.path)
     cleanup.callback(sink.close)
     read = [location for source in sources for location in source.locations]
     target = sink.begin([*read, *by_name(settings.files).values()])
@@ -141,6 +146,7 @@ def _run(request: Request, emit: Listener, cleanup: ExitStack) -> Report:
         totals[counters.LEFT_OUT] = left_out
     if job.encoder:
         parts = {f"part-{name.rpartition('-')[2]}": pieces for name, pieces in parts.items()}
+    expect(encoder, job, sources, request.keep)
     with counters.counting(totals):  # Headers, and the pairs of --top, are encoded only now.
         size = sink.commit(parts, bad)
     emit(Committed(tuple(job.columns or ())))
@@ -198,10 +204,11 @@ def _reads_pairs(request: Request, job: Definition) -> bool:
     return True in kinds
 
 
-def _open_sink(request: Request, job: Definition, sources: Sequence[Source], scratch: str) -> Sink:
+def _open_sink(
+    request: Request, job: Definition, encoder: Encoder, sources: Sequence[Source], scratch: str
+) -> Sink:
     settings = request.settings
     sink: Sink | None = None
-    encoder = choose_encoder(settings, job.columns, job.encoder)
     if request.output == "":
         raise UsageError("the output's name is empty")
     if request.output is not None:
@@ -214,8 +221,8 @@ def _open_sink(request: Request, job: Definition, sources: Sequence[Source], scr
     if sink is None:
         from mapfold.sinks.stream import StreamSink
 
-        if sys.stdout.isatty() and (settings.compress or settings.output_format == "parquet"):
-            raise UsageError("this output is not text: name a folder with -o, or redirect it")
+        if sys.stdout.isatty() and (settings.compress or settings.output_format in BINARY):
+            raise UsageError("this output is not text: name a file with -o, or redirect it")
         sink = StreamSink(sys.stdout.buffer, encoder, scratch)
     if settings.top:
         from mapfold.sinks.top import TopSink

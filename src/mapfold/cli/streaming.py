@@ -17,10 +17,11 @@ from mapfold.config.conf import read_conf
 from mapfold.config.options import resolve
 from mapfold.model.errors import UsageError
 from mapfold.model.settings import OPTIONS
+from mapfold.sinks.registry import file_format
 
 _REDUCERS = "mapreduce.job.reduces"
 #: Options that are about Python records and pairs.
-_NOT_FOR_PROGRAMS = {"merge", "skip_bad", "top", "query", "output_format", "files"}
+_NOT_FOR_PROGRAMS = {"merge", "skip_bad", "top", "query", "output_format", "partition_by", "files"}
 _REFUSED = {
     "-archives -cacheArchive": "unpack the archive, and give its folder to -files",
     "-background": "end the command line with &",
@@ -53,6 +54,7 @@ def main(arguments: Sequence[str]) -> int:
     settings, _ = resolve(options, conf)
     inputs = [_local(path) for paths in parsed.input for path in _expand(paths)]
     output = None if parsed.output == "-" else _local(parsed.output)
+    output = f"{output}/" if output and file_format(output) else output  # A folder, as in Hadoop.
     run_and_show(Request(job, inputs, output, {}, settings))
     return 0
 

@@ -2,15 +2,17 @@
 
 import marshal
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, chdir, redirect_stdout
 from itertools import chain
 from typing import Any
 
-from mapfold.api.running import prepare
+from mapfold.api.running import Request, prepare
 from mapfold.compiler.kernels import JobKernel
 from mapfold.compiler.runtime.shuffle.layouts import Stream
 from mapfold.folds import Folding
+from mapfold.jobs.definition import Definition
+from mapfold.model.events import Listener
 from mapfold.model.settings import Settings, show_size
 from mapfold.model.steps import Reason
 from mapfold.planner.fields import lookups_of, used_fields
@@ -20,6 +22,7 @@ from mapfold.sources.pairs import Marshalled
 from mapfold.sources.registry import name_of, open_source
 from mapfold.system.folders import new_scratch, unique_path
 from mapfold.system.memory import Buffer
+from mapfold.tasks.failures import classify
 from mapfold.tasks.native.kernel_cache import KernelCache
 from mapfold.tasks.native.reducing import reducer_kernel
 from mapfold.tasks.native.running import try_compile
@@ -30,14 +33,30 @@ from mapfold.tasks.tiers import first_block, reason_to_interpret
 _UNKNOWN = Reason("decided during the run, by the types of the pairs it is given")
 
 
+def explain_request(request: Request, emit: Listener) -> list[str]:
+    """For a Python caller, in its host process."""
+    try:
+        job, inputs, _, params, settings = request[:5]
+        return explain(job, inputs, params, settings, request.update)
+    except Exception as error:
+        raise classify(error) from None
+
+
 def explain(
-    file: str, inputs: Sequence[str], params: Mapping[str, Any], settings: Settings
+    file: Definition | str,
+    inputs: Sequence[Any],
+    params: Mapping[str, Any],
+    settings: Settings,
+    update: Callable[[Definition], None] | None = None,
 ) -> list[str]:
     with ExitStack() as cleanup:
         scratch = new_scratch()
         cleanup.callback(scratch.remove)
         job, settings, workdir = prepare(file, inputs, settings, scratch.path)
-        plans = plan_job(job.steps, params, settings, wants_pairs(job.steps[0]))
+        with chdir(workdir):
+            if update:
+                update(job)
+            plans = plan_job(job.steps, params, settings, wants_pairs(job.steps[0]))
         block = None
         if not plans[0].takes_pairs:
             splits = _sample(plans[0], inputs, settings, scratch.path)
@@ -53,7 +72,7 @@ def explain(
 
 
 def _sample(
-    plan: StepPlan, inputs: Sequence[str], settings: Settings, scratch: str
+    plan: StepPlan, inputs: Sequence[Any], settings: Settings, scratch: str
 ) -> Sequence[Split]:
     """The splits of the first input, or of a made-up one in the job's format."""
     format = name_of(settings.format or "lines")
@@ -67,7 +86,11 @@ def _sample(
             file.write("\n".join(rows if format == "csv" else ["{}", ""]))
     if not inputs:
         return []
-    return open_source(inputs[0], settings, scratch, lookups=lambda: found).splits(1 << 62)
+    source = inputs[0]
+    if isinstance(source, str):
+        used = None if settings.skip_bad else used_fields(plan.mapper)
+        source = open_source(source, settings, scratch, lambda: used, lambda: found)
+    return list(source.splits(1 << 62))
 
 
 def _made_up_pairs(kernel: JobKernel | Reason) -> Block | None:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
-from mapfold.model.errors import UsageError
+from mapfold.model.columns import parse_columns
 from mapfold.model.formats import Format
 from mapfold.model.steps import Function, Role, Step
 from mapfold.sinks.encoders import Encoder
@@ -38,13 +38,13 @@ class Definition:
         format: Format | None = None,
         sort_values: bool | Function = False,
         partitioner: Function | None = None,
-        columns: Sequence[str] | None = None,
+        columns: Sequence[str] | Mapping[str, Any] | None = None,
         name: str = "job",
     ) -> None:
         step = Step(mapper, reducer, combiner, sort_values, partitioner)
         self.steps: tuple[Step | StepPlan, ...] = (step,)
         self.format = format
-        self.columns = _checked(columns)
+        self.columns = parse_columns(columns)
         self.name = name
         self.origin = Origin()
         #: For an mrjob or Streaming job: its own text output, in parts named `part-00000`.
@@ -77,25 +77,15 @@ class Definition:
         *,
         sort_values: bool | Function = False,
         partitioner: Function | None = None,
-        columns: Sequence[str] | None = None,
+        columns: Sequence[str] | Mapping[str, Any] | None = None,
     ) -> Self:
         """This job with one more step, whose mapper takes `(key, value)`."""
         return self._with(
             steps=(*self.steps, Step(mapper, reducer, combiner, sort_values, partitioner)),
-            columns=_checked(columns) or self.columns,
+            columns=parse_columns(columns) or self.columns,
             origin=Origin(files=self.origin.files),
             encoder=None,
         )
 
     def __repr__(self) -> str:
         return f"<mapfold.Job {self.name!r} of {len(self.steps)} step(s)>"
-
-
-def _checked(columns: Sequence[str] | None) -> tuple[str, ...] | None:
-    if columns is None:
-        return None
-    if not isinstance(columns, list | tuple) or not all(isinstance(c, str) for c in columns):
-        raise UsageError("columns is a list of names, such as ['word', 'count']")
-    if len(set(columns)) < len(columns):
-        raise UsageError(f"columns has a name twice: {list(columns)}")
-    return tuple(columns)

@@ -36,6 +36,7 @@ BUILT_IN = (
 TITLES = "CSV title rows skipped"
 EMPTY_ROWS = "CSV empty rows skipped"
 REPEATED_HEADERS = "CSV repeated headers skipped"
+EMPTY_PARTITIONS = "Empty partition values written as null"
 FORMULAS_ESCAPED = "CSV cells escaped as formulas"
 
 #: Counter names made from data would otherwise grow with the input.

@@ -29,6 +29,7 @@ class Settings(NamedTuple):
     encoding: str | None = None
     query: Any = None
     output_format: str | None = None
+    partition_by: tuple[str, ...] = ()
     keep_formulas: bool = False
     compress: str | None = None
     files: tuple[str, ...] = ()
@@ -144,6 +145,12 @@ def _paths(value: Any) -> tuple[str, ...]:
     return tuple(map(str, value)) if isinstance(value, list | tuple) else (str(value),)
 
 
+def _names(value: Any) -> tuple[str, ...]:
+    if len(set(names := _paths(value))) < len(names):
+        raise ValueError("names of different columns")
+    return names
+
+
 _FLAGS = {"compile": "--no-compile", "files": "--file"}
 _ROWS: list[tuple[str, Callable[[Any], Any], str | None, str]] = [
     ("overwrite", boolean, None, "replace the output of an earlier job"),
@@ -162,9 +169,15 @@ _ROWS: list[tuple[str, Callable[[Any], Any], str | None, str]] = [
     ("query", lambda query: query, "JSON", "which MongoDB documents to read"),
     (
         "output_format",
-        _choice("text", "csv", "jsonl", "parquet"),
+        _choice("text", "csv", "tsv", "jsonl", "parquet", "xlsx"),
         "NAME",
-        "text (default), csv, jsonl or parquet",
+        "text (default), csv, tsv, jsonl, parquet or xlsx",
+    ),
+    (
+        "partition_by",
+        _names,
+        "COLUMNS",
+        "write a folder for each value, as Hive does: day[,region]",
     ),
     ("keep_formulas", boolean, None, "in CSV output, write =1+1 as it is, not as '=1+1"),
     ("compress", _choice("gz", "bz2", "xz", "zst"), "NAME", "compress output: gz, bz2, xz, zst"),

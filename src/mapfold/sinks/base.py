@@ -47,5 +47,9 @@ class Sink(Protocol):
         """Discard whatever is not committed. Always called, even if `begin` failed."""
 
 
+def all_pieces(parts: Parts) -> list[Piece]:
+    return [piece for pieces in parts.values() for piece in pieces]
+
+
 def part_name(phase: str, number: int) -> str:
     return f"part-{phase[0]}-{number:05d}"

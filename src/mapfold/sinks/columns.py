@@ -1,73 +1,189 @@
 """Pairs as rows with named columns, for every output that has columns."""
 
-from collections.abc import Sequence
-from itertools import chain
+from collections.abc import Iterable, Sequence
+from itertools import chain, repeat
+from operator import attrgetter, itemgetter
+from types import NoneType
 from typing import Any, NamedTuple
 
+from mapfold.model.columns import ANY, MAX_COLUMNS, Columns, field_names
 from mapfold.model.errors import JobError, preview
-from mapfold.sinks.text import flatten
+from mapfold.sinks.text import as_string, flatten
 
-_SCALARS = frozenset({str, int, float, bool})
+
+class Heading(NamedTuple):
+    names: tuple[str, ...]
+    #: Whether they are the rows' own fields, of which other rows may have more or fewer.
+    are_fields: bool = False
 
 
 class Table(NamedTuple):
-    names: tuple[str, ...]
+    heading: Heading
     columns: Sequence[Sequence[Any]]
 
 
-def as_table(keys: list[Any], values: list[Any], names: Sequence[str] | None) -> Table:
-    """Without `names`, they are `key` and `value`, numbered where those are tuples."""
-    sides = [_plain_columns(keys), _plain_columns(values)]
-    if sides[0] and sides[1] and (names is None or len(names) == len(sides[0]) + len(sides[1])):
-        return Table(tuple(names or _own_names(keys[0], values[0])), [*sides[0], *sides[1]])
-    if names is not None:
-        rows = [list(chain(*named_cells(*pair, names))) for pair in zip(keys, values)]
-        return Table(tuple(names), list(zip(*rows)))
-    own = _own_names(keys[0], values[0])
-    for key, value in zip(keys, values):
-        check_same_names(own, _own_names(key, value))
+def as_table(keys: list[Any], values: list[Any], declared: Columns | None) -> Table:
+    """If no columns are declared, they are a row's own fields, or else `key` and `value`."""
+    if not declared:
+        return as_rows(keys, values) or _as_pairs(keys, values)
+    names = tuple(declared)
+    columns = _quickly_named(keys, values, names) or list(
+        zip(*(chain(*named_cells(*pair, names)) for pair in zip(keys, values)))
+    )
+    return Table(Heading(names), with_types(columns, declared))
+
+
+def with_types(columns: Sequence[Sequence[Any]], declared: Columns) -> Sequence[Sequence[Any]]:
+    if set(declared.values()) == {ANY}:
+        return columns
+    from mapfold.sinks.conforming import conformed
+
+    return list(map(conformed, declared, columns, declared.values()))
+
+
+def is_row(key: Any, value: Any) -> bool:
+    return key is None and (isinstance(value, dict) or bool(field_names(type(value))))
+
+
+def as_rows(keys: list[Any], values: list[Any]) -> Table | None:
+    """None unless each pair is a dict, a dataclass or a named tuple under the key None."""
+    if not is_row(keys[0], values[0]) or set(map(type, keys)) != {NoneType}:
+        return None
+    kinds = set(map(type, values))
+    if len(kinds) == 1 and (names := field_names(*kinds)):
+        return Table(Heading(names, True), [list(map(attrgetter(n), values)) for n in names])
+    if kinds != {dict}:
+        if not all(map(is_row, keys, values)):
+            return None
+        values = list(map(fields_of, values))
+    first = list(values[0])
+    if len(set(map(len, values))) == 1 and set(map(type, first)) == {str}:
+        try:
+            columns = [list(map(itemgetter(name), values)) for name in first]
+            return Table(Heading(_limited(first), True), columns)
+        except KeyError:
+            pass
+    if not set(map(type, chain.from_iterable(values))) <= {str}:
+        values = list(map(_with_text_names, values))
+    names = _limited(dict.fromkeys(chain.from_iterable(values)))
+    if not all(values):
+        raise JobError("the job yielded an empty dict as a row, which has no columns")
+    return Table(Heading(names, True), [list(map(dict.get, values, repeat(n))) for n in names])
+
+
+def fields_of(value: Any) -> dict[Any, Any] | None:
+    if isinstance(value, dict):
+        return value
+    names = field_names(type(value))
+    return {name: getattr(value, name) for name in names} if names else None
+
+
+def _with_text_names(row: dict[Any, Any]) -> dict[str, Any]:
+    named = {as_string(name): cell for name, cell in row.items()}
+    if len(named) < len(row):
+        raise JobError(f"two fields of the row {preview(row)} would name the same column")
+    return named
+
+
+def _limited(names: Iterable[str]) -> tuple[str, ...]:
+    if len(found := tuple(names)) > MAX_COLUMNS:
+        raise JobError(
+            f"the rows have over {MAX_COLUMNS:,} different fields, too many for columns. "
+            "Yield a row for each, or use jsonl output"
+        )
+    return found
+
+
+def _as_pairs(keys: list[Any], values: list[Any]) -> Table:
+    own = _own_heading(keys[0], values[0])
+    front, back = _flat_columns(keys), _flat_columns(values)
+    if not (front and back) or None in keys:
+        for key, value in zip(keys, values):
+            joined_heading([own, _own_heading(key, value)])
+    if front and back:
+        return Table(own, [*front, *back])
     return Table(own, list(zip(*(flatten(pair) for pair in zip(keys, values)))))
 
 
-def _plain_columns(items: list[Any]) -> Sequence[Sequence[Any]] | None:
-    """The usual case, without a Python call for each item."""
-    kinds = set(map(type, items))
-    if kinds <= _SCALARS:
+def _flat_columns(items: Sequence[Any]) -> list[Sequence[Any]] | None:
+    """What `flatten` gives, without a Python call for each item. None if they differ in shape."""
+    tuples = [issubclass(kind, tuple) for kind in set(map(type, items))]
+    if not any(tuples):
         return [items]
-    if kinds == {tuple} and len(set(map(len, items))) == 1:
-        plain = _SCALARS.issuperset(map(type, chain.from_iterable(items)))
-        return list(zip(*items)) if plain else None
-    return None
+    if not all(tuples) or len(set(map(len, items))) > 1:
+        return None
+    parts = [_flat_columns(list(map(itemgetter(n), items))) for n in range(len(items[0]))]
+    return None if None in parts else [column for part in parts for column in part or ()]
 
 
-def _own_names(key: Any, value: Any) -> tuple[str, ...]:
-    return tuple(
-        f"{name}_{number}" if isinstance(item, tuple) else name
-        for name, item in (("key", key), ("value", value))
-        for number in range(1, len(flatten(item)) + 1)
+def _quickly_named(
+    keys: list[Any], values: list[Any], names: tuple[str, ...]
+) -> Sequence[Sequence[Any]] | None:
+    """The usual cases of `named_cells`, a column at a time."""
+    if (rows := as_rows(keys, values)) and set(rows.heading.names) == set(names):
+        by_name = dict(zip(rows.heading.names, rows.columns))
+        # A row that lacks a field may be meant as one cell.
+        if len(names) > 1 or None not in rows.columns[0]:
+            return [by_name[name] for name in names]
+    kinds = set(map(type, values))
+    if any(issubclass(kind, dict) or field_names(kind) for kind in kinds):
+        return None
+    front = [] if set(map(type, keys)) == {NoneType} else _flat_columns(keys)
+    back = [] if kinds == {NoneType} else _flat_columns(values)
+    if front is None or back is None or len(front) + len(back) != len(names):
+        return None
+    return [*front, *back]
+
+
+def _own_heading(key: Any, value: Any) -> Heading:
+    if is_row(key, value):
+        return Heading(tuple(map(as_string, fields_of(value) or ())), True)
+    sides = (("key", key), ("value", value))
+    return Heading(
+        tuple(
+            f"{name}_{number}" if isinstance(item, tuple) else name
+            for name, item in sides
+            for number in range(1, len(flatten(item)) + 1)
+        )
     )
 
 
-def check_same_names(first: Sequence[str], later: Sequence[str]) -> None:
-    if first != later:
-        raise JobError(
-            f"some pairs fill the columns {', '.join(first)} and others {', '.join(later)}, but a "
-            "table needs the same for all. Yield tuples of one length, or use text or jsonl output"
-        )
+def joined_heading(headings: Iterable[Heading]) -> Heading | None:
+    """The one that they can all be written under. Fields are in order of first appearance."""
+    first, names = None, dict[str, None]()
+    for later in headings:
+        first = first or later
+        if first != later and not (first.are_fields and later.are_fields):
+            raise JobError(
+                f"some pairs fill the columns {', '.join(first.names)} and others "
+                f"{', '.join(later.names)}, but a table needs the same for all. "
+                "Yield pairs of one shape, or use text or jsonl output"
+            )
+        names.update(dict.fromkeys(later.names))
+    return first and Heading(_limited(names), first.are_fields)
 
 
 def named_cells(key: Any, value: Any, names: Sequence[str]) -> tuple[list[Any], list[Any]]:
     """The key's cells and the value's, which together are one for each name.
 
-    A tuple has a cell for each item. A dict whose keys are the remaining names has a cell for
-    each. None has as many empty cells as the other side leaves.
+    A tuple has a cell for each item. A dict, dataclass or named tuple whose fields are the
+    remaining names has a cell for each; under the key None, a dict may lack some. None has as many
+    empty cells as the other side leaves.
     """
     front = [] if key is None else flatten(key)
     back = [] if value is None else flatten(value)
-    if isinstance(value, dict) and value:
-        last = names[-len(value) :]
-        if value.keys() == set(last) and len(front) + len(last) <= len(names):
-            back = [value[name] for name in last]
+    if fields := fields_of(value):
+        last = names[-len(fields) :]
+        if fields.keys() == set(last) and len(front) + len(last) <= len(names):
+            back = [fields[name] for name in last]
+        elif key is None and not isinstance(value, tuple) and fields.keys() & set(names):
+            extra = [name for name in fields if name not in names]
+            if extra and len(names) > 1:
+                raise JobError(
+                    f"the row {preview(value)} has the field {extra[0]!r}, "
+                    f"which columns does not name: {', '.join(names)}"
+                )
+            back = back if extra else list(map(fields.get, names))
     missing = [None] * (len(names) - len(front) - len(back))
     if value is None:
         back = missing

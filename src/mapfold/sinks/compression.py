@@ -12,7 +12,9 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from typing import IO, Any, cast
 
+from mapfold.model.columns import Columns
 from mapfold.model.settings import MB
+from mapfold.sinks.columns import Table
 from mapfold.sinks.encoders import Encoder
 from mapfold.system.resources import usable_cores
 
@@ -49,6 +51,19 @@ class CompressedEncoder(Encoder):
 
     def encode(self, keys: list[Any], values: list[Any]) -> bytes:
         return self._inner.encode(keys, values)
+
+    def encode_table(self, table: Table) -> bytes:
+        return self._inner.encode_table(table)
+
+    def expect(self, columns: Callable[[], Columns]) -> None:
+        self._inner.expect(columns)
+
+    def for_output(self, pieces: Sequence[str]) -> Encoder:
+        return CompressedEncoder(self._inner.for_output(pieces), self._codec)
+
+    @property
+    def parts_stand_alone(self) -> bool:
+        return self._inner.parts_stand_alone
 
     def join(self, pieces: Sequence[str], part: IO[bytes]) -> None:
         count = min(usable_cores(), _MOST_THREADS)

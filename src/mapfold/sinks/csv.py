@@ -1,77 +1,105 @@
-"""CSV with a header row, which a spreadsheet can open without running anything."""
+"""CSV and TSV with a header row, which a spreadsheet can open without running anything."""
 
-import pickle
 import re
 from collections.abc import Iterable, Sequence
-from datetime import timedelta
+from copy import copy
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
 from itertools import chain
+from types import NoneType
 from typing import IO, Any
 
 from mapfold.model import counters
-from mapfold.sinks.columns import as_table, check_same_names
-from mapfold.sinks.encoders import Encoder, as_message, blaming
+from mapfold.model.columns import field_names
+from mapfold.sinks.columns import Table
 from mapfold.sinks.formulas import STARTS, is_formula
+from mapfold.sinks.tables import Head, TableEncoder, as_batch, batches
 from mapfold.sinks.text import as_string, to_json
-from mapfold.system.pickling import read_messages
 
 _NEEDS_QUOTES = re.compile(r'[",;\t\r\n]')
-#: Finds any cell that may need quotes or be a formula, among cells that each follow a NUL.
-_NEEDS_CARE = re.compile(rf'[",;\t\r\n]|\0[\s{STARTS}]')
+#: Finds any cell that may be a formula, among cells that each follow a NUL.
+_MAY_BE_FORMULA = re.compile(rf"\0[\s{STARTS}]")
+#: Their text never needs quotes, and is never a formula.
+_HARMLESS = frozenset({int, float, bool, Decimal, date, datetime, time, NoneType})
+#: One cell of our own, quoted or not, and the delimiter or line break after it.
+_CELL = re.compile(rb'("(?:[^"]++|"")*+"|[^,\t\n]*+)([,\t\n])')
 
 
-class CsvEncoder(Encoder):
-    """A piece is messages, each of rows with their columns' names, so a part has one header."""
+class CsvEncoder(TableEncoder):
+    """The body of a batch is its lines."""
 
-    suffix = ".csv"
-
-    def __init__(self, columns: Sequence[str] | None) -> None:
-        self._columns = tuple(columns) if columns else None
-        self._escapes = True
+    suffix, title = ".csv", "CSV"
+    _delimiter = ","
+    _escapes = True
 
     def keeping_formulas(self) -> "CsvEncoder":
-        encoder = CsvEncoder(self._columns)
+        encoder = copy(self)
         encoder._escapes = False
         return encoder
 
-    def encode(self, keys: list[Any], values: list[Any]) -> bytes:
-        return blaming(self._encode, keys, values, "CSV")
+    @property
+    def parts_stand_alone(self) -> bool:
+        return bool(self.columns)
 
-    def _encode(self, keys: list[Any], values: list[Any]) -> bytes:
-        names, columns = as_table(keys, values, self._columns)
-        return as_message(pickle.dumps((names, self._lines(columns))))
+    def encode_table(self, table: Table) -> bytes:
+        return as_batch(Head(table.heading, len(table.columns[0])), self._lines(table.columns))
 
     def join(self, pieces: Sequence[str], part: IO[bytes]) -> None:
-        if header := self._columns:
-            part.write(self._lines([[name] for name in header]))
-        for names, lines in map(pickle.loads, chain.from_iterable(map(read_messages, pieces))):
-            if header is None:
-                header = names
-                part.write(self._lines([[name] for name in names]))
-            check_same_names(header, names)
-            part.write(lines)
+        names = self.names or self.for_output(pieces).names or ()
+        part.write(self._lines([[name] for name in names]))
+        for head, lines in batches(pieces):
+            own = head.heading.names
+            part.write(lines if own == names else self._rearranged(lines, own, names))
+
+    def _rearranged(self, lines: bytes, own: Sequence[str], names: Sequence[str]) -> bytes:
+        """For rows that lack some of the output's fields, or have them in another order."""
+        cells = [cell for cell, _ in _CELL.findall(lines)]
+        if len(own) == 1:  # Alone on its line, a blank cell was given quotes.
+            cells = [cell[1:-1] if re.fullmatch(rb'" *"', cell) else cell for cell in cells]
+        columns = {name: cells[number :: len(own)] for number, name in enumerate(own)}
+        empty = [b""] * (len(cells) // len(own))
+        rows = zip(*(columns.get(name, empty) for name in names))
+        return b"\n".join(chain(map(self._delimiter.encode().join, rows), [b""]))
 
     def _lines(self, columns: Sequence[Sequence[Any]]) -> bytes:
-        lines: Iterable[str] = map(",".join, zip(*map(self._cells, columns)))
+        lines: Iterable[str] = map(self._delimiter.join, zip(*map(self._cells, columns)))
         if len(columns) == 1:
-            lines = (line if line.strip() else f'"{line}"' for line in lines)  # Else a blank row.
+            lines = (line if line.strip(" ") else f'"{line}"' for line in lines)  # Not a blank row.
         return "\n".join(chain(lines, [""])).encode(errors="surrogateescape")
 
     def _cells(self, column: Sequence[Any]) -> Iterable[str]:
         kinds = set(map(type, column))
         if kinds <= {int, float, bool}:
             return map(repr, column)
-        if kinds == {str} and not _NEEDS_CARE.search("\0" + "\0".join(column)):
-            return column
+        if kinds <= _HARMLESS:
+            return ["" if item is None else str(item) for item in column]
+        if kinds <= {str, NoneType}:
+            texts = [item or "" for item in column] if NoneType in kinds else column
+            joined = "\0" + "\0".join(texts)
+            if not (self._escapes and _MAY_BE_FORMULA.search(joined)):
+                # One search for each character is several times quicker than the pattern.
+                return map(_quoted, texts) if any(c in joined for c in '",;\t\r\n') else texts
         return map(self._cell, column)
 
     def _cell(self, item: Any) -> str:
-        if item is None:
-            return ""
-        if type(item) is float:
-            return repr(item)
-        nested = isinstance(item, list | tuple | dict | set | frozenset)
-        text = to_json(item) if nested else as_string(item)
+        if type(item) is str:
+            text = item
+        elif type(item) in _HARMLESS:
+            return "" if item is None else str(item)
+        elif isinstance(item, list | tuple | dict | set | frozenset) or field_names(type(item)):
+            text = to_json(item, fields=True)
+        else:
+            text = as_string(item)
         if self._escapes and is_formula(text) and type(item) is not timedelta:
             counters.count(counters.FORMULAS_ESCAPED)
             text = "'" + text
-        return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
+        return _quoted(text)
+
+
+class TsvEncoder(CsvEncoder):
+    suffix, title = ".tsv", "TSV"
+    _delimiter = "\t"
+
+
+def _quoted(text: str) -> str:
+    return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text

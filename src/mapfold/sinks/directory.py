@@ -8,8 +8,8 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 
-from mapfold.model.errors import UsageError
-from mapfold.sinks.base import BadRecord, Parts, Target
+from mapfold.model.errors import JobError, UsageError
+from mapfold.sinks.base import BadRecord, Parts, Target, all_pieces
 from mapfold.sinks.encoders import Encoder, PieceFiles
 from mapfold.sinks.text import to_json
 from mapfold.system.folders import UNSUPPORTED, Claim, exchange, shortened
@@ -48,8 +48,10 @@ class DirectorySink:
         return PieceFiles(self._stage, self._encoder)
 
     def commit(self, parts: Parts, bad: Sequence[BadRecord]) -> int:
+        parts = self._encoder.divide(parts)
         paths = [f"{self._new}/{name}{self._encoder.suffix}" for name in parts]
-        encoder = self._encoder.for_output([piece for part in parts.values() for piece in part])
+        encoder = self._encoder.for_output(all_pieces(parts))
+        folders = self._make_folders(parts)
         for path, pieces in zip(paths, parts.values()):
             encoder.place(pieces, path)
         size = sum(map(os.path.getsize, paths))
@@ -59,9 +61,9 @@ class DirectorySink:
         _write(f"{self._new}/{SUCCESS}", ())
         self._check(())
         if os.path.exists(self._path):
-            self._replace(paths)
+            self._replace([*paths, *folders])
         else:
-            _rename(self._new, self._path)
+            rename(self._new, self._path)
         return size
 
     def close(self) -> None:
@@ -70,22 +72,27 @@ class DirectorySink:
                 self._restore()
                 self._claim.remove()
 
+    def _make_folders(self, parts: Iterable[str]) -> list[str]:
+        above = {name[:at] for name in parts for at, letter in enumerate(name) if letter == "/"}
+        for folder in sorted(above):
+            try:
+                os.mkdir(f"{self._new}/{folder}")
+            except FileExistsError:
+                raise JobError(
+                    f"this disk cannot tell the folder {folder} from another partition's, "
+                    "which differs only in case or accents"
+                ) from None
+        return [f"{self._new}/{folder}" for folder in above]
+
     def _replace(self, parts: list[str]) -> None:
         # The earlier output is about to go, so a power cut must find this one on disk.
         for path in [*parts, self._new]:
-            descriptor = os.open(path, os.O_RDONLY)
-            try:
-                os.fsync(descriptor)
-            except OSError as error:
-                if error.errno not in UNSUPPORTED:
-                    raise
-            finally:
-                os.close(descriptor)
+            sync(path)
         with suppress(OSError):  # Some mounts give every folder the same mode.
             os.chmod(self._new, os.stat(self._path).st_mode)
         if not exchange(self._new, self._path):
-            _rename(self._path, self._old)
-            _rename(self._new, self._path)
+            rename(self._path, self._old)
+            rename(self._new, self._path)
 
     def _restore(self) -> None:
         """Undo a replacement that stopped between its two renames."""
@@ -108,7 +115,18 @@ class DirectorySink:
             raise UsageError(f"{name} is in use and cannot be replaced; write to {example}")
 
 
-def _rename(source: str, target: str) -> None:
+def sync(path: str) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    except OSError as error:
+        if error.errno not in UNSUPPORTED:
+            raise
+    finally:
+        os.close(descriptor)
+
+
+def rename(source: str, target: str) -> None:
     """NFS reports a failure if it has to send a rename again that had already been done."""
     moved = os.stat(source)
     try:
@@ -124,11 +142,22 @@ def stage_name(output: str) -> str:
 
 
 def _entries(folder: str) -> Iterator[str]:
-    """Two levels deep, since a folder with the name of a part may hold anything."""
+    """With all that is in a partition, whose name gains a final slash.
+
+    Other folders are looked into once, since one with the name of a part may hold anything.
+    """
     for name in os.listdir(folder):
+        is_folder = os.path.isdir(path := f"{folder}/{name}")
+        if is_folder and is_partition(name) and not os.path.islink(path):
+            yield from (f"{name}/{entry}" for entry in ["", *_entries(path)])
+            continue
         yield name
-        if os.path.isdir(path := f"{folder}/{name}") and name.startswith(("part-", "_", ".")):
+        if is_folder and name.startswith(("part-", "_", ".")):
             yield from (f"{name}/{child}" for child in os.listdir(path))
+
+
+def is_partition(name: str) -> bool:
+    return "=" in name[1:]
 
 
 def check_replaceable(name: str, entries: Iterable[str], overwrite: bool) -> None:
@@ -140,6 +169,7 @@ def check_replaceable(name: str, entries: Iterable[str], overwrite: bool) -> Non
     entries = sorted(entries)
     ours = r"\.?(part-([mr]-)?\d+(\.\w+)*|_SUCCESS(\.crc)?)|\.DS_Store"
     ours += r"|_bad(/records\.jsonl|/\.DS_Store)?"
+    ours += r"|([^/]+=[^/]*/)+(part-([mr]-)?\d+(\.\w+)*|\.DS_Store)?"
     foreign = [entry for entry in entries if not re.fullmatch(ours, entry)]
     if foreign or (entries and SUCCESS not in entries):
         raise UsageError(

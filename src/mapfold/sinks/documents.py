@@ -1,6 +1,6 @@
 """Pairs as MongoDB documents."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from datetime import date, datetime
 from decimal import Decimal
 from typing import Any
@@ -10,10 +10,11 @@ import bson
 from bson.codec_options import CodecOptions, TypeRegistry
 from bson.errors import BSONError
 
+from mapfold.model.columns import Columns
 from mapfold.model.errors import JobError, preview
 from mapfold.model.keys import order
 from mapfold.model.settings import MB
-from mapfold.sinks.columns import named_cells
+from mapfold.sinks.columns import named_cells, with_types
 
 #: What encoding raises for a value that BSON cannot hold.
 UNENCODABLE = (BSONError, ArithmeticError, ValueError, TypeError, RecursionError)
@@ -45,7 +46,7 @@ OPTIONS: CodecOptions[dict[str, Any]] = CodecOptions(
 
 
 def as_documents(
-    keys: list[Any], values: list[Any], columns: Sequence[str] | None
+    keys: list[Any], values: list[Any], columns: Columns | None
 ) -> list[dict[str, Any]]:
     kinds = set(map(type, keys)) | set(map(type, values))
     if not columns and kinds <= {str, int, float, UUID, bson.ObjectId}:
@@ -53,12 +54,15 @@ def as_documents(
     return [_document(key, value, columns) for key, value in zip(keys, values)]
 
 
-def _document(key: Any, value: Any, columns: Sequence[str] | None) -> dict[str, Any]:
+def _document(key: Any, value: Any, columns: Columns | None) -> dict[str, Any]:
     identity, fields = _as_id(key), value if isinstance(value, Mapping) else {"value": value}
     if columns:
-        front, back = named_cells(key, value, columns)
+        front, back = named_cells(key, value, names := list(columns))
+        cells = [cell for (cell,) in with_types([[cell] for cell in front + back], columns)]
+        front, back = cells[: len(front)], cells[len(front) :]
+        key = key if key is None or isinstance(key, tuple) else front[0]
         identity = dict(zip(columns, front)) if isinstance(key, tuple) else key
-        fields = dict(zip(columns[len(front) :], back))
+        fields = dict(zip(names[len(front) :], back))
     if "_id" in fields and fields["_id"] != identity:
         raise JobError(
             f"the value with key {preview(key)} has an _id of its own, {preview(fields['_id'])}. "

@@ -3,11 +3,17 @@
 import io
 import os
 from collections.abc import Callable, Mapping, Sequence
-from typing import IO, Any, NamedTuple
+from typing import IO, TYPE_CHECKING, Any, NamedTuple
 
 from mapfold.model.errors import JobError, preview
+from mapfold.sinks.base import Parts
 from mapfold.system.folders import unique_path
 from mapfold.system.pickling import write_message
+from mapfold.system.weights import weigh
+
+if TYPE_CHECKING:
+    from mapfold.model.columns import Columns
+    from mapfold.sinks.columns import Table
 
 
 class Encoder:
@@ -18,9 +24,17 @@ class Encoder:
     #: Which of a kernel's encodings `encode` equals, if any: "text" is lines of Hadoop's text
     #: output, and "pairs" is one message of a pairs file.
     encodings: Sequence[str] = ()
+    #: About how many bytes of pairs `encode` is best given at once. 0: as they come.
+    gathers = 0
+    #: To be stored in each part, if the format has a place for it.
+    metadata: Mapping[str, str] = {}
 
     def encode(self, keys: list[Any], values: list[Any]) -> bytes:
         """The next bytes of a piece."""
+        raise NotImplementedError
+
+    def encode_table(self, table: "Table") -> bytes:
+        """The same, for pairs that have already been made into columns."""
         raise NotImplementedError
 
     def compressing(self, codec: str) -> "Encoder | None":
@@ -31,9 +45,21 @@ class Encoder:
         """One that leaves text as it is, even where a spreadsheet would run it."""
         return self
 
+    def expect(self, columns: "Callable[[], Columns]") -> None:
+        """Called on the driver before the commit, with a way to learn what the job would yield."""
+
+    def divide(self, parts: Parts) -> Parts:
+        """The parts to write in place of these. A name may begin with folders."""
+        return parts
+
     def for_output(self, pieces: Sequence[str]) -> "Encoder":
         """The encoder with which to join each part, given the pieces of them all."""
         return self
+
+    @property
+    def parts_stand_alone(self) -> bool:
+        """Whether a part can be made without seeing the others, as on a cluster's node."""
+        return type(self).for_output is Encoder.for_output
 
     def join(self, pieces: Sequence[str], part: IO[bytes]) -> None:
         """Write one part, given the paths of its pieces. `part` need not be seekable."""
@@ -43,10 +69,10 @@ class Encoder:
 
     def place(self, pieces: Sequence[str], path: str) -> None:
         """Make the part at `path`, using up the pieces."""
-        if pieces and type(self).join is Encoder.join:
+        if appends := bool(pieces) and type(self).join is Encoder.join:
             os.rename(pieces[0], path)
             pieces = pieces[1:]
-        with open(path, "ab") as part:
+        with open(path, "ab" if appends else "wb") as part:
             self.join(pieces, part)
 
 
@@ -77,7 +103,8 @@ class PieceFiles(NamedTuple):
     encoder: Encoder
 
     def open(self) -> "PieceWriter":
-        return PieceWriter(unique_path(self.folder, "piece"), self.encoder)
+        kind = _GatheringWriter if self.encoder.gathers else PieceWriter
+        return kind(unique_path(self.folder, "piece"), self.encoder)
 
 
 class PieceWriter:
@@ -102,3 +129,33 @@ class PieceWriter:
     def _append(self, data: bytes | memoryview) -> None:
         with open(self._path, "ab") as file:
             file.write(data)
+
+
+class _GatheringWriter(PieceWriter):
+    def __init__(self, path: str, encoder: Encoder) -> None:
+        super().__init__(path, encoder)
+        self._keys: list[Any] = []
+        self._values: list[Any] = []
+        self._size = 0
+
+    def write(self, keys: list[Any], values: list[Any]) -> None:
+        self._keys += keys
+        self._values += values
+        step = len(keys) // 4 + 1
+        sample = list(zip(keys[::step], values[::step]))
+        self._size += weigh(sample) * len(keys) // max(len(sample), 1)
+        if self._size >= self._encoder.gathers:
+            self._flush()
+
+    def write_encoded(self, encoded: Mapping[str, memoryview]) -> None:
+        self._flush()
+        super().write_encoded(encoded)
+
+    def close(self) -> str:
+        self._flush()
+        return super().close()
+
+    def _flush(self) -> None:
+        if self._keys:
+            super().write(self._keys, self._values)
+            self._keys, self._values, self._size = [], [], 0

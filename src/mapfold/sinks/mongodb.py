@@ -18,6 +18,7 @@ from functools import partial
 from itertools import count
 from typing import Any, NamedTuple, TypeVar
 
+from mapfold.model.columns import Columns
 from mapfold.model.errors import (
     JobError,
     MapfoldError,
@@ -61,7 +62,7 @@ class MongoTarget(NamedTuple):
     prefix: str
     #: In BSON: the old collection's collation, validator and so on.
     options: bytes
-    columns: Sequence[str] | None
+    columns: Columns | None
 
     def open(self) -> "_Writer":
         return _Writer(self)
@@ -127,7 +128,7 @@ def _yielded_twice(key: Any) -> JobError:
 
 
 class MongoSink:
-    def __init__(self, url: str, columns: Sequence[str] | None, settings: Settings) -> None:
+    def __init__(self, url: str, columns: Columns | None, settings: Settings) -> None:
         self._address = parse_address(url)
         self._columns = columns
         self._overwrite = settings.overwrite

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from itertools import chain
 from typing import Any, NamedTuple
 
-from mapfold.sinks.base import BadRecord, Parts, Sink, Target
+from mapfold.sinks.base import BadRecord, Parts, Sink, Target, all_pieces
 from mapfold.sinks.encoders import Encoder, PieceFiles
 from mapfold.system.pickling import dumps, write_message
 
@@ -25,7 +25,8 @@ class PairEncoder(Encoder):
         flat: list[Any] = [None] * (2 * len(keys))
         flat[::2], flat[1::2] = keys, values
         message = io.BytesIO()
-        write_message(message, marshal.dumps(flat, 2) if _is_plain(flat) else dumps(flat))
+        count = len(keys).to_bytes(4, "little")  # pickle ignores what follows its own data.
+        write_message(message, marshal.dumps(flat, 2) if _is_plain(flat) else dumps(flat) + count)
         return message.getvalue()
 
 
@@ -61,7 +62,7 @@ class PairSink:
         return _Both((kept, self._other.begin(inputs))) if self._other else kept
 
     def commit(self, parts: Parts, bad: Sequence[BadRecord]) -> int | None:
-        kept = [piece for pieces in parts.values() for piece in pieces]
+        kept = all_pieces(parts)
         for number, piece in enumerate(kept):
             os.rename(piece[0] if self._other else piece, f"{self._folder}/pairs-{number:09d}")
         if self._other is None:

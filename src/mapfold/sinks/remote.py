@@ -11,8 +11,15 @@ from typing import NamedTuple
 
 from mapfold.model.errors import JobError, TransientError, UsageError
 from mapfold.model.settings import Settings
-from mapfold.sinks.base import BadRecord, Parts, Target
-from mapfold.sinks.directory import BAD_RECORDS, SUCCESS, bad_line, check_replaceable, stage_name
+from mapfold.sinks.base import BadRecord, Parts, Target, all_pieces
+from mapfold.sinks.directory import (
+    BAD_RECORDS,
+    SUCCESS,
+    bad_line,
+    check_replaceable,
+    is_partition,
+    stage_name,
+)
 from mapfold.sinks.encoders import Encoder, PieceFiles, PieceWriter
 from mapfold.storage.paths import RemotePath, exact_path, is_remote, remote_path
 from mapfold.system.folders import unique_path
@@ -37,8 +44,7 @@ class RemoteTarget(NamedTuple):
 
     @property
     def parts_stand_alone(self) -> bool:
-        """Whether a part can be made without seeing the others. Parquet's share one schema."""
-        return type(self.pieces.encoder).for_output is Encoder.for_output
+        return self.pieces.encoder.parts_stand_alone
 
     def upload(self, pieces: Sequence[str]) -> Uploaded:
         local = unique_path(self.pieces.folder, "part")
@@ -97,7 +103,11 @@ class RemoteSink:
         self._check_not_replaced()
         new.make_folder()
         scratch, encoder = self._target.pieces
-        encoder = encoder.for_output([piece for pieces in parts.values() for piece in pieces])
+        parts = encoder.divide(parts)
+        if not encoder.parts_stand_alone:
+            encoder = encoder.for_output(all_pieces(parts))
+        for folder in {name.rpartition("/")[0] for name in parts} - {""}:
+            (new / folder).make_folder()
         target = RemoteTarget(PieceFiles(scratch, encoder), self._stage)
         for name, pieces in parts.items():
             whole = len(pieces) == 1 and isinstance(pieces[0], Uploaded)
@@ -182,8 +192,10 @@ def _sizes(folder: RemotePath) -> dict[str, int]:
 
 
 def _entries(folder: RemotePath) -> Iterator[str]:
-    """Two levels deep, since a folder with the name of a part may hold anything."""
+    """As `directory._entries`."""
     for name, _, is_folder, *_ in folder.children():
-        yield name
-        if is_folder and name.startswith(("part-", "_", ".")):
+        yield name + "/" * (is_folder and is_partition(name))
+        if is_folder and is_partition(name):
+            yield from (f"{name}/{entry}" for entry in _entries(folder / name))
+        elif is_folder and name.startswith(("part-", "_", ".")):
             yield from (f"{name}/{child.name}" for child in (folder / name).children())

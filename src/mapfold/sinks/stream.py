@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import IO
 
-from mapfold.sinks.base import BadRecord, Parts, Target
+from mapfold.sinks.base import BadRecord, Parts, Target, all_pieces
 from mapfold.sinks.encoders import Encoder, PieceFiles
 
 
@@ -17,9 +17,9 @@ class StreamSink:
         return self._target
 
     def commit(self, parts: Parts, bad: Sequence[BadRecord]) -> None:
-        pieces = [piece for pieces in parts.values() for piece in pieces]
+        pieces = all_pieces(parts)
         with suppress(BrokenPipeError):  # The reader has all it wants, as with `| head`.
-            self._target.encoder.join(pieces, self._stream)
+            self._target.encoder.for_output(pieces).join(pieces, self._stream)
             self._stream.flush()
 
     def close(self) -> None:

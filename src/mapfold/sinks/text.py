@@ -3,9 +3,13 @@
 from collections.abc import Iterable
 from itertools import chain
 from operator import itemgetter
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from mapfold.model.columns import field_names
 from mapfold.sinks.encoders import Encoder, blaming
+
+if TYPE_CHECKING:
+    from mapfold.sinks.columns import Table
 
 _NUMBERS = frozenset({int, float, bool})
 
@@ -15,6 +19,10 @@ class TextEncoder(Encoder):
 
     def encode(self, keys: list[Any], values: list[Any]) -> bytes:
         return blaming(_encode, keys, values, "text")
+
+    def encode_table(self, table: "Table") -> bytes:
+        lines = map("\t".join, zip(*(map(cell, column) for column in table.columns)))
+        return "\n".join(chain(lines, [""])).encode(errors="surrogateescape")
 
 
 def _encode(keys: list[Any], values: list[Any]) -> bytes:
@@ -81,14 +89,21 @@ def _needs_quoting(text: str) -> bool:
     return "\t" in text or "\n" in text or "\r" in text
 
 
-def to_json(item: Any) -> str:
+def to_json(item: Any, fields: bool = False) -> str:
+    """With `fields`, a dataclass is an object rather than its text."""
     import json
 
+    default = _fields_or_plain if fields else _plain
     try:
-        return json.dumps(item, ensure_ascii=False, default=_plain)
+        return json.dumps(item, ensure_ascii=False, default=default)
     except TypeError:
         # JSON has no hook for dict keys, and Python's may be tuples or dates.
-        return json.dumps(_with_string_keys(item), ensure_ascii=False, default=_plain)
+        return json.dumps(_with_string_keys(item), ensure_ascii=False, default=default)
+
+
+def _fields_or_plain(item: Any) -> Any:
+    names = field_names(type(item))
+    return {name: getattr(item, name) for name in names} if names else _plain(item)
 
 
 def _plain(item: Any) -> Any:

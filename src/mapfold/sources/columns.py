@@ -6,10 +6,11 @@ they do for text. After them come five words for each column: the addresses of i
 size of an offset. Kernels read past the end of a string, so the text is a copy, which follows.
 """
 
+import ctypes
 import struct
 from collections.abc import Callable, Iterator
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from mapfold.sources.base import Block, Records, Unreadable
 from mapfold.system.memory import Buffer
@@ -26,36 +27,72 @@ _FIRST_DAY, _LAST_DAY = -719_162, 2_932_896
 _buffers = [Buffer(1 << 21)]
 
 
+class Stored(NamedTuple):
+    """Where a column's buffers lie. None for one that it lacks."""
+
+    kind: str
+    nulls: int | None
+    values: int
+    indices: int | None
+    text: int | None
+    text_size: int
+    offset_size: int
+
+
+class Layout(NamedTuple):
+    """All that a kernel needs of a batch. Using it takes no pyarrow."""
+
+    rows: int
+    columns: dict[str, Stored]
+
+    def moved(self, distance: int) -> "Layout":
+        def move(column: Stored) -> Stored:
+            addresses: Any = (None if each is None else each + distance for each in column[1:5])
+            return Stored._make((column.kind, *addresses, *column[5:]))
+
+        return Layout(self.rows, {name: move(column) for name, column in self.columns.items()})
+
+
 class Columns:
     """The Syntax of one batch. Any two with the same names and types are equal."""
 
     name = "columns"
 
     def __init__(
-        self, batch: Any, kinds: tuple[str, ...], held: Any, as_records: Callable[[Any], Any]
+        self, layout: Layout, batch: Callable[[], Any], as_records: Callable[[Any], Any]
     ) -> None:
-        self.kinds = dict(zip(batch.schema.names, kinds))
+        self.kinds = {name: column.kind for name, column in layout.columns.items()}
+        self._layout = layout
         self._batch = batch
-        #: Owns the memory that the block points to.
-        self._held = held
         self._as_records = as_records
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A kernel travels between processes with its syntax, which need only compare equal."""
+        return Columns, (self._layout, None, None)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Columns) and [*self.kinds.items()] == [*other.kinds.items()]
 
     def has_nulls(self, name: str) -> bool:
-        return bool(self._batch[name].null_count)
+        return self._layout.columns[name].nulls is not None
 
     def cut(self, buffer: Buffer, size: int) -> int:
         return size
 
     def parse(self, data: bytes | memoryview) -> Iterator[Records | Unreadable]:
-        batch, count = self._batch, len(data) // ROW_SIZE
+        batch, count = self._batch(), len(data) // ROW_SIZE
         if count and _row_at(data, count - 1) - _row_at(data, 0) == count - 1:
             batch = batch.slice(_row_at(data, 0), count)
         else:
-            batch = batch.take([_row_at(data, at) for at in range(count)])
+            batch = batch.take(_indices([_row_at(data, at) for at in range(count)]))
         yield from self._as_records(batch)
+
+
+def _indices(rows: list[int]) -> Any:
+    """Given a list, pyarrow would import pandas."""
+    import pyarrow as pa
+
+    return pa.scalar(rows, pa.list_(pa.int32())).values
 
 
 def _row_at(data: bytes | memoryview, line: int) -> int:
@@ -76,31 +113,54 @@ def _row_numbers(count: int) -> memoryview:
 
 def as_block(batch: Any, as_records: Callable[[Any], Any]) -> Block | None:
     """None unless kernels read the type of every column. It lasts until the next."""
+    if not (ready := for_kernels(batch)):
+        return None
+    kinds, converted = ready
+    return block_of(layout_of(kinds, converted), lambda: converted, as_records)
+
+
+def for_kernels(batch: Any) -> tuple[tuple[str, ...], Any] | None:
+    """The kind of each column, and a batch of the same values as kernels read them."""
     converted = [_converted(column) for column in batch.columns]
     if None in converted or not batch.num_rows:
         return None
     kinds, columns = zip(*filter(None, converted))
-    values = [getattr(column, "dictionary", column) for column in columns]
-    texts = [memoryview([*each.buffers(), b""][2] or b"").cast("B") for each in values]
-    size = ROW_SIZE * batch.num_rows
-    end = size + _WORDS.size * len(columns)
-    if (needed := end + sum(map(len, texts))) > _buffers[0].size:
-        _buffers[0] = Buffer(2 * needed)
-    buffer = _buffers[0]
-    buffer.view[:size] = _row_numbers((batch.num_rows | 0xFFF) + 1)[:size]
-    for number, (column, own, text) in enumerate(zip(columns, values, texts)):
+    return kinds, batch.from_arrays(list(columns), batch.schema.names)
+
+
+def layout_of(kinds: tuple[str, ...], batch: Any) -> Layout:
+    stored = {}
+    for name, kind, column in zip(batch.schema.names, kinds, batch.columns):
+        own = getattr(column, "dictionary", column)
         nulls, indices = column.buffers()[:2]
-        words = (
-            nulls.address if column.null_count else 0,
+        text = [*own.buffers(), None][2]
+        stored[name] = Stored(
+            kind,
+            nulls.address if column.null_count else None,
             own.buffers()[1].address,
-            0 if own is column else indices.address,
-            buffer.address + end,
+            None if own is column else indices.address,
+            text.address if text else None,
+            text.size if text else 0,
             _OFFSET_SIZES.get(str(own.type), 0),
         )
+    return Layout(batch.num_rows, stored)
+
+
+def block_of(layout: Layout, batch: Callable[[], Any], as_records: Callable[[Any], Any]) -> Block:
+    """`batch` gives the Arrow batch, and keeps alive the memory that `layout` points to."""
+    size, columns = ROW_SIZE * layout.rows, layout.columns.values()
+    end = size + _WORDS.size * len(columns)
+    if (needed := end + sum(each.text_size for each in columns)) > _buffers[0].size:
+        _buffers[0] = Buffer(2 * needed)
+    buffer = _buffers[0]
+    buffer.view[:size] = _row_numbers((layout.rows | 0xFFF) + 1)[:size]
+    for number, (_, nulls, values, indices, text, text_size, offset_size) in enumerate(columns):
+        words = nulls or 0, values, indices or 0, buffer.address + end, offset_size
         _WORDS.pack_into(buffer.view, size + _WORDS.size * number, *words)
-        buffer.view[end : end + len(text)] = text
-        end += len(text)
-    return Block(buffer, size, Columns(batch, kinds, columns, as_records))
+        if text:
+            ctypes.memmove(buffer.address + end, text, text_size)
+        end += text_size
+    return Block(buffer, size, Columns(layout, batch, as_records))
 
 
 def _converted(column: Any) -> tuple[str, Any] | None:

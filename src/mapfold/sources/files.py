@@ -10,6 +10,7 @@ from mapfold.system.threads import concurrently
 
 if TYPE_CHECKING:
     from mapfold.sources.listing import Listing
+    from mapfold.sources.partitions import Partitions
 
 
 class File(Protocol):
@@ -50,6 +51,8 @@ class Files(NamedTuple):
     files: Sequence[File]
     splitter: Splitter
     listing: "Listing"
+    #: None unless some file lies below a folder such as `day=2024-01-31`.
+    partitions: "Partitions | None" = None
 
     @property
     def size(self) -> int:

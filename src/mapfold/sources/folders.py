@@ -24,6 +24,8 @@ def is_hidden(name: str, is_folder: bool = False) -> bool:
     name = name.lstrip("/")  # As the key `a//b` has it on S3.
     if name.startswith(("_", ".", "~$")):
         return not (is_folder and name[0] == "_" and "=" in name)
+    if is_folder and "=" in name:  # A partition's value may end in anything.
+        return False
     return name.endswith(_ENDINGS) or name in _DESKTOP
 
 

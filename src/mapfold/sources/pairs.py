@@ -4,7 +4,7 @@ import marshal
 import os
 import pickle
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice, pairwise
+from itertools import chain, islice, pairwise
 from typing import Any, NamedTuple
 
 from mapfold.sources.base import Batch, Block, Consumed, Records
@@ -14,12 +14,17 @@ from mapfold.system.memory import Buffer
 from mapfold.system.pickling import message_offsets, messages_in, read_messages
 
 _LIST_HEADER = 5
+_CHUNK_SIZE = 1 << 18
 
 
 def decode_pairs(message: bytes) -> list[tuple[Any, Any]]:
     """A message of a pairs file is one list: key, value, key, value. Plain ones are marshalled."""
-    flat = iter(marshal.loads(message) if message[:1] == b"[" else pickle.loads(message))
+    flat = iter(_flat(message))
     return list(zip(flat, flat))
+
+
+def _flat(message: bytes) -> Any:
+    return marshal.loads(message) if message[:1] == b"[" else pickle.loads(message)
 
 
 class Marshalled:
@@ -99,6 +104,28 @@ class PairFiles(NamedTuple):
         for path in self.locations:
             for message in read_messages(path):
                 yield from decode_pairs(message)
+
+    def chunks(self) -> Iterator[tuple[list[Any], list[Any]]]:
+        """The keys and the values of some thousands of pairs at a time."""
+        held: list[Any] = []
+        size = 0
+        for message in chain.from_iterable(map(read_messages, self.locations)):
+            held += _flat(message)
+            if (size := size + len(message)) >= _CHUNK_SIZE:
+                yield held[::2], held[1::2]
+                held, size = [], 0
+        if held:
+            yield held[::2], held[1::2]
+
+    def length(self) -> int:
+        """The number of pairs, without decoding any. A pickled message ends with its own."""
+        return sum(
+            len(Marshalled(message))
+            if message[:1] == b"["
+            else int.from_bytes(message[-4:], "little")
+            for path in self.locations
+            for message in read_messages(path)
+        )
 
 
 class GivenRecords(NamedTuple):

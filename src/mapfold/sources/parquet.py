@@ -4,13 +4,14 @@ The driver does not open them, because pyarrow starts threads. A split is a shar
 bytes, and reads the row groups whose middles lie in that share.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from importlib.util import find_spec
 from itertools import accumulate
 from typing import IO, Any
 
+from mapfold.model.columns import Type, annotated_type
 from mapfold.model.errors import JobError, missing_extra
 from mapfold.model.settings import MB
 from mapfold.sources.arrow import as_records
@@ -32,12 +33,14 @@ class ParquetSplit(FileSplit):
     def __init__(self, file: File, start: int, end: int, fields: frozenset[str] | None) -> None:
         super().__init__(file, start, end)
         self.fields = fields
+        #: The text of each column that a folder above the file gives, and its likely class.
+        self.partitions: Mapping[str, tuple[str | None, type]] = {}
 
     def read(self) -> Iterator[Batch]:
         with self._open() as reopen:
             parquet = reopen()
             metadata, names = parquet.metadata, self._columns(parquet.schema_arrow.names)
-            groups = self._row_groups(metadata)
+            groups, added = self._row_groups(metadata), self._added(parquet)
             total, done, reported = _rows(metadata, groups), 0, 0
             if total:
                 chunks = _chunks(metadata, groups, names)
@@ -46,6 +49,7 @@ class ParquetSplit(FileSplit):
                 parquet = reopen(metadata=metadata, read_dictionary=_repetitive(parquet, chunks))
                 for group in groups:
                     for batch in parquet.iter_batches(rows, [group], names, use_threads=False):
+                        batch = _with_constants(batch, added)
                         block = as_block(batch, convert)
                         yield from [block] if block else convert(batch)
                         done += batch.num_rows
@@ -57,6 +61,25 @@ class ParquetSplit(FileSplit):
         with self._open() as reopen:
             metadata = reopen().metadata
             return 1 + _rows(metadata, range(self._row_groups(metadata).start))
+
+    def field_types(self) -> dict[str, Type]:
+        from mapfold.sources.schemas import from_arrow
+
+        with self._open() as reopen:
+            parquet = reopen()
+            own = {field.name: from_arrow(field.type) for field in parquet.schema_arrow}
+            return own | {n: annotated_type(kind) for n, (_, kind) in self._added(parquet).items()}
+
+    def _added(self, parquet: Any) -> dict[str, tuple[Any, type]]:
+        """The partition columns that the file does not hold itself."""
+        if not self.partitions:
+            return {}
+        from mapfold.model.partitions import CLASSES_KEY
+        from mapfold.sources.partitions import parquet_values
+
+        own, noted = parquet.schema_arrow.names, parquet.metadata.metadata or {}
+        added = {name: each for name, each in self.partitions.items() if name not in own}
+        return parquet_values(added, noted.get(CLASSES_KEY.encode()))
 
     @contextmanager
     def _open(self) -> Iterator[Any]:
@@ -90,7 +113,8 @@ class ParquetSplit(FileSplit):
         if twice := next((name for name in names if names.count(name) > 1), None):
             raise JobError(f"the file has two columns named {twice!r}", self.source)
         # With a name misspelled, the error shows a whole row. pyarrow reads a dot as a path.
-        if self.fields is None or self.fields - set(names) or any("." in f for f in self.fields):
+        known = {*names, *self.partitions}
+        if self.fields is None or self.fields - known or any("." in f for f in self.fields):
             return None
         return [name for name in names if name in self.fields] or names[:1]
 
@@ -108,6 +132,16 @@ def _seekable(file: File) -> Iterator[IO[bytes]]:
         with TemporaryFile() as copy:
             copyfileobj(stored, copy)
             yield copy
+
+
+def _with_constants(batch: Any, added: dict[str, tuple[Any, type]]) -> Any:
+    import pyarrow as pa
+
+    for name, (value, kind) in added.items():
+        # A null takes a type that kernels read, so that it need not be interpreted.
+        null = (pa.int64() if kind is int else pa.string()) if value is None else None
+        batch = batch.append_column(name, pa.repeat(pa.scalar(value, null), batch.num_rows))
+    return batch
 
 
 def _rows(metadata: Any, groups: range) -> int:

@@ -1,11 +1,12 @@
 """From what a user names as input to the source that reads it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import cache, partial
 
 from mapfold.model.formats import Csv, Format, Lookups, Text
 from mapfold.model.settings import Settings
 from mapfold.sources import local
-from mapfold.sources.base import Fields, Source
+from mapfold.sources.base import Fields, Source, Split
 from mapfold.sources.files import AsStored, File, Files, Splitter, plain_name
 from mapfold.sources.listing import Listing
 from mapfold.system.plugins import load, scheme_of
@@ -45,13 +46,32 @@ def open_source(
     formats = {file.name: _format_of(file, settings.format) for file in found}
     if "bson" in formats.values():
         found = [file for file in found if not plain_name(file).endswith(_DUMP_NOTES)]
+    partitions = None
+    if set(formats.values()) != {"lines"} and any("=" in file.name for file in found):
+        from mapfold.sources.partitions import Partitions
+
+        partitions, fields = Partitions(found), cache(fields)
+        lookups = partial(partitions.left_to_files, lookups)
     splitters: dict[str, Splitter] = {
         name: load(BINARY_FORMATS[name])(fields)
         if name in BINARY_FORMATS
         else load(FORMATS[name])(settings.format or name, settings, *[lookups] * (name == "csv"))
         for name in set(formats.values())
     }
-    return Files(found, lambda file, size: splitters[formats[file.name]](file, size), listing)
+
+    def split(file: File, size: int) -> Sequence[Split]:
+        splits = splitters[format := formats[file.name]](file, size)
+        return partitions.added(splits, format, fields()) if partitions else splits
+
+    return Files(found, split, listing, partitions)
+
+
+def unite_partitions(sources: Sequence[Source]) -> None:
+    """Give a partition column one type in all of a run's inputs."""
+    if found := [
+        each.partitions for each in sources if isinstance(each, Files) and each.partitions
+    ]:
+        found[0].unite(found[1:])
 
 
 def _format_of(file: File, given: Format | None) -> str:

@@ -10,8 +10,8 @@ from mapfold.model.errors import preview
 from mapfold.model.keys import PLAIN
 from mapfold.model.steps import Function
 from mapfold.system.pickling import dumps
+from mapfold.system.weights import weigh
 from mapfold.tasks.failures import JOB_EXCEPTIONS, job_error
-from mapfold.tasks.shuffle.weights import weigh
 
 Chunk: TypeAlias = tuple[list[Any], list[Any]]
 #: Checks or copies a key whose type is not PLAIN: `keys.admit` before a shuffle, else `snapshot`.

@@ -6,13 +6,13 @@ from typing import Any
 from mapfold.model.errors import preview
 from mapfold.model.steps import Function
 from mapfold.planner.plan import StepPlan
+from mapfold.system.weights import weigh
 from mapfold.tasks.context import Context
 from mapfold.tasks.failures import JOB_EXCEPTIONS, job_error
 from mapfold.tasks.shuffle.budget import Budget
 from mapfold.tasks.shuffle.merge import Joins, joins_of
 from mapfold.tasks.shuffle.runs import Frame
 from mapfold.tasks.shuffle.values import DiskValues, sort_in_memory, sort_on_disk
-from mapfold.tasks.shuffle.weights import weigh
 
 
 def whole_groups(frames: Iterator[Frame], plan: StepPlan, context: Context) -> Iterator[Frame]:

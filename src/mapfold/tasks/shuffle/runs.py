@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from mapfold.model.keys import position
 from mapfold.system.pickling import dumps, read_messages, write_message
-from mapfold.tasks.shuffle.weights import weigh
+from mapfold.system.weights import weigh
 
 #: Marks stay in memory until the step ends, so a run has few, and none for a huge key.
 _MOST_MARKS, _HEAVIEST_MARK = 64, 4096

@@ -13,12 +13,12 @@ from mapfold.model.errors import JobError, preview
 from mapfold.model.keys import argsort, partition, restore
 from mapfold.planner.plan import StepPlan
 from mapfold.system.folders import unique_path
+from mapfold.system.weights import weigh
 from mapfold.tasks.context import Context
 from mapfold.tasks.failures import JOB_EXCEPTIONS, job_error
 from mapfold.tasks.shuffle.budget import Budget
 from mapfold.tasks.shuffle.combine import combine
 from mapfold.tasks.shuffle.runs import Encoded, Frame, Run, pickled, write_runs
-from mapfold.tasks.shuffle.weights import weigh
 
 #: A dict entry, a list, and the key's share of the lists that a spill makes.
 _GROUP_OVERHEAD = 220

@@ -16,9 +16,9 @@ from mapfold.model.keys import order
 from mapfold.model.steps import Function
 from mapfold.system.folders import unique_path
 from mapfold.system.pickling import dumps, read_messages, write_message
+from mapfold.system.weights import weigh
 from mapfold.tasks.context import Context
 from mapfold.tasks.shuffle.budget import Budget
-from mapfold.tasks.shuffle.weights import weigh
 
 
 class DiskValues(Sequence[Any]):

@@ -1,0 +1,63 @@
+"""What a Python caller may give as input: paths, earlier results and frames."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from typing import Any
+
+from mapfold.api.result import Result
+from mapfold.jobs.definition import Definition
+from mapfold.model.errors import UsageError
+from mapfold.model.settings import Settings
+from mapfold.model.steps import Role
+from mapfold.system.folders import new_scratch
+
+
+def is_frame(given: object) -> bool:
+    """A Series has the method too, but its items are not rows."""
+    is_column = type(given).__name__ in ("Series", "ChunkedArray")
+    return hasattr(type(given), "__arrow_c_stream__") and not is_column
+
+
+def flattened(inputs: Iterable[Any]) -> Iterator[Any]:
+    for each in inputs:
+        if isinstance(each, str | os.PathLike):
+            yield os.fspath(each)
+        elif is_frame(each):  # So is a Result.
+            yield each
+        elif isinstance(each, list | tuple | Iterator):
+            yield from flattened(each)
+        else:
+            kind = type(each).__name__
+            advice = "call its collect()" if kind == "LazyFrame" else f"pass a {kind} as records="
+            raise UsageError(f"an input is a path, a URL, a DataFrame or a Result; {advice}")
+
+
+def as_source(
+    given: Any, job: Definition, settings: Settings, cleanup: ExitStack, sample: bool = False
+) -> Any:
+    """A form of one flattened input that another process can read until `cleanup`.
+
+    For a `sample`, the start of a frame is enough.
+    """
+    if isinstance(given, str):
+        return given
+    if isinstance(given, Result):
+        return given.as_source()
+    from mapfold.sources.frames import copy_frame
+
+    scratch = new_scratch()
+    cleanup.callback(scratch.remove)
+    fields = None if settings.skip_bad else _fields(job)
+    return copy_frame(given, f"{scratch.path}/frame", fields, 1 if sample else None)
+
+
+def _fields(job: Definition) -> frozenset[str] | None:
+    from mapfold.analysis.signatures import signature
+    from mapfold.planner.fields import used_fields
+
+    mapper = job.steps[0].mapper
+    # A property may name a column, and properties are not bound until the run.
+    if not callable(mapper) or hasattr(mapper, "setup") or signature(mapper).defaults:
+        return None
+    return used_fields(Role(mapper))
