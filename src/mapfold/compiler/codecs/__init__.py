@@ -7,6 +7,7 @@ A *key* travels as bytes that sort as the keys do: its type's tag, then what its
 every key of a step is a string, it is just its UTF-8.
 """
 
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
@@ -43,10 +44,14 @@ def _class_of_tag(tag: int) -> Any:
     return load(f"{__name__}.{max(row for row in CODECS.values() if row[0] <= tag)[1]}")
 
 
-def decode_key(data: bytes, at: int = 0) -> tuple[Any, int]:
-    """The key that a kernel wrote there, and its end."""
-    found: tuple[Any, int] = _class_of_tag(data[at]).decode_key(data, at)
-    return found
+@cache
+def key_decoder(tag: int) -> Callable[[bytes, int], tuple[Any, int]]:
+    """Takes bytes and the place of a key with this tag. Gives the key and its end."""
+    return _class_of_tag(tag).decode_key  # type: ignore[no-any-return]
+
+
+def decode_key(data: bytes, at: int = 0) -> Any:
+    return key_decoder(data[at])(data, at)[0]
 
 
 def wrap(item: Any) -> Any:

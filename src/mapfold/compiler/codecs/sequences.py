@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from mapfold.compiler.codecs import decode_key
+from mapfold.compiler.codecs import key_decoder
 from mapfold.compiler.codecs.base import (
     END,
     HEADER,
@@ -133,7 +133,7 @@ class Tuples(Lists):
     def decode_key(cls, data: bytes, at: int) -> tuple[Any, int]:
         items, at = [], at + 1
         while data[at] != END:
-            item, at = decode_key(data, at)
+            item, at = key_decoder(data[at])(data, at)
             items.append(item)
         return tuple(items), at + 1
 

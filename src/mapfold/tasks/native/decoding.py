@@ -33,7 +33,7 @@ class RowFormat(NamedTuple):
 
     def decode(self, data: bytes) -> Frame:
         keys, payloads = split_rows(data)
-        decoded = list(map(self.key if self.layout.tagged else bytes.decode, keys))
+        decoded = list(map(decode_key if self.layout.tagged else bytes.decode, keys))
         if isinstance(self.layout, Grouped):
             groups = list(map(marshal.loads, payloads))
             if any_wrapped(self.layout.codecs):
@@ -42,7 +42,7 @@ class RowFormat(NamedTuple):
         return Frame(decoded, list(_partials(self.layout, payloads)))
 
     def key(self, data: bytes) -> Any:
-        return decode_key(data, 0)[0] if self.layout.tagged else data.decode()
+        return decode_key(data) if self.layout.tagged else data.decode()
 
     def key_at(self, row: bytes | memoryview) -> Any:
         return self.key(bytes(row[ROW.size :][: ROW.unpack_from(row)[0]]))
@@ -81,7 +81,7 @@ def _picked(accumulator: Pick, row: bytes, at: int, wrapped: bool) -> Any:
     if not size:
         return None
     long = _PLACE.unpack_from(row, at + 8 * (accumulator.words - 1))[0] if accumulator.text else 0
-    rank = decode_key(row, offset + size - long if long else at + 8)[0] if accumulator.rank else 0
+    rank = decode_key(row, offset + size - long if long else at + 8) if accumulator.rank else 0
     if accumulator.codecs is None:
         return rank
     item = marshal.loads(row[offset : offset + size])
@@ -110,7 +110,7 @@ def _partials(layout: Folded, rows: list[bytes]) -> Iterator[list[Any]]:
                 yield list(map(list, sums))
         elif isinstance(accumulator, Ordered):
             starts = range(8 * word, len(payloads), size)
-            yield [decode_key(payloads, at)[0] if payloads[at] else None for at in starts]
+            yield [decode_key(payloads, at) if payloads[at] else None for at in starts]
         elif isinstance(accumulator, Pick):
             wrapped = any_wrapped(accumulator.codecs or ())
             yield [_picked(accumulator, row, 8 * word, wrapped) for row in rows]
