@@ -15,6 +15,7 @@ from mapfold.model.keys import order
 EXAMPLES = {
     "builtins.NoneType": ("None", True),
     "builtins.int": ("n ** 9", True),
+    "decimal.Decimal": ("Decimal(line) / 8", False),
     "builtins.float": ("n / 7 + 0.01", True),
     "builtins.bool": ("n > 0", True),
     "builtins.str": ("'é' * (n % 11) + str(n % 3)", True),
@@ -31,6 +32,7 @@ KEYS = [expression for expression, is_key in EXAMPLES.values() if is_key]
 JOB = """
 from collections import Counter
 from datetime import date, datetime, timedelta
+from decimal import Decimal
 
 def mapper(line):
     n = int(line)

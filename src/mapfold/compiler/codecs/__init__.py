@@ -18,6 +18,7 @@ from mapfold.system.plugins import load
 CODECS = {
     "builtins.NoneType": (1, "scalars:Nothing"),
     "builtins.int": (8, "scalars:Int"),
+    "decimal.Decimal": (28, "decimals:Decimals"),
     "builtins.float": (32, "scalars:Float"),
     "builtins.bool": (33, "scalars:Bool"),
     "builtins.str": (35, "scalars:Text"),

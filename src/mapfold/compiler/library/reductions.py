@@ -37,7 +37,7 @@ def all_(iterable: Any, /) -> bool:
 
 def sum_(iterable: Any, /, start: Any = 0) -> Any:
     """From Python 3.12, `sum` keeps what each addition of floats loses, and adds it at the end."""
-    if not isinstance(start, int | float):
+    if isinstance(start, str | list | tuple):
         unsupported()
     total, lost = start, 0.0
     for item in iterable:

@@ -18,6 +18,7 @@ from mapfold.compiler.runtime.core.machine import (
     get,
     is_constant,
     load,
+    loaded,
     shape,
     shift_right,
     unsupported,
@@ -96,6 +97,8 @@ def _of_one_type(boxed: Ptr, kind: type, side: SideData) -> Any:
         for column in _ask(side, "columns"):
             parts += (_unboxed(c_call(Ptr, "PyTuple_GetItem", boxed, len(parts)), column),)
         return parts if kind is tuple else kind(*parts)
+    if kind.__name__ == "Decimal" and kind is loaded("decimal:Decimal"):
+        return loaded("mapfold.compiler.library.decimals:unboxed")(boxed)
     reader = _reader(kind)
     if reader is not None:
         return reader(Member(boxed, side))

@@ -33,8 +33,8 @@ def _percent(lowering: Lowering, template: Value, given: Value) -> Result | None
             fields.append((Const(piece), _NO_SPEC))
             continue
         spec, value = piece.replace("i", "d"), values.pop(0)
-        is_date = spec == "s" and type_of(value).__module__ == "datetime"
-        if type_of(value) not in _TYPES[spec[-1]] and not is_date:
+        has_text = spec == "s" and type_of(value).__module__ in ("datetime", "decimal")
+        if type_of(value) not in _TYPES[spec[-1]] and not has_text:
             return None
         fields.append((value, Const(spec.removesuffix("s"))))
     return _joined(lowering, fields) if len(pieces) > 1 + 2 * pieces.count("%") else None

@@ -84,7 +84,7 @@ def parse_int(text: Str) -> int:
     return number
 
 
-def _unpadded(at: Ptr, end: Ptr) -> tuple[Ptr, Ptr, bool]:
+def unpadded(at: Ptr, end: Ptr) -> tuple[Ptr, Ptr, bool]:
     """Without the spaces around it and the sign; and whether that was a minus."""
     while at < end and load(at) == 32:
         at += 1
@@ -96,7 +96,7 @@ def _unpadded(at: Ptr, end: Ptr) -> tuple[Ptr, Ptr, bool]:
 
 @outline
 def _parse_any_int(start: Ptr, stop: Ptr) -> tuple[int, int]:
-    at, end, negative = _unpadded(start, stop)
+    at, end, negative = unpadded(start, stop)
     if at == end:
         return _INVALID, 0
     number = 0
@@ -112,17 +112,24 @@ def _parse_any_int(start: Ptr, stop: Ptr) -> tuple[int, int]:
     return _READ, with_sign(number, negative)
 
 
-def parse_float(text: Str) -> Any:
-    """Digits and a power of ten that are both exact give a correctly rounded quotient."""
-    negative = load(text.at) == _MINUS
-    at, size = text.at + negative, text.size - negative
+def short_numeral(at: Ptr, size: int) -> tuple[bool, int, int]:
+    """Its sign, its digits and how many follow the point. The digits are -1 unless 1 to 8."""
+    negative = load(at) == _MINUS
+    at, size = at + negative, size - negative
     point = least(trailing_zeros(mask_equal(at, _POINT, 16)), size)
     count = size - (point < size)
-    if below(count - 1, 8):
-        before = low_bits(8 * point)
-        digits = eight_digits(load(at, 8) & before | load(at + 1, 8) & ~before, count)
-        if digits >= 0:
-            return with_sign(to_float(digits) / power_of_ten(count - point), negative)
+    if not below(count - 1, 8):
+        return negative, -1, 0
+    before = low_bits(8 * point)
+    word = load(at, 8) & before | load(at + 1, 8) & ~before
+    return negative, eight_digits(word, count), count - point
+
+
+def parse_float(text: Str) -> Any:
+    """Digits and a power of ten that are both exact give a correctly rounded quotient."""
+    negative, digits, decimals = short_numeral(text.at, text.size)
+    if digits >= 0:
+        return with_sign(to_float(digits) / power_of_ten(decimals), negative)
     verdict, number = _parse_any_float(text.at, text.end)
     if verdict == _INVALID:
         raise ValueError
@@ -131,7 +138,7 @@ def parse_float(text: Str) -> Any:
 
 @outline
 def _parse_any_float(start: Ptr, stop: Ptr) -> tuple[int, float]:
-    at, end, negative = _unpadded(start, stop)
+    at, end, negative = unpadded(start, stop)
     if at == end:
         return _INVALID, 0.0
     digits = count = exponent = 0
