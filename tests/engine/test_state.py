@@ -1,5 +1,6 @@
 """Jobs that keep state give the sequential answer, on as many cores as that allows."""
 
+import decimal
 import gzip
 import random
 import re
@@ -28,8 +29,9 @@ def lines(write):
 
 def sequential(text, lines):
     names = {"__name__": "reference"}
-    exec(textwrap.dedent(text), names)
-    return map_reduce(lines, names["mapper"], names.get("reducer"))
+    with decimal.localcontext():
+        exec(textwrap.dedent(text), names)
+        return map_reduce(lines, names["mapper"], names.get("reducer"))
 
 
 @pytest.fixture
@@ -121,6 +123,12 @@ SETTLING = {
         if "," not in line:
             errors.append(line)
         yield line[0], 1 + len(errors)
+    """,
+    "the decimal context": """
+    import decimal
+    def mapper(line):
+        decimal.getcontext().prec = 4
+        yield line[0], decimal.Decimal(len(line)) / 3
     """,
     "a cache": """
     import functools, ipaddress, random
@@ -242,6 +250,7 @@ def test_other_state_is_mapped_by_one_task_and_named(run, lines, name):
     assert done.stdout == printed(sequential(CHANGING[name] + SUM, lines))
     notice = rf"job.py:\d+ (changes|uses) {name}\b.*{ONE_TASK}.*--state-per-task"
     assert len(re.findall(notice, done.stderr)) == 1
+    assert ONE_PROCESS not in done.stderr
     assert tasks(done) == 1
 
 

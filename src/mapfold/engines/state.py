@@ -21,7 +21,7 @@ from mapfold.model.events import Notice, Phase
 from mapfold.model.settings import MB
 from mapfold.model.steps import Reason
 from mapfold.planner.plan import StepPlan
-from mapfold.planner.state import Checks, Settled, Watched, described
+from mapfold.planner.state import AMBIENT, Checks, Settled, Watched, described
 from mapfold.sources.base import Split
 from mapfold.tasks.context import Context, TaskResult
 from mapfold.tasks.state import StateChanged
@@ -106,7 +106,10 @@ class Ladder:
         try:
             if shown and tasks[0] and not state.has_hooks and (settled := self._trial(tasks[0][0])):
                 later = job.after(step, "map").variables.found
-                job.settle(settled, is_shared=any(key in later for key in settled.keys))
+                job.settle(
+                    settled,
+                    is_shared=any(key in later or key[0] == AMBIENT for key in settled.keys),
+                )
                 state = job.of(step, "map")
             return self._run("own" if state.is_possible else None, tasks)
         except StateChanged as changed:

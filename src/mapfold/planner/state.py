@@ -14,7 +14,7 @@ from typing import Any, Literal, NamedTuple, Self, TypeAlias
 from mapfold.analysis import stdlib
 from mapfold.analysis.ambient import Ambient, ambient
 from mapfold.analysis.effects import effects_of, is_stateless
-from mapfold.analysis.origins import Change, Effects
+from mapfold.analysis.origins import Change, Effects, Outside
 from mapfold.analysis.own import OwnCode
 from mapfold.analysis.stdlib import MISSING
 from mapfold.analysis.syntax import unwrap
@@ -150,6 +150,9 @@ class State:
                 return name not in anew and getattr(type(owner), bare, None) is value
             return bare not in self._hooks_use
 
+        if "the decimal context" in self.ambient:
+            context = Outside(self.ambient["the decimal context"], "the decimal context")
+            found.append(Change(context, self.first_use("getcontext", "setcontext"), True, False))
         return sorted(filter(lasts, found), key=lambda change: not change.sure)
 
     @property

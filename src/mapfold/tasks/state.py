@@ -87,9 +87,13 @@ class Watch:
             if not contents and (self._every_value or self._running.may_change_within(variable)):
                 contents = self.variables.fingerprint(variable.value)
             seen[key] = variable.value, contents.digest if contents else None
-        for name in self._watched.ambient.keys() & self._running.ambient.keys():
-            value = self._watched.ambient[name].get()
-            seen[AMBIENT, name] = value, self.variables.fingerprint(value).digest
+        for name, each in self._running.ambient.items():
+            # Arithmetic reads the decimal context, but stateless code draws from no stream.
+            if each.module == "decimal" or not self._watched.is_absent:
+                seen[AMBIENT, name] = (
+                    (value := each.get()),
+                    self.variables.fingerprint(value).digest,
+                )
         return seen
 
 
