@@ -106,7 +106,9 @@ class SideData:
 
     @cached_property
     def packed(self) -> Buffer | None:
-        """Ints, floats or strings as the items of a kernel's list."""
+        """Ints, floats, strings or tuples of floats, as the items of a kernel's list."""
+        if self.types == {tuple} and self.columns and self.members.types == {float}:
+            return self.members.packed
         with suppress(OverflowError, UnicodeEncodeError):
             if self.types == {int} or self.types == {float}:
                 return _buffer(array("q" if int in self.types else "d", self.objects).tobytes())

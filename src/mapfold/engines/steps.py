@@ -83,6 +83,11 @@ def _run_steps(
             tasks = arrange(plan.number, [split for splits in tasks for split in splits])
         tasks = _apart(tasks) if plan.files_apart else tasks
         plan = plan.fitted([split for splits in tasks for split in splits])
+        # A cluster's nodes make their own plans, which must all agree.
+        if plan.awaits_examples and settings.on == "local" and tasks[0] and not plan.map_task:
+            from mapfold.tasks.examples import example_values
+
+            plan = plan.with_examples(example_values(plan, settings, tasks[0][0]))
         run = partial(_run_step, engine, site, target if last else engine.stash())
         outcome = run(plan, tasks) if engine.is_one_process else Ladder(site, plan, run).run(tasks)
         counters.add(totals, _labelled(outcome.counters, plan.number))

@@ -13,6 +13,7 @@ from mapfold.model.settings import Settings
 from mapfold.model.steps import Function, Reason, Role, Step
 from mapfold.planner.edits import edits_of
 from mapfold.planner.folds import find_folding, find_pruning
+from mapfold.planner.folds.subject import AwaitsExamples
 from mapfold.planner.properties import Properties
 from mapfold.planner.state import Checks, Code, JobState
 
@@ -62,6 +63,18 @@ class StepPlan(NamedTuple):
 
     def unfolded(self, reason: Reason) -> "StepPlan":
         return self._replace(shuffle=Grouping(reason))
+
+    @property
+    def awaits_examples(self) -> bool:
+        return isinstance(getattr(self.shuffle, "reason", None), AwaitsExamples)
+
+    def with_examples(self, values: tuple[Any, ...]) -> "StepPlan":
+        """Folded, if it only needed to see some of its values."""
+        assert self.reducer
+        folding = find_folding(self.reducer.call, examples=values)
+        if isinstance(folding, Reason):
+            return self
+        return _with_combiner(self._replace(shuffle=folding))
 
     def fitted(self, splits: Sequence[Any]) -> "StepPlan":
         """Unfolded, if the beginning of the step's input shows that folding would fail."""

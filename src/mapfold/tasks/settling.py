@@ -32,7 +32,7 @@ _PATIENCE = 0.05
 _TEXT = ("lines", "csv", "jsonl")
 
 
-class _Pieces:
+class Pieces:
     """Takes pieces off the front of a split's batches."""
 
     def __init__(self, batches: Iterator[Batch]) -> None:
@@ -79,11 +79,11 @@ def try_settling(plan: StepPlan, context: Context, split: Split) -> Settled | No
     step, overall = Watch(running, running), Watch(running, plan.state.whole)
     interpreter, deadline = Interpreter(plan, context), time.monotonic() + _PATIENCE
     interpreter.enter(split)
-    _silence()
+    silence()
     settled_after = number = 0
     changed: dict[Any, Any] = {}
     with counters.counting(context.meter.counters):
-        for number, piece in enumerate(_Pieces(split.read()), 1):
+        for number, piece in enumerate(Pieces(split.read()), 1):
             for batch in piece:
                 deque(interpreter.map(batch), 0)
             if latest := step.changed():
@@ -100,7 +100,7 @@ def try_settling(plan: StepPlan, context: Context, split: Split) -> Settled | No
     return Settled(plan.number, settled_after, values, tuple(changed))
 
 
-def _silence() -> None:
+def silence() -> None:
     """The tasks will say all this again."""
     null = os.open(os.devnull, os.O_WRONLY)
     for descriptor in (1, 2):
@@ -130,7 +130,7 @@ def _packed(watch: Watch, changed: dict[Any, Any]) -> bytes | None:
 
 def unsettled(plan: StepPlan, batches: Iterator[Batch]) -> Iterator[Batch]:
     """The first pieces, under the state as it was loaded, and the rest of their block."""
-    pieces = _Pieces(batches)
+    pieces = Pieces(batches)
     with plan.state.unsettled() as count:
         for piece in islice(pieces, count):
             yield from piece

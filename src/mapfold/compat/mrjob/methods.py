@@ -137,6 +137,7 @@ class _Mapper(_Methods):
         self._reads_values = kind is protocol.TextValueProtocol
         self._reads_pairs = kind is protocol.TextProtocol
         self._reads_json = kind is protocol.JSONValueProtocol
+        self._reads_json_pairs = kind is protocol.JSONProtocol
         self._only_passes = self._step.has("reducer") and self._step["mapper"] is pass_pair
         self._map = self._for_shuffle if self._step.has("reducer") else self._method
 
@@ -151,6 +152,9 @@ class _Mapper(_Methods):
             yield from self._map(None, line)
         elif self._reads_json:
             yield from self._map(None, json.loads(line))
+        elif self._reads_json_pairs and "\t" in line:
+            key, _, value = line.partition("\t")
+            yield from self._map(json.loads(key), json.loads(value))
         elif self._reads_pairs:
             key, tab, value = line.partition("\t")
             if tab:

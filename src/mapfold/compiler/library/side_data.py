@@ -67,6 +67,11 @@ def _type(side: SideData) -> type:
 
 
 @at_compile_time
+def _first(side: SideData) -> Any:
+    return side.objects[0]
+
+
+@at_compile_time
 def _size(side: SideData) -> int:
     return len(side.objects)
 
@@ -124,7 +129,7 @@ def _each(source: Any, name: str) -> Any:
     if _ask(side, "packed") is None:
         return _each_listed(address_of(side.objects), _size(side), side)
     like: Any = Str(address_of(None), 0, _ask(side, "ascii")) if _type(side) is str else None
-    element = shape(like if like is not None else 0 if _type(side) is int else 0.0)
+    element = shape(like if like is not None else _first(side))
     return List(address_of(_ask(side, "packed")), _size(side), 0, element)
 
 

@@ -7,7 +7,7 @@ from mapfold.compiler.llvm import TYPES, Function
 from mapfold.compiler.lowering.walk import Result
 from mapfold.compiler.rules.table import Lowering, rule
 from mapfold.compiler.runtime.core import arithmetic
-from mapfold.compiler.runtime.core.machine import Ptr
+from mapfold.compiler.runtime.core.machine import Ptr, multiply_add
 from mapfold.compiler.values import Const, Scalar, Value, shape_of, type_of
 
 _WRAPPING = {op.add: "add", op.sub: "sub", op.mul: "mul"}
@@ -151,3 +151,9 @@ def _truth(lowering: Lowering, value: Value) -> Value | None:
 @rule(op.not_)
 def _not(lowering: Lowering, value: Value) -> Value | None:
     return _binary(lowering.code, "xor", value, Const(True)) if type_of(value) is bool else None
+
+
+@rule(multiply_add)
+def _multiply_add(lowering: "Lowering", *operands: Value) -> Value:
+    code = lowering.code
+    return Scalar(float, code.call("double", "llvm.fma.f64", *map(code.typed, operands)))

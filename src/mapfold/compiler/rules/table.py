@@ -56,6 +56,8 @@ REPLACEMENTS = {
     **_rows(_LIBRARY + "conversions", "builtins", "abs chr divmod float format int ord", "_"),
     **_rows(_LIBRARY + "conversions", "builtins", "pow repr round str", "_"),
     **_rows(_LIBRARY + "mathematics", "math", "ceil floor isfinite isinf isnan sqrt trunc fabs"),
+    **_rows(_LIBRARY + "mathematics", "math", "sin cos tan asin acos atan atan2 radians degrees"),
+    **_rows(_LIBRARY + "mathematics", "math", "exp tanh log log2 log10 pow hypot dist"),
     **_rows(_LIBRARY + "patterns", "re", "compile escape match fullmatch search", "_"),
     **_rows(_LIBRARY + "patterns", "re", "findall finditer split sub subn", "_"),
     **_rows(_LIBRARY + "dates", "datetime", "date datetime", "_"),
@@ -83,10 +85,8 @@ SPREADS = {
 #: Functions with no effects, which a kernel has CPython run, and the type of what they return.
 THROUGH_CPYTHON: dict[str, type] = {
     **dict.fromkeys(["builtins.bin", "builtins.hex", "builtins.oct", "builtins.ascii"], str),
-    **{f"math.{name}": float for name in ("exp", "log", "log10", "log2", "log1p", "pow", "hypot")},
-    **{f"math.{name}": float for name in ("sin", "cos", "tan", "asin", "acos", "atan", "atan2")},
-    **{f"math.{name}": float for name in ("radians", "degrees", "tanh", "fmod", "copysign")},
-    **{f"math.{name}": float for name in ("dist", "erf", "gamma", "lgamma", "expm1", "cbrt")},
+    **{f"math.{name}": float for name in ("log1p", "fmod", "copysign")},
+    **{f"math.{name}": float for name in ("erf", "gamma", "lgamma", "expm1", "cbrt")},
     **{f"math.{name}": int for name in ("gcd", "isqrt", "factorial", "comb")},
     **{f"statistics.{name}": float for name in ("fmean", "pstdev", "stdev", "variance")},
     "builtins.hash": int,

@@ -3,6 +3,7 @@
 subject     the reducer's parameters, and what its names stand for
 flow        follows the values through the reducer, as streams
 streams     per-value code: chaining and slicing it
+columns     code that runs on each column of `zip(*values)`
 loops       takes a loop apart into updates, which `updates` recognises
 initial_values
             a minimum or maximum that starts from the first value
@@ -14,6 +15,8 @@ pruning     for reducers that need only the distinct or the best values
 limits      how often a loop that counts its rounds can run
 """
 
+from typing import Any
+
 from mapfold.folds import Folding, Pruning
 from mapfold.folds.pruning import Received
 from mapfold.model.steps import Function, Reason
@@ -23,7 +26,7 @@ from mapfold.planner.folds.subject import NeedsLast, Refusal, Setting, Subject
 
 
 def find_folding(
-    reducer: Function, combiner: Function | None = None, **setting: bool
+    reducer: Function, combiner: Function | None = None, **setting: Any
 ) -> Folding | Reason:
     """The reducer as folds and a finish that together replace the combiner too, or why not.
 
@@ -55,7 +58,7 @@ def _rewriter(function: Function, setting: Setting) -> FoldRewriter:
             lasting.add(need.variable)
 
 
-def find_pruning(reducer: Function, received: Received = list, **setting: bool) -> Pruning | None:
+def find_pruning(reducer: Function, received: Received = list, **setting: Any) -> Pruning | None:
     """How to drop values early, if the reducer needs only the distinct or the best ones."""
     try:
         return Pruner(Subject(reducer, Setting(**setting))).pruning(received)

@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 
 from mapfold.analysis.scopes import COMPREHENSIONS, FUNCTIONS, bound_names, read_names, walk
 from mapfold.analysis.stdlib import MISSING
-from mapfold.planner.folds import loops
+from mapfold.planner.folds import columns, loops
 from mapfold.planner.folds.initial_values import starting_from_none
-from mapfold.planner.folds.streams import Body, Stream, chain, mark, never_skips, risks
+from mapfold.planner.folds.streams import Body, Stream, chain, never_skips, risks
 from mapfold.planner.folds.subject import NeedsLast, Refusal, Subject
-from mapfold.planner.folds.trees import altered, assign, load, replace, store, template
+from mapfold.planner.folds.trees import altered, assign, expression, replace, template
 from mapfold.planner.folds.updates import Update
 from mapfold.planner.folds.variables import Constant, Empty, Gone, State, Variables, check_plain
 
@@ -213,38 +213,35 @@ class Flow(Variables):
 
     def _unpack(self, node: ast.stmt, targets: list[Any], value: ast.expr) -> Body | None:
         """`a, b = zip(*values)`, and `a, b = map(sum, zip(*values))`."""
-        apply = None
-        match value:
-            case ast.Call(func, [applied, columns], []) if self.subject.builtin(func) == "map":
-                apply, value = applied, columns
-            case ast.ListComp() | ast.GeneratorExp():
-                match value.elt, value.generators:
-                    case ast.Call(applied, [ast.Name(a)], []), [
-                        ast.comprehension(ast.Name(b), columns, [])
-                    ] if a == b and a not in read_names([applied]):
-                        apply, value = applied, columns
-        match value:
-            case ast.Call(func, [ast.Starred(rows)], []) if self.subject.builtin(func) == "zip":
-                stream = self.stream(rows)
-            case _:
-                return None
-        if stream is None:
+        each = columns.each_column(value, self.subject.builtin)
+        rows = each.rows if each else columns.transposed(value, self.subject.builtin)
+        stream = rows and self.stream(rows)
+        if not stream:
             return None
-        if not never_skips(stream.body) or (apply and not self.subject.builtin(apply)):
-            raise Refusal("turns the values into columns", node)
-        row = self.subject.fresh("row")
-        fields = [self.subject.fresh(target.id) for target in targets]
-        unpack = mark([assign(ast.Tuple(list(map(store, fields)), ast.Store()), load(row), node)])
-        names = [self.subject.fresh("column") if apply else target.id for target in targets]
-        self.subject.locals.update(names if apply else ())
+        names = [self.subject.fresh("column") if each else target.id for target in targets]
+        self.subject.locals.update(names if each else ())
         done: Body = []
-        for name, field in zip(names, fields):
-            body = chain(stream.body, row, unpack + template("return x", node, x=field))
-            done += self.hold(name, Stream(body, False, stream.passed), node)
-        if apply:
-            calls = [ast.copy_location(ast.Call(apply, [load(x)], []), node) for x in names]
-            done += self.statement(altered(node, value=ast.Tuple([*calls], ast.Load())))
+        for name, column in zip(names, columns.columns_of(self, stream, len(names), node)):
+            done += self.hold(name, column, node)
+        if each:
+            results = ast.Tuple(list(map(each.of, names)), ast.Load())
+            done += self.statement(altered(node, value=results))
         return done
+
+    def _over_columns(self, node: ast.ListComp) -> ast.expr | None:
+        """`[sum(c) for c in zip(*values)]`."""
+        each = columns.each_column(node, self.subject.builtin)
+        stream = each and self.stream(each.rows)
+        if not (each and stream):
+            return None
+        found = columns.columns_of(self, stream, columns.width_of(self, stream, node), node)
+        names = [self.subject.fresh("column") for _ in found]
+        self.subject.locals.update(names)
+        for name, column in zip(names, found):
+            self.remove(name, column, node)
+        items = ast.List([self.expression(each.of(name)) for name in names], ast.Load())
+        # A key has at least one value. The count is read since it fails if a width is wrong.
+        return expression("n and items", node, n=self.count(found[0], node), items=items)
 
     def enumerated(self, node: ast.For) -> tuple[ast.expr, ast.expr, str, int] | None:
         """For `for index, target in enumerate(items, first)`: (target, items, index, first)."""
@@ -321,9 +318,12 @@ class Flow(Variables):
         return self.expression(node)
 
     def expression(self, node: ast.expr) -> ast.expr:
+        node = columns.as_list(node, self.subject.builtin) or node
         if replacement := self.use(node):
             return ast.copy_location(replacement, node)
         match node:
+            case ast.ListComp() if listed := self._over_columns(node):
+                return listed
             case ast.Name(name):
                 if isinstance(node.ctx, ast.Store):
                     return altered(node)
@@ -349,11 +349,26 @@ class Flow(Variables):
         """Rewrite the parts of a node. One with a scope or blocks must not touch a stream."""
         if isinstance(node, ast.AugAssign) and isinstance(node.target, ast.Name):
             self._read(node.target.id, node)
+        if isinstance(node, COMPREHENSIONS):
+            node = self._with_lengths(node)
         if isinstance(node, (*COMPREHENSIONS, ast.Match)) or hasattr(node, "body"):
             for name in sorted(read_names([node])):
                 self._read(name, node)
             return replace(node, lambda _: None)
         return altered(node, **{f: self._parts(getattr(node, f, None)) for f in node._fields})
+
+    def _with_lengths(self, comprehension: ast.expr) -> Any:
+        """With a count for `len(values)`, as in `[total / len(values) for total in totals]`."""
+        inner = columns.inner_names(comprehension)
+
+        def swap(node: ast.AST) -> ast.AST | None:
+            match node:
+                case ast.Call(ast.Name("len"), [ast.Name(name)], []) if not {name, "len"} & inner:
+                    steady = name not in self.subject.bound or self.is_set_once(name)
+                    return self.use(node) if steady else None
+            return None
+
+        return replace(comprehension, swap)
 
     def _parts(self, part: Any) -> Any:
         if isinstance(part, list):

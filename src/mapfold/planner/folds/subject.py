@@ -51,6 +51,17 @@ class NeedsLast(Refusal):
         self.variable = name, loop.lineno
 
 
+class NeedsExamples(Refusal):
+    """It may fold after all, given some of the values."""
+
+    def reason(self, target: object) -> Reason:
+        return AwaitsExamples(*super().reason(target))
+
+
+class AwaitsExamples(Reason):
+    pass
+
+
 class Setting(NamedTuple):
     """How a reducer is called."""
 
@@ -60,6 +71,8 @@ class Setting(NamedTuple):
     prepared: bool = False
     #: Whether every pair has one key, whichever constant a combiner puts in its place.
     one_key: bool = False
+    #: Some of the values.
+    examples: tuple[Any, ...] = ()
 
 
 class Subject:
@@ -73,7 +86,7 @@ class Subject:
         if tree is None:
             raise Refusal("has no source that matches its code")
         self.tree = tree
-        self.one_pass, self._prepared, self.one_key = setting
+        self.one_pass, self._prepared, self.one_key, self.examples = setting
         args = tree.args
         self.positional = [arg.arg for arg in args.posonlyargs + args.args]
         if len(self.positional) != 2 + (self.owner is not None) or args.vararg or args.kwarg:

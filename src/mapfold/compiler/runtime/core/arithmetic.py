@@ -1,14 +1,20 @@
 """Python's division, modulo, powers and shifts."""
 
+import ctypes
 import operator
+import sys
 from typing import Any
 
 from mapfold.compiler.runtime.core.machine import (
+    at_compile_time,
     bail,
     below,
+    c_call,
     choose,
     float_bits,
     float_operation,
+    is_constant,
+    multiply_add,
     multiply_overflows,
     rare,
     through_cpython,
@@ -21,6 +27,7 @@ INTS_WRAP = True
 #: Every int up to this is a float too.
 EXACT = 1 << 53
 SIGN = -(1 << 63)
+_LARGEST = sys.float_info.max
 
 
 def ordered_bits(number: float) -> int:
@@ -91,7 +98,35 @@ def power(base: int, exponent: int) -> int:
 
 
 def power_floats(base: float, exponent: float) -> Any:
-    return through_cpython(operator.pow, float, base, exponent)
+    if is_constant(exponent) and exponent == 2.0 and _has_glibc():
+        # C's `pow` is not correctly rounded, but glibc's is within 0.52 of the last place here.
+        # So it is the product, unless that was rounded by nearly half a place.
+        square = base * base
+        lost = multiply_add(base, base, -square)
+        sure = (square + lost * 1.05 == square) & (square < 1e40) & ((square > 1e-40) | (base == 0))
+        if not rare(not sure):
+            return square
+    if not in_c_library("pow"):
+        return through_cpython(operator.pow, float, base, exponent)
+    return finite(c_call(float, "pow", base, exponent))
+
+
+def finite(result: float) -> float:
+    """CPython passes on a finite result of C's. What it makes of any other is left to it."""
+    if rare(not float_operation("fabs", result) <= _LARGEST):
+        bail()
+    return result
+
+
+@at_compile_time
+def in_c_library(name: str) -> bool:
+    """Whether kernels can call the function that CPython does."""
+    return hasattr(ctypes.pythonapi, name)
+
+
+@at_compile_time
+def _has_glibc() -> bool:
+    return hasattr(ctypes.pythonapi, "gnu_get_libc_version")
 
 
 def shift_left(number: int, count: int) -> int:

@@ -254,3 +254,8 @@ def bits_float(bits: int) -> float: ...
 
 def float_operation(name: str, number: float) -> float:
     """One that IEEE defines exactly: fabs, floor, ceil, roundeven or sqrt."""
+
+
+def multiply_add(one: float, other: float, addend: float) -> float:
+    """`one * other + addend`, rounded once."""
+    raise NotImplementedError
