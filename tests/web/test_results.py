@@ -37,6 +37,52 @@ def test_every_output_format(client, write, format, compress):
     assert bars_in(look(client, "results/chart", path="out"))[0] == ('a,"b"', "5")
 
 
+DAILY = """
+    from datetime import date
+    columns = {"city": str, "day": date, "amount": "decimal(12,2)"}
+    def mapper(line):
+        city, day, amount = line.split(";")
+        yield (city, date.fromisoformat(day)), __import__("decimal").Decimal(amount)
+"""
+
+
+@pytest.mark.parametrize(
+    ("output", "options", "download"),
+    [
+        *((name, {}, name) for name in ("r.csv", "r.tsv", "r.txt", "r.jsonl", "r.csv.gz")),
+        *((name, {}, name) for name in ("r.parquet", "r.xlsx")),
+        ("r.txt", {"output.format": "csv"}, "r.txt"),
+        ("r.csv/", {}, "r.csv.tsv"),
+        ("r", {"partition.by": "day"}, "r.zip"),
+        ("r", {"partition.by": "day,city", "output.format": "parquet"}, "r.zip"),
+    ],
+)
+def test_one_file_and_partitions(client, write, output, options, download):
+    write("in", "a/b, c;2024-01-30;1.25\nbad\nYork;2024-01-31;12345.75\n")
+    values = {f"mapfold.{name}": value for name, value in (options | {"skip.bad": "1"}).items()}
+    run = submit(client, job=write("job.py", DAILY), inputs="in", output=output, values=values)
+    assert run.state == "succeeded", run.error
+    page = look(client, "jobs/1/result")
+    rows = [["a/b, c", "2024-01-30", "1.25"], ["York", "2024-01-31", "12345.75"]]
+    assert rows_in(page) == [["city", "day", "amount"], *rows]
+    assert rows_in(look(client, "jobs/1/result", text="01-31"))[1:] == rows[1:]
+    best = bars_in(look(client, "results/chart", path=output))[0]
+    assert best == ("York · 2024-01-31", "12,345.75")
+    skipped = html.unescape(re.search(r'href="([^"]*)">See which', page)[1])
+    assert "not enough values" in look(client, skipped)
+    headers = client.get("results/download", params={"path": output}).headers
+    assert headers["Content-Disposition"].endswith(f"''{download}")
+    assert f'name="output" value="{output}"' in look(client, "submit", again=1)
+
+
+def test_files_that_are_not_what_their_names_say(client, write):
+    for name in ("a.xlsx", "a.parquet", "a.jsonl"):
+        page = look(client, "files", path=write(name, "just words"))
+        assert "cannot be shown as a table" in page and "just words" in page
+    for name in ("empty.csv", "empty.tsv"):
+        assert "It is empty" in look(client, "files", path=write(name, ""))
+
+
 def test_csv_as_people_save_it(client, write):
     write("a.csv", "\ufeffSales\r\n\r\nshop;n\r\nHull;3\r\nYork;4\r\n")
     rows = rows_in(look(client, "results", path="a.csv"))

@@ -80,7 +80,8 @@ def test_submitting_running_again_and_downloading(page, serve, write, store):
     link(page, "Run again").click()
     field(page, "times").fill("10")
     if not root.startswith("mongodb"):
-        field(page, "Part files").fill("2")
+        page.get_by_text("More options").click()
+        field(page, "--reducers").fill("2")
     button(page, "Run job").click()
     expect(page.get_by_role("alert")).to_contain_text("holds the result of job #1")
     button(page, "Replace it").click()

@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from mapfold.history.recorder import Recorder
 
 _IN_PROCESS = "mapfold.engines.local.inline:InlineEngine"
+_SKIPPED_TOLD = 100
 
 
 class Request(NamedTuple):
@@ -149,7 +150,7 @@ def _run(request: Request, emit: Listener, cleanup: ExitStack) -> Report:
     expect(encoder, job, sources, request.keep)
     with counters.counting(totals):  # Headers, and the pairs of --top, are encoded only now.
         size = sink.commit(parts, bad)
-    emit(Committed(tuple(job.columns or ())))
+    emit(Committed(tuple(job.columns or ()), tuple(map(str, bad[:_SKIPPED_TOLD]))))
     if size is not None:
         totals[counters.BYTES_WRITTEN] = size
     return Report(counters.in_order(totals, len(plans)), bad)

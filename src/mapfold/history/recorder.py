@@ -144,7 +144,9 @@ class Recorder:
             case events.Link(url):
                 self._outcome["links"].append(self._scrub.text(url))
                 self._write_at = 0
-            case events.Committed(columns) if output := self._request.output:
+            case events.Committed(columns, skipped) if output := self._request.output:
+                for record in skipped:
+                    self._log(now, None, f"mapfold: skipped {record}\n")
                 self._outcome["columns"] = columns
                 with suppress(Exception):  # Then readers go by when the run ended.
                     properties = self._request.settings.properties

@@ -94,6 +94,8 @@ class Committed(NamedTuple):
 
     #: The job's names for its columns, if it has any.
     columns: tuple[str, ...]
+    #: The first of the records that were skipped, each with its place and cause.
+    skipped: tuple[str, ...] = ()
 
 
 class RunEnded(NamedTuple):

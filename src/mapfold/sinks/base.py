@@ -7,6 +7,8 @@ or repeated attempt therefore leaves no trace, and one part can be written on ma
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
+from mapfold.model.errors import JobError, preview
+
 #: Whatever a sink needs to find a task's output again. It is pickled back to the driver.
 Piece: TypeAlias = Any
 #: The pieces of each part, such as `part-r-00000`, all in order.
@@ -18,6 +20,9 @@ class BadRecord(NamedTuple):
     line: int | None
     record: Any
     cause: str
+
+    def __str__(self) -> str:
+        return str(JobError(f"{preview(self.record)}: {self.cause}", self.source, self.line))
 
 
 class Writer(Protocol):

@@ -3,6 +3,7 @@
 import os
 import shlex
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
 
@@ -11,8 +12,9 @@ from pydantic import BaseModel
 from mapfold.history.runs import Run
 from mapfold.history.text import MASK, is_masked
 from mapfold.jobs.loading import shipped_jobs
-from mapfold.model.errors import UsageError
+from mapfold.model.errors import MapfoldError, UsageError
 from mapfold.model.settings import OPTIONS, Option
+from mapfold.sinks.registry import file_format
 from mapfold.sources.folders import is_hidden
 from mapfold.system.plugins import scheme_of
 from mapfold.web.roots import Roots
@@ -24,8 +26,8 @@ _COMMON = {
     "encoding": "Encoding",
     "skip_bad": "Bad records to skip",
     "output_format": "Write as",
+    "partition_by": "A folder for each",
     "top": "Keep the largest",
-    "reducers": "Part files",
 }
 #: The form asks about these in its own ways.
 _APART = ("on", "overwrite", "merge")
@@ -135,11 +137,15 @@ def form_for(run: Run, roots: Roots) -> Form:
     values = {name: value for name, value in run.properties.items() if name not in left_out}
     if files := values.get(OPTIONS["files"].property):
         values[OPTIONS["files"].property] = ",".join(map(shown, files.split(",")))
+    output = shown(run.output) if run.output else ""
+    with suppress(MapfoldError, OSError):
+        if file_format(output) and roots.resolve(output).entry().is_folder:
+            output += "/"
     shipped = {path: name for name, path in shipped_jobs().items()}
     return Form.model_construct(
         job=shipped.get(run.job) or shown(run.job),
         inputs="\n".join(shown(each) for each in run.inputs if each != "-"),
-        output=shown(run.output) if run.output else "",
+        output=output,
         values=values,
         arguments=shlex.join(run.arguments),
         engine=run.engine,

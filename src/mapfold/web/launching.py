@@ -85,7 +85,11 @@ def launch(form: Form, roots: Roots) -> int:
     found = probe.ask(find_job(command.job), command.side_files, params, roots.folder)
     if found.refusal:
         raise UsageError(found.refusal)
-    line, variables = command.line("run", f"--output={output.argument}", *_leave(form, output))
+    # A final slash makes `report.csv/` a folder.
+    slash = "/" * (form.output.strip().endswith("/") and not output.database)
+    line, variables = command.line(
+        "run", f"--output={output.argument}{slash}", *_leave(form, output)
+    )
     since = time.time()
     driver = subprocess.Popen(
         line,

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from itertools import islice
 
 from mapfold.model.errors import MapfoldError
+from mapfold.web.batches import Batch
 from mapfold.web.pages import Pager
 from mapfold.web.rows import Row, cells_of, headings, number
 from mapfold.web.scans import Scan
-from mapfold.web.tables import Batch, Table
+from mapfold.web.tables import Table
 
 ROWS_PER_PAGE = 100
 MAX_COLUMNS = 50
@@ -18,11 +19,9 @@ _ALL = 1 << 62
 class RowsPage(Scan):
     """It reads up to its rows, and then counts the rest. A page past the end becomes the last."""
 
-    def __init__(
-        self, table: Table, given_names: list[str], page: int, text: str = "", whole: bool = False
-    ) -> None:
+    def __init__(self, table: Table, page: int, text: str = "", whole: bool = False) -> None:
         """`text` is looked for in any letter case: within a cell, or as the `whole` of one."""
-        self._table, self._given_names, self._page = table, given_names, page
+        self._table, self._page = table, page
         self._text, self._whole = text.strip().casefold(), whole
         self._rows: list[Row] = []
         #: Rows so far: those that match, and all.
@@ -47,7 +46,7 @@ class RowsPage(Scan):
 
     def grid(self) -> tuple[list[str], list[list[str]], list[bool]]:
         """All the headings, the cells of the columns that are shown, and which hold numbers."""
-        names = headings(self._rows, self._given_names)
+        names = headings(self._rows, self._table.names)
         cells = [cells_of(row, names)[:MAX_COLUMNS] for row in self._rows]
         numeric = [all(number(cell) is not None for cell in each if cell) for each in zip(*cells)]
         return names, cells, numeric

@@ -27,10 +27,10 @@ class Bar(NamedTuple):
 class Ranking(Scan):
     """Unless told otherwise, it ranks the last column: any other may be a part of the key."""
 
-    def __init__(self, table: Table, given_names: list[str], column: str | None) -> None:
+    def __init__(self, table: Table, column: str | None) -> None:
         rows = (row for _, batch in table.batches(0) for row in batch.rows(0))
         sample = list(islice(rows, _SAMPLE))
-        self._names = names = headings(sample, given_names)
+        self._names = names = headings(sample, table.names)
         cells = dict(zip(names, zip(*(cells_of(row, names) for row in sample))))
         #: Those that can be charted.
         self.columns = [

@@ -9,7 +9,8 @@ from mapfold.history.text import storable
 from mapfold.model.errors import MapfoldError, UsageError
 from mapfold.sinks.directory import SUCCESS
 from mapfold.storage.store import Entry
-from mapfold.web import editing, folders, preview, tables, transfers
+from mapfold.web import editing, folders, preview, transfers
+from mapfold.web.batches import TABULAR, suffix_of
 from mapfold.web.outputs import output_at
 from mapfold.web.pages import PageNumber, Pager, ThePlace, go_to, link, render, say
 from mapfold.web.roots import Place
@@ -31,7 +32,7 @@ def show(
     if place.database or not place.parts or (entry := place.entry()).is_folder:
         return _folder(request, place, folders.entries(place, view.text, sort), view.page)
     file = StoredFile(place, entry.size)
-    kind = "image" if preview.image_type(place.name) else "table" * tables.is_tabular(file)
+    kind = "image" if preview.image_type(place.name) else "table" * (suffix_of(file) in TABULAR)
     shown: dict[str, Any] = {"rows": None, "problem": None}
     if kind == "table" and not raw and (output := output_at(place)):
         try:

@@ -1,5 +1,6 @@
 """An output as a table, a chart and a download."""
 
+import errno
 from typing import Annotated, Any, NamedTuple
 
 from fastapi import APIRouter, Depends, Request, Response
@@ -44,8 +45,9 @@ def _output(place: ThePlace, identity: str = "") -> Output:
     """A page that has stayed open names what it showed, so that its links never give other rows."""
     output = output_at(place)
     if output is None:
-        open_table(place)  # Raises, saying what is missing.
-    if output is None or identity not in ("", output.identity):
+        kind = "collection" if place.database else "file or folder"
+        raise FileNotFoundError(errno.ENOENT, f"no such {kind}", place.location)
+    if identity not in ("", output.identity):
         raise UsageError(f"{place.location} has been replaced since that page was opened")
     return output
 
@@ -63,8 +65,8 @@ def table_page(output: Output, view: View) -> dict[str, Any]:
     """What `rows.html` needs."""
 
     def start() -> RowsPage:
-        table = open_table(output.place, view.encoding)
-        return RowsPage(table, _names(output), view.page, view.text, view.whole)
+        table = open_table(output, view.encoding)
+        return RowsPage(table, view.page, view.text, view.whole)
 
     skipped = output.author.counters.get(counters.SKIPPED, 0) if output.author else 0
     return {
@@ -83,18 +85,14 @@ def chart(
     """A piece of a page. While it has more to read, it names the URL that reads on."""
 
     def start() -> Ranking:
-        return Ranking(open_table(place, view.encoding), _names(_output(place, identity)), column)
+        return Ranking(open_table(_output(place, identity), view.encoding), column)
 
     return render(request, "chart.html", ranking=_rankings.advance(view.ticket, start))
 
 
 @router.get("/download")
 def download(output: TheOutput) -> Response:
-    return open_table(output.place).download()
-
-
-def _names(output: Output) -> list[str]:
-    return output.author.columns if output.author else []
+    return open_table(output).download()
 
 
 def _bad_records(place: Place) -> Place | None:
