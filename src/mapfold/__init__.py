@@ -8,10 +8,12 @@ if TYPE_CHECKING:
     from mapfold.model.counters import count
     from mapfold.model.errors import JobError, MapfoldError, UsageError
     from mapfold.model.formats import Csv, Text
+    from mapfold.model.steps import Input
 
 __version__ = "0.1.0"
 __all__ = [
     "Csv",
+    "Input",
     "Job",
     "JobError",
     "MapfoldError",
@@ -29,6 +31,7 @@ _HOMES = {
     "api.explain": ["explain"],
     "model.counters": ["count"],
     "model.errors": ["JobError", "MapfoldError", "UsageError"],
+    "model.steps": ["Input"],
     "model.formats": ["Csv", "Text"],
 }
 

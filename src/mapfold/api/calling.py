@@ -12,9 +12,10 @@ from mapfold.api.host import Host
 from mapfold.api.inputs import as_source, flattened, is_frame
 from mapfold.api.result import Result
 from mapfold.config.options import resolve
-from mapfold.jobs.definition import Definition
+from mapfold.jobs.definition import Definition, Named
 from mapfold.model.errors import UsageError
 from mapfold.model.events import Event, Listener, Log, Notice, Tier
+from mapfold.model.steps import named_inputs
 
 
 def run_from_python(
@@ -51,6 +52,8 @@ def run_from_python(
         # The host boots while any frames are being copied.
         host = cleanup.enter_context(Host()) if records is None and settings.on == "local" else None
         sources = [as_source(each, job, settings, cleanup) for each in given]
+        if isinstance(records, dict) and named_inputs(job.steps[0].mapper):
+            sources = [Named(name, _given(own, settings.on)) for name, own in records.items()]
         sources = sources or [_given(records, settings.on)]
         fields: dict[str, Any] = {"inputs": sources, "output": destination, "params": dict(params)}
         fields |= {"settings": settings, "keep": result.folder}

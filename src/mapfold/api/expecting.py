@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from mapfold.jobs.definition import Definition
 from mapfold.model.columns import Columns
-from mapfold.model.steps import Step
+from mapfold.model.steps import Step, named_inputs
 from mapfold.sinks.encoders import Encoder
 from mapfold.sources.base import Source, Split
 from mapfold.sources.files import Files
@@ -39,7 +39,8 @@ def expected(job: Definition, samples: Sequence[Split]) -> Columns:
     from mapfold.sources.schemas import record_type
 
     steps = [step for step in job.steps if isinstance(step, Step)]
-    if len(steps) < len(job.steps):  # An mrjob class's are wrappers, whose code tells nothing.
+    # An mrjob class's steps are wrappers, whose code tells nothing. Named inputs may disagree.
+    if len(steps) < len(job.steps) or named_inputs(steps[0].mapper):
         return {}
     return expected_columns(steps, record_type(samples), list(job.columns or ()))
 

@@ -1,15 +1,15 @@
 """What a Python caller may give as input: paths, earlier results and frames."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from typing import Any
 
 from mapfold.api.result import Result
-from mapfold.jobs.definition import Definition
+from mapfold.jobs.definition import Definition, Named
 from mapfold.model.errors import UsageError
 from mapfold.model.settings import Settings
-from mapfold.model.steps import Role
+from mapfold.model.steps import Role, named_inputs
 from mapfold.system.folders import new_scratch
 
 
@@ -25,6 +25,9 @@ def flattened(inputs: Iterable[Any]) -> Iterator[Any]:
             yield os.fspath(each)
         elif is_frame(each):  # So is a Result.
             yield each
+        elif isinstance(each, Mapping):
+            for name, given in each.items():
+                yield from (Named(name, it) for it in flattened([given]))
         elif isinstance(each, list | tuple | Iterator):
             yield from flattened(each)
         else:
@@ -40,6 +43,10 @@ def as_source(
 
     For a `sample`, the start of a frame is enough.
     """
+    if isinstance(given, Named):
+        own = named_inputs(job.steps[0].mapper).get(given.name)
+        alone = Definition(own.mapper if own else None)
+        return Named(given.name, as_source(given.input, alone, settings, cleanup, sample))
     if isinstance(given, str):
         return given
     if isinstance(given, Result):

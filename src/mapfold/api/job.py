@@ -32,7 +32,7 @@ class Job(Definition):
 
     def run(
         self,
-        *inputs: Input | Sequence[Input],
+        *inputs: Input | Sequence[Input] | Mapping[str, Input | Sequence[Input]],
         records: Iterable[Any] | Frame | None = None,
         output: str | os.PathLike[str] | None = None,
         params: Mapping[str, Any] | None = None,

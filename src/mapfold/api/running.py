@@ -8,24 +8,23 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from mapfold.api.conflicts import check_options, check_output
 from mapfold.api.expecting import expect
+from mapfold.api.opening import by_mapper, for_engine, open_inputs, reads_pairs, with_format
 from mapfold.engines.base import ENGINES, Engine, Portable, Site
 from mapfold.engines.steps import refuse_on_cluster, run_job
-from mapfold.jobs.definition import Definition
+from mapfold.jobs.definition import Definition, Named
 from mapfold.jobs.loading import job_name, load_file
 from mapfold.jobs.sidefiles import by_name, make_workdir
 from mapfold.model import counters
 from mapfold.model.errors import UsageError
 from mapfold.model.events import Committed, Listener, Notice, RunEnded, RunStarted
-from mapfold.model.formats import Lookups
-from mapfold.model.settings import Settings, parse_encoding, parse_format
-from mapfold.planner.plan import plan_job, wants_pairs
+from mapfold.model.settings import Settings
+from mapfold.planner.plan import plan_job
 from mapfold.sinks.base import BadRecord, Sink
 from mapfold.sinks.encoders import Encoder
 from mapfold.sinks.registry import BINARY, choose_encoder, for_location, open_sink
 from mapfold.sources.base import Source
 from mapfold.sources.files import Files
 from mapfold.sources.pairs import GivenRecords, PairFiles
-from mapfold.sources.registry import name_of, open_source, unite_partitions
 from mapfold.system.folders import new_scratch
 from mapfold.system.plugins import load
 from mapfold.tasks.failures import classify
@@ -40,7 +39,7 @@ _SKIPPED_TOLD = 100
 class Request(NamedTuple):
     #: A job, or the absolute path of its file.
     job: Definition | str
-    inputs: Sequence[str | PairFiles | GivenRecords]
+    inputs: Sequence[str | PairFiles | GivenRecords | Named]
     output: str | None
     params: Mapping[str, Any]
     settings: Settings
@@ -81,13 +80,17 @@ def run(request: Request, emit: Listener) -> Report:
 def _recorder(request: Request, emit: Listener) -> "Recorder | None":
     """Runs over `records=` are unit tests, and stay out of the history."""
     job, inputs, output, params, settings = request[:5]
-    if any(isinstance(each, GivenRecords) for each in inputs):
+    bare = [each.input if isinstance(each, Named) else each for each in inputs]
+    if any(isinstance(each, GivenRecords) for each in bare):
         return None
     try:
         from mapfold.history.recorder import Recorder
     except ImportError:  # A Python that was built without SQLite.
         return None
-    names = [each if isinstance(each, str) else getattr(each, "name", "") for each in inputs]
+    names = [each if isinstance(each, str) else getattr(each, "name", "") for each in bare]
+    names = [
+        f"{it.name}={name}" if isinstance(it, Named) else name for it, name in zip(inputs, names)
+    ]
     file = job if isinstance(job, str) else job.origin.file
     mapper = None if isinstance(job, str) else job.steps[0].mapper
     code = file or getattr(getattr(mapper, "__code__", None), "co_filename", None)
@@ -95,34 +98,20 @@ def _recorder(request: Request, emit: Listener) -> "Recorder | None":
 
 
 def _run(request: Request, emit: Listener, cleanup: ExitStack) -> Report:
-    check_options(request.settings, request.inputs, request.output)
     scratch = new_scratch()
     cleanup.callback(scratch.remove)
     job, settings, workdir = prepare(request.job, request.inputs, request.settings, scratch.path)
+    groups = by_mapper(job, request.inputs)
+    request = request._replace(inputs=[each for given in groups for each in given])
+    check_options(request.settings, request.inputs, request.output)
     with chdir(workdir):  # Planning imports the modules that job code imports late.
         if request.update:
             request.update(job)
-        plans = plan_job(job.steps, request.params, settings, _reads_pairs(request, job))
+        plans = plan_job(job.steps, request.params, settings, reads_pairs(job, groups))
     refuse_on_cluster(plans[0].state.needs_one_process, settings)
 
-    def fields() -> frozenset[str] | None:
-        from mapfold.planner.fields import used_fields
-
-        # A skipped record is kept whole.
-        return None if settings.skip_bad else used_fields(plans[0].mapper)
-
-    def lookups() -> Lookups:
-        from mapfold.planner.fields import lookups_of
-
-        return lookups_of(plans[0].mapper)
-
-    sources = [
-        open_source(each, settings, scratch.path, fields, lookups)
-        if isinstance(each, str)
-        else each
-        for each in request.inputs
-    ]
-    unite_partitions(sources)
+    opened = open_inputs(job, plans[0], groups, settings, scratch.path)
+    sources = [source for own in opened for source in own]
     output_settings = for_location(request.settings, request.output)
     encoder = choose_encoder(output_settings, job.columns, job.encoder)
     sink = _open_sink(request, job, encoder, sources, scratch.path)
@@ -141,7 +130,7 @@ def _run(request: Request, emit: Listener, cleanup: ExitStack) -> Report:
     site = Site(job.name, settings, scratch.path, workdir, job.origin.file, emit, pack)
     engine: Engine = load(_IN_PROCESS if inline else ENGINES[settings.on])(site)
     cleanup.callback(engine.close)
-    parts, totals, bad = run_job(engine, site, plans, sources, target)
+    parts, totals, bad = run_job(engine, site, plans, for_engine(plans[0], opened), target)
 
     if left_out:
         totals[counters.LEFT_OUT] = left_out
@@ -175,34 +164,7 @@ def prepare(
     if own_files := [file for file in own_files if file not in settings.files]:
         settings = settings._replace(files=(*settings.files, *own_files))
         workdir = make_workdir(settings.files, scratch)
-    return job, with_format(settings, job), workdir
-
-
-def with_format(settings: Settings, job: Definition) -> Settings:
-    """The job's format and encoding, unless the user gave others."""
-    format = settings.format or job.format
-    if format is None:
-        return settings
-    try:
-        format = parse_format(format)
-        # `--format csv` must not discard the delimiter that the job gave.
-        if job.format is not None and name_of(format) == name_of(job.format):
-            format = format if not isinstance(format, str) else parse_format(job.format)
-        encoding = settings.encoding or getattr(format, "encoding", None)
-        return settings._replace(format=format, encoding=encoding and parse_encoding(encoding))
-    except ValueError as error:
-        raise UsageError(f"the job's format is {job.format!r}; mapfold expected {error}") from None
-
-
-def _reads_pairs(request: Request, job: Definition) -> bool:
-    if any(isinstance(each, GivenRecords) for each in request.inputs):
-        return wants_pairs(job.steps[0])
-    kinds = {isinstance(each, PairFiles) for each in request.inputs}
-    if len(kinds) > 1:
-        raise UsageError(
-            "one run reads either files or earlier results, since its mapper takes one"
-        )
-    return True in kinds
+    return job, with_format(settings, job.format), workdir
 
 
 def _open_sink(

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from mapfold.api.job import load
-from mapfold.api.running import with_format
+from mapfold.api.opening import with_format
 from mapfold.cli.arguments import Parser, declared_from, flags_from
 from mapfold.config.conf import Property
 from mapfold.jobs.loading import job_name
@@ -34,7 +34,7 @@ def main(arguments: Sequence[str]) -> int:
 
     job = load(declared.job, files=declared.settings.files)
     with suppress(MissingProperty):  # It can be given when the package runs.
-        plan_job(job.steps, declared.params, with_format(declared.settings, job), False)
+        plan_job(job.steps, declared.params, with_format(declared.settings, job.format), False)
     flags = [
         Property.literal(OPTIONS[name].property, str(value), OPTIONS[name].flag)
         for name, value in flags_from(parsed).items()

@@ -15,6 +15,8 @@ from mapfold.system.plugins import scheme_of
 
 INPUT_NAMES = ("input.path", "mongo.input.uri", "mapreduce.input.fileinputformat.inputdir")
 OUTPUT_NAMES = ("output.path", "mongo.output.uri", "mapreduce.output.fileoutputformat.outputdir")
+#: With a name after it, this stands for the argument `NAME=PATH`.
+_NAMED_INPUT = "input.path."
 
 #: Ignoring one of these would change the answer. Each has the values that mean "as usual".
 _REFUSED = {
@@ -47,6 +49,7 @@ def declare(
     found = {each.name: each for each in expander.expanded(leave_unset)}
     job = _take(found, ["job"])
     inputs, output = _take(found, INPUT_NAMES), _take(found, OUTPUT_NAMES)
+    named = [_take(found, [name]) for name in list(found) if name.startswith(_NAMED_INPUT)]
     values: dict[str, Any] = {}
     for name, each in found.items():
         _refuse_unhonoured(each, name in expander.quoted)
@@ -55,9 +58,15 @@ def declare(
         values[files.name] = [_local(path, files) for path in OPTIONS["files"].parse(files.value)]
     settings, params = resolve(options, values)
     root = settings.properties.get("fs.defaultFS", "")
+    paths = [
+        (f"{each.name.removeprefix(_NAMED_INPUT)}=" if each is not inputs else "")
+        + _located(path, each, root)
+        for each in filter(None, [inputs, *named])
+        for path in _paths(each.value)
+    ]
     return Declared(
         "" if not job else job.value if job.value in shipped_jobs() else _local(job.value, job),
-        [_located(path, inputs, root) for path in _paths(inputs.value)] if inputs else [],
+        paths,
         _located(output.value, output, root) if output else None,
         settings,
         params,

@@ -89,6 +89,8 @@ class Ladder:
         reason = self._side_by_side(tasks) if len(tasks) > 1 or self._shared("map") else None
         if isinstance(reason, Outcome):
             return reason
+        if reason and len(self._plan.inputs) > 1:  # One task has only one mapper.
+            raise NeedsOneProcess(reason)
         watched = self._watched_by_one("map")
         if reason and len(tasks) > 1:
             self._site.emit(Notice(f"{reason}, so one task maps all the input. {WAY_BACK}"))
@@ -104,7 +106,8 @@ class Ladder:
         if shown and state.writes:
             return shown
         try:
-            if shown and tasks[0] and not state.has_hooks and (settled := self._trial(tasks[0][0])):
+            may_settle = shown and tasks[0] and not state.has_hooks and len(self._plan.inputs) < 2
+            if may_settle and (settled := self._trial(tasks[0][0])):
                 later = job.after(step, "map").variables.found
                 job.settle(
                     settled,

@@ -42,7 +42,10 @@ def run_job(
     target: Target,
     arrange: Arrange | None = None,
 ) -> Outcome:
-    """On `engine`, or in one process if the job's state needs that."""
+    """On `engine`, or in one process if the job's state needs that.
+
+    A job with named inputs has one of `sources` for each.
+    """
     run = partial(_run_steps, plans=plans, sources=sources, target=target, arrange=arrange)
     state = plans[0].state
     reason = None if engine.is_one_process else state.needs_one_process
@@ -78,10 +81,15 @@ def _run_steps(
     bad: list[BadRecord] = []
     for plan in plans:
         last = plan is plans[-1]
-        tasks = divide(sources, engine.slots(), settings.split_size, plan.uncut)
-        if arrange:
-            tasks = arrange(plan.number, [split for splits in tasks for split in splits])
-        tasks = _apart(tasks) if plan.files_apart else tasks
+        tasks: list[list[Split]] = []
+        starts = []
+        for own in [[source] for source in sources] if plan.inputs else [sources]:
+            starts.append(len(tasks))
+            some = divide(own, engine.slots(), settings.split_size, plan.uncut)
+            if arrange:
+                some = arrange(plan.number, [split for splits in some for split in splits])
+            tasks += _apart(some) if plan.files_apart else some
+        plan = plan._replace(starts=tuple(starts))
         plan = plan.fitted([split for splits in tasks for split in splits])
         # A cluster's nodes make their own plans, which must all agree.
         if plan.awaits_examples and settings.on == "local" and tasks[0] and not plan.map_task:

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby, pairwise, zip_longest
 from typing import Any, NamedTuple
 
+from mapfold.api.opening import by_mapper, open_inputs, reads_pairs
 from mapfold.api.running import prepare
 from mapfold.engines.base import Site
 from mapfold.engines.local.engine import LocalEngine
@@ -20,11 +21,9 @@ from mapfold.model.errors import JobError, MapfoldError, UsageError, preview
 from mapfold.model.events import Event, Tier
 from mapfold.model.settings import MB, Settings
 from mapfold.model.steps import Reason
-from mapfold.planner.fields import lookups_of
 from mapfold.planner.plan import StepPlan, plan_job
 from mapfold.sources.base import Batch, Block, Consumed, Records, Source, Split, Unreadable
 from mapfold.sources.pairs import PairFiles
-from mapfold.sources.registry import open_source
 from mapfold.system.folders import new_scratch
 from mapfold.tasks.failures import classify
 
@@ -102,11 +101,11 @@ def check(
         job, settings, workdir = prepare(file, inputs, settings, scratch.path)
         settings = settings._replace(split_size=None, compile_above=0)
         site = Site(job.name, settings, scratch.path, workdir, file, lambda event: None)
-        found = lookups_of(plan_job(job.steps, params, settings, False)[0].mapper)
-        sources = [
-            open_source(each, settings, scratch.path, lookups=lambda: found) for each in inputs
-        ]
-        return _Trials(job, params, site, list(_heads(sources, sample))).run()
+        groups, first = by_mapper(job, inputs), plan_job(job.steps, params, settings, False)[0]
+        reads_pairs(job, groups)
+        opened = open_inputs(job, first, groups, settings, scratch.path)
+        heads = [_Heads(list(_heads(sources, sample // len(opened) or 1))) for sources in opened]
+        return _Trials(job, params, site, heads).run()
     except Exception as error:
         failure = classify(error)
         raise failure from failure.__cause__
@@ -210,7 +209,7 @@ class _Heads(NamedTuple):
 
 class _Trials:
     def __init__(
-        self, job: Definition, params: dict[str, Any], site: Site, heads: list[_Head]
+        self, job: Definition, params: dict[str, Any], site: Site, heads: list[_Heads]
     ) -> None:
         self._steps = job.steps
         self._params = params
@@ -307,8 +306,8 @@ class _Trials:
         if not combine:
             plans = [_without_combiner(plan) for plan in plans]
         site = self._site._replace(settings=settings, emit=listen)
-        engine, sample = LocalEngine(site), [_Heads(self._heads)]
-        parts, totals, _ = run_job(engine, site, plans, sample, engine.stash(), arrange)
+        engine = LocalEngine(site)
+        parts, totals, _ = run_job(engine, site, plans, self._heads, engine.stash(), arrange)
         self._read = self._read or totals[counters.MAP_INPUT]
         return list(PairFiles("", [piece for each in parts.values() for piece in each]).pairs())
 

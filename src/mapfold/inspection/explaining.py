@@ -7,6 +7,7 @@ from contextlib import ExitStack, chdir, redirect_stdout
 from itertools import chain
 from typing import Any
 
+from mapfold.api.opening import by_mapper, settings_by_mapper
 from mapfold.api.running import Request, prepare
 from mapfold.compiler.kernels import JobKernel
 from mapfold.compiler.runtime.shuffle.layouts import Stream
@@ -56,19 +57,32 @@ def explain(
         with chdir(workdir):
             if update:
                 update(job)
-            plans = plan_job(job.steps, params, settings, wants_pairs(job.steps[0]))
-        block = None
-        if not plans[0].takes_pairs:
-            splits = _sample(plans[0], inputs, settings, scratch.path)
-            plans[0] = plans[0].fitted(splits) if inputs else plans[0]
-            block = first_block(splits[0]) if splits else None
+            plans = plan_job(job.steps, params, settings, wants_pairs(job.steps[0].mapper))
+        groups = by_mapper(job, inputs, every=False)
+        firsts = zip(plans[0].by_input(), groups, settings_by_mapper(job, settings))
+        sampled = [_sampled(*each, scratch.path) for each in firsts]
         cleanup.enter_context(chdir(workdir))
         cleanup.enter_context(redirect_stdout(sys.stderr))
         lines: list[str] = []
-        for plan in plans:
-            lines.append(f"{job.name}, step {plan.number + 1}" if plans[1:] else job.name)
+        title = f"{job.name}, step 1" if plans[1:] else job.name
+        for name, (plan, block) in zip(plans[0].inputs or [""], sampled):
+            lines.append(f"{title}, input {name}" if name else title)
+            block = _made_up_pairs(_describe(plan, block, settings, lines))
+        for plan in plans[1:]:
+            lines.append(f"{job.name}, step {plan.number + 1}")
             block = _made_up_pairs(_describe(plan, block, settings, lines))
     return [*lines, f"Tasks under {show_size(settings.compile_above)} are always interpreted."]
+
+
+def _sampled(
+    plan: StepPlan, inputs: Sequence[Any], settings: Settings, scratch: str
+) -> tuple[StepPlan, Block | None]:
+    """One mapper's plan as it fits its input, and the beginning of that input."""
+    if plan.takes_pairs:
+        return plan, None
+    splits = _sample(plan, inputs, settings, scratch)
+    block = first_block(splits[0]) if splits else None
+    return plan.fitted(splits) if inputs else plan, block
 
 
 def _sample(

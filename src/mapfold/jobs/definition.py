@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from mapfold.model.columns import parse_columns
 from mapfold.model.formats import Format
-from mapfold.model.steps import Function, Role, Step
+from mapfold.model.steps import Function, Mapper, Role, Step
 from mapfold.sinks.encoders import Encoder
 
 if TYPE_CHECKING:
@@ -26,12 +26,19 @@ class Origin(NamedTuple):
     digests: Mapping[tuple[str, str], int] | None = None
 
 
+class Named(NamedTuple):
+    """What a Python caller gives for one of a job's named inputs."""
+
+    name: str
+    input: Any
+
+
 class Definition:
     """A `mapfold.Job`, less the means to run it. It never changes once it is made."""
 
     def __init__(
         self,
-        mapper: Function | Role | None = None,
+        mapper: Mapper = None,
         reducer: Function | Role | None = None,
         combiner: Function | Role | None = None,
         *,

@@ -1,7 +1,9 @@
 """A job as the engines see it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, TypeAlias
+
+from mapfold.model.formats import Format
 
 Function: TypeAlias = Callable[..., Any]
 
@@ -14,6 +16,25 @@ class Role(NamedTuple):
     cleanup: Function | None = None
 
 
+class Input(NamedTuple):
+    """One of a job's named inputs: its own mapper, and what its records are."""
+
+    #: One that takes `(key, value)` reads earlier results. None passes their pairs on.
+    mapper: Function | Role | None = None
+    #: By default, the job's.
+    format: Format | None = None
+
+
+Mapper: TypeAlias = Function | Role | Mapping[str, Function | Role | Input] | None
+
+
+def named_inputs(mapper: object) -> dict[str, Input]:
+    """Empty unless the mapper is a dict of them."""
+    if not isinstance(mapper, Mapping):
+        return {}
+    return {name: each if isinstance(each, Input) else Input(each) for name, each in mapper.items()}
+
+
 class Step(NamedTuple):
     """One map, shuffle and reduce.
 
@@ -22,7 +43,7 @@ class Step(NamedTuple):
     """
 
     #: Takes a record, or `(key, value)` after another step. None passes pairs on as they are.
-    mapper: Function | Role | None = None
+    mapper: Mapper = None
     #: None makes the step map-only.
     reducer: Function | Role | None = None
     combiner: Function | Role | None = None

@@ -10,7 +10,7 @@ from mapfold.analysis.syntax import definition, unwrap
 from mapfold.folds import Grouping, Shuffle
 from mapfold.model.errors import UsageError
 from mapfold.model.settings import Settings
-from mapfold.model.steps import Function, Reason, Role, Step
+from mapfold.model.steps import Function, Mapper, Reason, Role, Step, named_inputs
 from mapfold.planner.edits import edits_of
 from mapfold.planner.folds import find_folding, find_pruning
 from mapfold.planner.folds.subject import AwaitsExamples
@@ -19,6 +19,14 @@ from mapfold.planner.state import Checks, Code, JobState
 
 #: For `StepPlan.uncut`: a file of any size.
 WHOLE = 1 << 62
+
+
+class InputPlan(NamedTuple):
+    """The fields of a StepPlan that differ between named inputs."""
+
+    mapper: Role | None
+    takes_pairs: bool
+    source: Literal["position", "name"] | None
 
 
 class StepPlan(NamedTuple):
@@ -48,6 +56,11 @@ class StepPlan(NamedTuple):
     #: Where later code changes a value that the mapper, or the reducer, has yielded.
     edited: tuple[Reason | None, Reason | None] = (None, None)
 
+    #: A first step's named inputs, in the order of their tasks. `mapper` is the first one's.
+    inputs: Mapping[str, InputPlan] = {}
+    #: The number of each one's first map task. The engine decides that as the step begins.
+    starts: Sequence[int] = ()
+
     # Only a step that was written for another framework sets these.
 
     #: Why the mapper cannot be compiled.
@@ -60,6 +73,14 @@ class StepPlan(NamedTuple):
     #: In place of `tasks.mapping.map_splits` and `tasks.reducing.reduce_runs`, which they may call.
     map_task: Function | None = None
     reduce_task: Function | None = None
+
+    def by_input(self) -> list["StepPlan"]:
+        """As each named input's tasks see it, or just itself."""
+        own = (each._asdict() for each in self.inputs.values())
+        return [self._replace(**fields, inputs={}, starts=()) for fields in own] or [self]
+
+    def for_task(self, number: int) -> "StepPlan":
+        return self.by_input()[sum(start <= number for start in self.starts[1:])]
 
     def unfolded(self, reason: Reason) -> "StepPlan":
         return self._replace(shuffle=Grouping(reason))
@@ -117,20 +138,34 @@ def _with_combiner(plan: StepPlan) -> StepPlan:
     return plan
 
 
-def wants_pairs(step: Step | StepPlan) -> bool:
-    """Whether a first step is written for `(key, value)` rather than for records."""
-    if step.mapper is None:
+def wants_pairs(mapper: Mapper) -> bool:
+    """Whether a first mapper is written for `(key, value)` rather than for records."""
+    if mapper is None:
         return True
-    parameters = signature(_call_of(step.mapper))
+    call = mapper.call if isinstance(mapper, Role) else mapper
+    if not callable(call):
+        return False
+    parameters = signature(call)
     return len(set(parameters.positional[: parameters.required]) - {"source"}) == 2
 
 
+def _plan_input(number: int, mapper: Any, properties: Properties, takes_pairs: bool) -> InputPlan:
+    if mapper is None and not takes_pairs:
+        raise UsageError("the job needs a mapper to turn its input into pairs")
+    role = _role("mapper", mapper, properties)
+    return InputPlan(role, takes_pairs, role and _check_mapper(role.call, takes_pairs, number))
+
+
 def _plan_step(number: int, step: Step, properties: Properties, takes_pairs: bool) -> StepPlan:
-    _check_shape(step, takes_pairs)
-    mapper, combiner, reducer = (
-        _role(name, getattr(step, name), properties) for name in ("mapper", "combiner", "reducer")
+    _check_shape(step, number)
+    inputs = {
+        name: _plan_input(number, each.mapper, properties, wants_pairs(each.mapper))
+        for name, each in named_inputs(step.mapper).items()
+    }
+    mappers = [*inputs.values()] or [_plan_input(number, step.mapper, properties, takes_pairs)]
+    combiner, reducer = (
+        _role(name, getattr(step, name), properties) for name in ("combiner", "reducer")
     )
-    source = _check_mapper(mapper.call, takes_pairs, number) if mapper else None
     for name, role in (("combiner", combiner), ("reducer", reducer)):
         if role and not signature(role.call).accepts(2):
             raise UsageError(f"the {name} must take two parameters: def {name}(key, values)")
@@ -139,10 +174,10 @@ def _plan_step(number: int, step: Step, properties: Properties, takes_pairs: boo
     )
     partitioner = step.partitioner and properties.bind(step.partitioner)
     shuffle = _shuffle(reducer, bool(sort_values))
-    code = Code.of(mapper, partitioner), Code.of(reducer, sort_values)
+    code = Code.of([each.mapper for each in mappers], partitioner), Code.of([reducer], sort_values)
     divisible = bool(reducer) and not code[1].hooks and all(map(is_stateless, code[1].calls))
-    roles = mapper, takes_pairs, source, combiner, reducer, sort_values, partitioner
-    return StepPlan(number, *roles, shuffle, divisible, code, combining="tried")
+    roles = *mappers[0], combiner, reducer, sort_values, partitioner
+    return StepPlan(number, *roles, shuffle, divisible, code, combining="tried", inputs=inputs)
 
 
 def _shuffle(reducer: Role | None, sorts: bool) -> Shuffle:
@@ -157,9 +192,13 @@ def _shuffle(reducer: Role | None, sorts: bool) -> Shuffle:
     return folding
 
 
-def _check_shape(step: Step, takes_pairs: bool) -> None:
-    if step.mapper is None and not takes_pairs:
-        raise UsageError("the job needs a mapper to turn its input into pairs")
+def _check_shape(step: Step, number: int) -> None:
+    if isinstance(step.mapper, Mapping):
+        if number or not step.mapper:
+            raise UsageError("only the first step has named inputs, and then at least one")
+        for name in step.mapper:
+            if not (isinstance(name, str) and name.replace("-", "_").isidentifier()):
+                raise UsageError(f"an input's name is a word, such as orders, not {name!r}")
     if step.mapper is None and step.reducer is None:
         raise UsageError("a step needs a mapper, a reducer or both")
     for name in ("combiner", "sort_values", "partitioner"):
@@ -191,10 +230,6 @@ def _check_mapper(
         "the first mapper takes one record: def mapper(line), or def mapper(line, source). "
         "Properties follow a star: def mapper(line, *, limit=3)"
     )
-
-
-def _call_of(code: Function | Role) -> Function:
-    return code.call if isinstance(code, Role) else code
 
 
 def _role(name: str, code: Function | Role | None, properties: Properties) -> Role | None:

@@ -62,9 +62,10 @@ class Code(NamedTuple):
     classes: tuple[type, ...] = ()
 
     @classmethod
-    def of(cls, role: Role | None, *more: object) -> "Code":
-        calls = [each for each in (role and role.call, *more) if callable(each)]
-        return cls(calls, [hook for hook in role[1:] if hook] if role else [])
+    def of(cls, roles: Sequence[Role | None], *more: object) -> "Code":
+        given = list(filter(None, roles))
+        calls = [*(role.call for role in given), *filter(callable, more)]
+        return cls(calls, [hook for role in given for hook in role[1:] if hook])
 
     @property
     def roots(self) -> list[Any]:
@@ -309,7 +310,7 @@ class JobState:
 
     def is_repeatable(self, role: Role) -> bool:
         """Whether calling it once more, or once less, can make no difference to other calls."""
-        state = State([Code.of(role)], self._own)
+        state = State([Code.of([role])], self._own)
         return not (state.has_hooks or state.is_possible or (not state.is_absent and state.writes))
 
     def _each(self) -> list[State]:

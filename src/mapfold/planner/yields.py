@@ -50,7 +50,7 @@ def expected_columns(steps: Sequence[Step], record: Type, names: Sequence[str]) 
     with suppress(RecursionError):
         for number, step in enumerate(steps):
             if step.mapper:
-                given = pair if number or wants_pairs(step) else [record]
+                given = pair if number or wants_pairs(step.mapper) else [record]
                 pair = _pair_from(step.mapper, given, work)
             if step.reducer:
                 pair = _pair_from(step.reducer, [pair[0], Type("list", (pair[1],))], work)

@@ -18,7 +18,7 @@ from mapfold.analysis.stdlib import MISSING
 from mapfold.analysis.variables import Key, Variable, Variables
 from mapfold.jobs.definition import Definition
 from mapfold.model.errors import UsageError
-from mapfold.model.steps import Role, Step
+from mapfold.model.steps import Role, Step, named_inputs
 from mapfold.system.pickling import dumps, keep_identities, pack_code, unpack_code
 
 _CODE = "__code__"
@@ -44,7 +44,7 @@ def roots_of(job: Definition) -> Iterator[Any]:
         if not isinstance(step, Step):
             yield from (root for code in step.code for root in code.roots)
             continue
-        for part in step:
+        for part in [*step, *(each.mapper for each in named_inputs(step.mapper).values())]:
             yield from filter(callable, part if isinstance(part, Role) else [part])
 
 

@@ -30,6 +30,7 @@ def run_map(
 ) -> TaskResult:
     """`target` is opened only by a map-only step. Job code must be fresh for each call."""
     with watching(plan, "map") as watch:
+        plan = plan.for_task(context.number)
         task = plan.map_task or map_splits
         return task(plan, context, checked(plan, context.number, splits, watch), target)
 

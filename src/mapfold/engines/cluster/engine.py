@@ -138,7 +138,7 @@ class ClusterEngine(ABC):
     def run_step(self, plan: StepPlan, tasks: Sequence[Sequence[Split]], target: Target) -> Outcome:
         reducers = plan.reducers if plan.reducer else 0
         common = reducers, bool(plan.shuffle.folds or plan.shuffle.pruning), target
-        state = plan.checks, tuple(plan.state.settled)
+        state = plan.starts, plan.checks, tuple(plan.state.settled)
         orders = [
             to_line(Order(TaskId(plan.number, "map", number), *common, *state, splits))
             for number, splits in enumerate(self._stager.stage(tasks))

@@ -42,6 +42,8 @@ class Order(NamedTuple):
     #: Whether the step still folds or prunes. It does neither when it runs again.
     folds: bool
     target: Target
+    #: As in the step's plan.
+    starts: Sequence[int]
     checks: Checks
     settled: Sequence[Settled]
     splits: Sequence[Split] = ()

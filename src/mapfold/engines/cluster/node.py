@@ -158,7 +158,7 @@ class _Node:
 
     def _run(self, order: Order, work: "partial[TaskResult]") -> TaskResult:
         step, phase, number = self._task = order.task
-        plan = self._plans[step]._replace(checks=order.checks)
+        plan = self._plans[step]._replace(starts=order.starts, checks=order.checks)
         for settled in order.settled:
             plan.state.settle(settled)
         plan = plan if order.folds else plan.unfolded(Reason("the driver does not fold it"))

@@ -3,6 +3,8 @@
 import os
 from collections.abc import Sequence
 from functools import partial
+from itertools import pairwise
+from typing import Any
 
 from mapfold.engines.base import Outcome, Site
 from mapfold.engines.local.pool import Pool, Task
@@ -37,13 +39,7 @@ class LocalEngine:
 
     def run_step(self, plan: StepPlan, tasks: Sequence[Sequence[Split]], target: Target) -> Outcome:
         totals: counters.Counters = {}
-        lowered = compile_ahead(plan, self._site.settings, tasks)
-
-        def map_task(splits: Sequence[Split], plan: StepPlan, context: Context) -> TaskResult:
-            return run_map(plan, context._replace(lowered=lowered), splits, target)
-
-        maps: list[Task] = [partial(map_task, splits) for splits in tasks]
-        mapped = self._run_phase(plan, "map", maps, totals)
+        mapped = self._map(plan, tasks, target, totals)
         bad = [record for result in mapped for record in result.bad]
         if plan.reducer is None:
             return Outcome({part_name("map", 0): [result.piece for result in mapped]}, totals, bad)
@@ -53,6 +49,26 @@ class LocalEngine:
         finally:
             for path in {run.path for run in runs}:
                 os.unlink(path)
+
+    def _map(
+        self,
+        plan: StepPlan,
+        tasks: Sequence[Sequence[Split]],
+        target: Target,
+        totals: counters.Counters,
+    ) -> list[TaskResult]:
+        def task(
+            splits: Sequence[Split], lowered: Any, plan: StepPlan, context: Context
+        ) -> TaskResult:
+            return run_map(plan, context._replace(lowered=lowered), splits, target)
+
+        maps: list[Task] = []
+        for own, (start, end) in zip(
+            plan.by_input(), pairwise([*(plan.starts or [0]), len(tasks)])
+        ):
+            lowered = compile_ahead(own, self._site.settings, tasks[start:end])
+            maps += [partial(task, splits, lowered) for splits in tasks[start:end]]
+        return self._run_phase(plan, "map", maps, totals)
 
     def _reduce(
         self, plan: StepPlan, runs: list[Run], target: Target, totals: counters.Counters

@@ -58,8 +58,8 @@ class InlineEngine(LocalEngine):
         self, plan: StepPlan, phase: Phase, tasks: Sequence[Task], totals: counters.Counters
     ) -> list[TaskResult]:
         site, results = self._site, []
-        role = plan.mapper if phase == "map" else plan.reducer
         for number, task in enumerate(tasks):
+            role = plan.for_task(number).mapper if phase == "map" else plan.reducer
             own = _copied(plan, {}) if role and (role.setup or role.cleanup) and tasks[1:] else plan
             self._meter.restart()
             context = Context(
