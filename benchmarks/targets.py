@@ -9,7 +9,7 @@ from benchmarks.model import Key, Measurement, Results, Verdict
 class Speedup:
     """Each of `of` is at least `factor` times as fast as the fastest of `over`."""
 
-    factor: float
+    factor: float | None  # None for a figure that is only shown
     over: tuple[str, ...] = ("duckdb", "polars", "clickhouse")
     of: tuple[str, ...] = ("mapfold", "mapfold-python", "mapfold-restyled")
 
@@ -23,9 +23,21 @@ class Speedup:
         bound = None if {*self.over} - {*rivals, "clickhouse"} else self.factor
         ratios = {name: seconds[rival] / seconds[name] for name in self.of if name in seconds}
         return [
-            Verdict(f"{name} over {rival}", ratio, bound, ratio >= self.factor)
+            Verdict(f"{name} over {rival}", ratio, bound, ratio >= (self.factor or 0))
             for name, ratio in ratios.items()
         ]
+
+
+@dataclass(frozen=True)
+class TimeLimit:
+    seconds: float
+    of: str = "mapfold"
+
+    def judge(self, results: Results, key: Key) -> list[Verdict]:
+        if not (measured := results[key].get(self.of)):
+            return []
+        took = measured.seconds
+        return [Verdict(f"{self.of} seconds", took, self.seconds, took <= self.seconds)]
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""An HTTP server in front of a real one, so that a test can watch or change what passes."""
+"""An HTTP server in front of a real one, which can watch, delay or change what passes."""
 
 import threading
 from contextlib import closing, contextmanager
@@ -39,10 +39,14 @@ class Request(BaseHTTPRequestHandler):
     do_HEAD = do_PUT = do_POST = do_DELETE = do_GET
 
 
+class _Server(ThreadingHTTPServer):
+    request_queue_size = 128  # A client that finds the queue full waits a second to try again.
+
+
 @contextmanager
 def relay(port):
     """Set the server's `answer` to a function from a Request to its Reply."""
-    with ThreadingHTTPServer(("127.0.0.1", 0), Request) as server:
+    with _Server(("127.0.0.1", 0), Request) as server:
         server.real_port, server.answer = port, Request.forward
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         try:

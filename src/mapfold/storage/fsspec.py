@@ -7,7 +7,8 @@ and `copy` read a name as a glob, and `exists` answers False when the server is 
 import posixpath
 import shutil
 import threading
-from collections.abc import Iterator, Mapping
+import time
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, nullcontext, suppress
 from typing import Any, BinaryIO
 
@@ -19,6 +20,7 @@ from mapfold.storage.store import MARK, Changed, Entry, Fetch
 from mapfold.system.threads import concurrently
 
 _CHUNK = 1 << 20
+_LONGEST_COPY = 1800  # seconds
 #: What back ends call a file's version, the surest first.
 _VERSIONS = ("etag", "ETag", "generation", "mtime", "last_modified", "modify", "created")
 _STATUSES = {401: PermissionError, 403: PermissionError, 404: FileNotFoundError}
@@ -48,7 +50,6 @@ class Fsspec:
             self._fs, top = fsspec.url_to_fs(
                 f"{scheme}://{authority}/", skip_instance_cache=True, **self._options(scheme)
             )
-        self._fs.dircache.use_listings_cache = False
         self._top: str = top.rstrip("/")
 
     def _options(self, scheme: str) -> dict[str, Any]:
@@ -57,6 +58,7 @@ class Fsspec:
 
     def stat(self, path: str) -> Entry:
         with self._as_os_error():
+            self._fs.dircache.clear()
             details = self._fs.info(self._top + path)
         is_folder = details["type"] == "directory"
         if details.get("size") is None and not is_folder:
@@ -94,10 +96,11 @@ class Fsspec:
     def _list(self, path: str) -> dict[str, Any]:
         """The details of what is in a folder, by name, without the object that may mark it."""
         with self._as_os_error():
+            self._fs.dircache.clear()
             found = self._fs.ls(self._top + path, detail=True)
         itself = (self._top + path).strip("/")
-        named = {each["name"].strip("/"): each for each in found}
-        return {posixpath.basename(name): each for name, each in named.items() if name != itself}
+        named = {each["name"].strip("/").rpartition("/"): each for each in found}
+        return {name: each for (folder, _, name), each in named.items() if folder == itself}
 
     def _check_free(self, path: str) -> None:
         with suppress(FileNotFoundError):
@@ -134,8 +137,15 @@ class Objects(Fsspec):
 
     def move(self, source: str, target: str) -> None:
         def copy(path: str) -> None:
+            to = target + path.removeprefix(source)
             with self._as_os_error():
-                self._fs.cp_file(self._top + path, self._top + target + path.removeprefix(source))
+                self._fs.cp_file(self._top + path, self._top + to)
+            # adlfs only starts a copy, which is empty until it is done.
+            deadline = time.monotonic() + _LONGEST_COPY
+            while self.stat(to).size != files[path]:
+                if time.monotonic() > deadline:
+                    raise OSError(f"the copy to {to} did not finish")
+                time.sleep(1)
 
         files = self._files(source, self.stat(source))
         self._check_free(target)
@@ -147,13 +157,14 @@ class Objects(Fsspec):
         with suppress(FileNotFoundError):
             self._remove(path, self._files(path, self.stat(path)))
 
-    def _files(self, path: str, entry: Entry) -> list[str]:
+    def _files(self, path: str, entry: Entry) -> dict[str, int]:
+        """The size of each file at or below it."""
         if not entry.is_folder:
-            return [path]
-        children = self.children(path)
-        return [file for child in children for file in self._files(f"{path}/{child.name}", child)]
+            return {path: entry.size}
+        below = (self._files(f"{path}/{child.name}", child) for child in self.children(path))
+        return {file: size for each in below for file, size in each.items()}
 
-    def _remove(self, top: str, files: list[str]) -> None:
+    def _remove(self, top: str, files: Collection[str]) -> None:
         def remove(path: str) -> None:
             with suppress(FileNotFoundError), self._as_os_error():
                 self._fs.rm_file(self._top + path)
