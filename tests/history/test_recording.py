@@ -69,6 +69,20 @@ def test_a_failure_keeps_its_record_log_and_source(cli, write, history):
     assert history.sources(run) == {run.job: code}
 
 
+def test_what_a_job_prints_as_it_loads_is_logged_and_changes_nothing(cli, write):
+    code = """
+        from sys import stderr
+        print("loading", end="")
+        def mapper(line):
+            stderr.write(line + "\\n")
+            yield line, 1
+    """
+    done = cli("run", write("job.py", code), write("in.txt", "a\nb\n"), "--split-size", 2)
+    assert done.stderr.count("loading") == 1
+    assert sorted(log_of(latest()).split()) == ["a", "b", "loading"]
+    assert latest().counters["Launched map tasks"] == 2
+
+
 def test_a_job_that_cannot_load_is_recorded(cli, write):
     cli("run", write("job.py", "\ndef mapper(:\n"), write("in.txt", "a\n"), status=2)
     assert latest().error.frames == [(latest().job, 2)]

@@ -62,6 +62,47 @@ def test_the_form_knows_the_job_and_follows_an_errors_advice(page, serve, write)
     assert Path("out/part-m-00000").read_text() == "#CAFÉ\t3\n"
 
 
+def test_a_field_for_each_named_input(page, serve, write, cli):
+    code = """
+        import mapfold
+        def customer(row, *, greeting="Dear "):
+            yield row["id"], greeting + row["name"]
+        mapper = {
+            "customers": mapfold.Input(customer, format="jsonl"),
+            "orders": lambda line: [tuple(line.split())],
+        }
+        def reducer(key, values):
+            yield key, " ".join(values)
+    """
+    write("sub/join.py", code)
+    write("sub/c.jsonl", '{"id": "1", "name": "Ada"}\n')
+    write("sub/day=1/o.txt", "1 tea\n")
+    page.goto(serve().url)
+    visit(page, "files?path=sub/c.jsonl")
+    link(page, "Use as input").click()
+    field(page, "Job").select_option("sub/join.py")
+    expect(field(page, "customers")).to_have_value("sub/c.jsonl")
+    expect(field(page, "Inputs")).to_be_hidden()
+    field(page, "greeting").fill("Hi ")
+    field(page, "Output").fill("out.txt")
+    button(page, "Run job").click()
+    expect(page.get_by_role("alert")).to_have_text("the job needs the input orders")
+    button(page, "Pick…").last.click()
+    for name in ("sub", "day=1", "o.txt"):
+        button(page, name).click()
+    button(page, "Run job").click()
+    reaches(page, "Succeeded")
+    assert Path("out.txt").read_text() == "1\tHi Ada tea\n"
+
+    cli("run", "join.py", "orders=day=1/*", "customers=c.jsonl", "-o", "first.txt", cwd="sub")
+    visit(page, "submit?again=2")
+    expect(field(page, "orders")).to_have_value("sub/day=1/*")
+    field(page, "Output").fill("again.txt")
+    button(page, "Run job").click()
+    reaches(page, "Succeeded")
+    assert Path("again.txt").read_text() == "1\tDear Ada tea\n"
+
+
 def test_finding_counting_and_paging_a_result(page, serve, write, cli):
     code = """
         columns = ["name", "n"]

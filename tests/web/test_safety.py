@@ -9,7 +9,7 @@ import pytest
 from mapfold.model.errors import JobError
 from mapfold.model.events import Link, Log, RunEnded, TaskEnded, TaskId
 from tests.history.support import latest, record
-from tests.web.support import act, look, upload
+from tests.web.support import act, look, submit, upload
 
 SCRIPT = "<script>alert(1)</script>"
 FORM = {"name": "x", "text": "x", "digest": "x"}
@@ -107,6 +107,14 @@ def test_a_name_cannot_lead_out(client, name):
         assert response.status_code in (400, 403)
     assert upload(client, "", name, b"x").status_code == 400
     assert sorted(os.listdir()) == ["root", "root-private"]
+
+
+def test_a_named_input_cannot_lead_out(client, write, tmp_path):
+    write("root/job.py", "mapper = {'a': lambda line: [(line, 1)]}")
+    form, secret = {"job": "job.py", "output": "out"}, f"{tmp_path}/root-private/secret.txt"
+    act(client, "submit", status=403, **form, named={"a": secret})
+    run = submit(client, **form, named={"a": "in"}, inputs=f"a={secret}")
+    assert (run.state, run.counters) == ("failed", {})
 
 
 def test_links_out_are_not_followed_in_passing(client):

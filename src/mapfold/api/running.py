@@ -16,8 +16,9 @@ from mapfold.jobs.loading import job_name, load_file
 from mapfold.jobs.sidefiles import by_name, make_workdir
 from mapfold.model import counters
 from mapfold.model.errors import UsageError
-from mapfold.model.events import Committed, Listener, Notice, RunEnded, RunStarted
+from mapfold.model.events import Committed, Listener, Loaded, Notice, RunEnded, RunStarted
 from mapfold.model.settings import Settings
+from mapfold.model.steps import named_inputs
 from mapfold.planner.plan import plan_job
 from mapfold.sinks.base import BadRecord, Sink
 from mapfold.sinks.encoders import Encoder
@@ -101,6 +102,7 @@ def _run(request: Request, emit: Listener, cleanup: ExitStack) -> Report:
     scratch = new_scratch()
     cleanup.callback(scratch.remove)
     job, settings, workdir = prepare(request.job, request.inputs, request.settings, scratch.path)
+    emit(Loaded(tuple(named_inputs(job.steps[0].mapper))))
     groups = by_mapper(job, request.inputs)
     request = request._replace(inputs=[each for given in groups for each in given])
     check_options(request.settings, request.inputs, request.output)

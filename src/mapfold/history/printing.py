@@ -4,35 +4,34 @@ import _thread
 import os
 import sys
 from collections.abc import Callable
-from typing import Any
+from contextlib import suppress
 
 
 class Tap:
-    """Stands in for `sys.stderr`, and gives `note` each line that is written to it.
+    """Gives `note` each line that is written to `sys.stderr`, until it is removed.
 
-    Job code may keep it, as a logging handler does, so after `remove` it only passes text on.
+    It shadows the stream's `write`. A stand-in for the whole stream would stay in whatever job code
+    kept of it, such as a logging handler, which could then be neither analysed nor pickled.
     """
 
     def __init__(self, note: Callable[[str], None]) -> None:
-        self._note = note
-        self._owner: tuple[int, int] | None = os.getpid(), _thread.get_ident()
-        self._line = ""
-        self._stream, sys.stderr = sys.stderr, self
+        self._note, self._line = note, ""
+        self._owner = os.getpid(), _thread.get_ident()
+        self._stream, self._pass_on = sys.stderr, sys.stderr.write
+        with suppress(AttributeError):
+            self._stream.write = self._write  # type: ignore[method-assign]
 
-    def write(self, text: str) -> int:
+    def _write(self, text: str) -> int:
         if self._owner == (os.getpid(), _thread.get_ident()):
             if cut := max(text.rfind("\n"), text.rfind("\r")) + 1:
                 lines, self._line = self._line + text[:cut], ""
                 self._note(lines)
             self._line += text[cut:]
-        return self._stream.write(text)
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._stream, name)
+        return self._pass_on(text)
 
     def remove(self) -> None:
-        if self._owner and self._line:
+        self._owner = 0, 0  # Job code may have kept the method.
+        with suppress(AttributeError):
+            del self._stream.write
+        if self._line:
             self._note(self._line + "\n")
-        self._owner = None
-        if sys.stderr is self:
-            sys.stderr = self._stream

@@ -221,5 +221,6 @@ def _run(row: Sequence[Any]) -> Run:
         error=Failure(**error) if error else None,
         columns=outcome.get("columns", []),
         identity=outcome.get("identity"),
+        input_names=outcome.get("input_names"),
         hot_keys=[HotKey(TaskId(*task), *rest) for task, *rest in outcome.get("hot_keys", ())],
     )

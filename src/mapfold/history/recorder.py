@@ -105,8 +105,9 @@ class Recorder:
         self._emit(event)
 
     def _record(self, event: Event) -> None:
-        if self._tap and isinstance(event, events.RunStarted | events.RunEnded):
-            self._tap.remove()
+        if self._tap and isinstance(event, events.Loaded | events.RunEnded):
+            tap, self._tap = self._tap, None
+            tap.remove()
         if not self._given_up:
             self._note(event, time.time())
         if isinstance(event, events.RunEnded):
@@ -123,6 +124,8 @@ class Recorder:
                 self._progress[step, phase] = float(fraction)
                 if self._on_cluster:  # There, minutes may pass before the next event.
                     self._write_at = 0
+            case events.Loaded(inputs):
+                self._outcome["input_names"] = inputs
             case events.RunStarted(name, steps):
                 self._name, self._outcome["steps"] = name, steps
             case events.Tier(step, reason):

@@ -82,6 +82,8 @@ class Run(NamedTuple):
     columns: list[str]
     #: That of the output as the run left it: see `outputs`. The first release did not record it.
     identity: str | None
+    #: Those that the job declares, and `inputs` begin with. None if the job never loaded.
+    input_names: list[str] | None
     hot_keys: list[HotKey]
 
     @property

@@ -19,6 +19,13 @@ class TaskId(NamedTuple):
         return f"step {self.step + 1} {self.phase} task {self.number}"
 
 
+class Loaded(NamedTuple):
+    """The job's code has been imported."""
+
+    #: Its named inputs.
+    inputs: tuple[str, ...]
+
+
 class RunStarted(NamedTuple):
     name: str
     steps: int
@@ -105,7 +112,8 @@ class RunEnded(NamedTuple):
 
 
 Event: TypeAlias = (
-    RunStarted
+    Loaded
+    | RunStarted
     | Tier
     | Progress
     | TaskStarted

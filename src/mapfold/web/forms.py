@@ -2,8 +2,9 @@
 
 import os
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from glob import glob
 from itertools import islice
 from typing import NamedTuple
 
@@ -37,6 +38,8 @@ class Form(BaseModel):
     job: str = ""
     #: One to a line.
     inputs: str = ""
+    #: Likewise, for each of a job's named inputs.
+    named: dict[str, str] = {}
     output: str = ""
     #: The properties and options that have fields of their own.
     values: dict[str, str] = {}
@@ -48,6 +51,14 @@ class Form(BaseModel):
     #: The identity of the existing output that the user has agreed to change, and how.
     agreed: str = ""
     merge: bool = False
+
+    def by_name(self, names: Sequence[str]) -> dict[str, str]:
+        """Inputs given before the job was chosen go to their `NAME=`, or else to the first."""
+        found = {name: lines_of(self.named.get(name, "")) for name in names}
+        for line in lines_of(self.inputs) if names and not any(found.values()) else ():
+            name, _, path = line.partition("=")
+            found[name if name in found else names[0]].append(path if name in found else line)
+        return {name: "\n".join(lines) for name, lines in found.items()}
 
     def assignments(self) -> Iterator[tuple[str, str]]:
         """Values are exactly as they were typed: nothing is trimmed or expanded."""
@@ -66,6 +77,10 @@ class Form(BaseModel):
             return shlex.split(self.arguments)
         except ValueError as error:
             raise UsageError(f"the arguments cannot be read: {error}") from None
+
+
+def lines_of(text: str) -> list[str]:
+    return [line.strip() for line in text.split("\n") if line.strip()]
 
 
 def _assignment(line: str) -> tuple[str, str]:
@@ -141,12 +156,27 @@ def form_for(run: Run, roots: Roots) -> Form:
     with suppress(MapfoldError, OSError):
         if file_format(output) and roots.resolve(output).entry().is_folder:
             output += "/"
+    inputs: dict[str, list[str]] = {"": []}
+    for name, location in (_divided(each, run) for each in run.inputs):
+        inputs.setdefault(name, []).extend([shown(location)] * (location != "-"))
+    named = {name: "\n".join(lines) for name, lines in inputs.items()}
     shipped = {path: name for name, path in shipped_jobs().items()}
     return Form.model_construct(
         job=shipped.get(run.job) or shown(run.job),
-        inputs="\n".join(shown(each) for each in run.inputs if each != "-"),
+        inputs=named.pop(""),
+        named=named,
         output=output,
         values=values,
         arguments=shlex.join(run.arguments),
         engine=run.engine,
     )
+
+
+def _divided(input: str, run: Run) -> tuple[str, str]:
+    """Its name, if it has one, and its location. `day=1/*.csv` may be just a location."""
+    name, equals, rest = input.partition("=")
+    if run.input_names is not None:
+        is_named = name in run.input_names
+    else:
+        is_named = name.replace("-", "_").isidentifier() and not glob(input, root_dir=run.folder)
+    return (name, rest) if equals and is_named else ("", input)

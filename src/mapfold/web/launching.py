@@ -19,7 +19,7 @@ from mapfold.model.secrets import redact_property
 from mapfold.model.settings import OPTIONS
 from mapfold.sources.folders import is_hidden
 from mapfold.web import probe
-from mapfold.web.forms import Form
+from mapfold.web.forms import Form, lines_of
 from mapfold.web.outputs import output_at
 from mapfold.web.pages import Question
 from mapfold.web.roots import Place, Roots, is_shorthand
@@ -85,6 +85,8 @@ def launch(form: Form, roots: Roots) -> int:
     found = probe.ask(find_job(command.job), command.side_files, params, roots.folder)
     if found.refusal:
         raise UsageError(found.refusal)
+    for name in (name for name in found.inputs if not form.named.get(name, "").strip()):
+        raise UsageError(f"the job needs the input {name}")
     # A final slash makes `report.csv/` a folder.
     slash = "/" * (form.output.strip().endswith("/") and not output.database)
     line, variables = command.line(
@@ -134,13 +136,16 @@ def _command(form: Form, roots: Roots) -> Command:
     if settings.overwrite or settings.merge:
         raise UsageError("leave out overwrite and merge: if the output exists, you will be asked")
     side_files = [roots.resolve(file) for file in settings.files]
-    inputs = [_resolve(line.strip(), roots) for line in form.inputs.split("\n") if line.strip()]
+    if not all(name.replace("-", "_").isidentifier() and name[0] != "-" for name in form.named):
+        raise UsageError("an input's name is a word")
+    boxes = {"": form.inputs} | {f"{name}=": text for name, text in form.named.items()}
+    inputs = [(name, _resolve(line, roots)) for name in boxes for line in lines_of(boxes[name])]
     others = [roots.resolve(each) for each in (settings.environment, settings.staging) if each]
-    for place in (*inputs, *side_files, *others):
+    for place in (*(place for _, place in inputs), *side_files, *others):
         _check_links(place, roots)
     return Command(
         _job(form.job, roots),
-        [place.argument for place in inputs],
+        [name + place.argument for name, place in inputs],
         [place.argument for place in side_files],
         declared,
         form.words(),

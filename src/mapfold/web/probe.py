@@ -13,8 +13,9 @@ from mapfold.analysis.signatures import signature
 from mapfold.api.job import Job, load
 from mapfold.model.errors import MapfoldError, UsageError
 from mapfold.model.secrets import redact_property
-from mapfold.model.steps import Function, Role, Step
+from mapfold.model.steps import Function, Role, Step, named_inputs
 from mapfold.planner.properties import Properties
+from mapfold.sources.registry import name_of
 
 #: Seconds. A job that loads more slowly runs unchecked, and reports its own mistakes.
 _PATIENCE = 8
@@ -35,6 +36,8 @@ class Description(NamedTuple):
     trouble: str | None = None
     #: Why the job would refuse the properties that it was asked about.
     refusal: str | None = None
+    #: The named ones, each with the format that it declares, if any.
+    inputs: Mapping[str, str] = {}
 
 
 def ask(
@@ -74,7 +77,9 @@ def _describe(file: str, side_files: list[str], params: dict[str, str] | None) -
     # An mrjob class comes already planned, and takes arguments instead.
     code = list(_code_of([step for step in job.steps if isinstance(step, Step)]))
     found = {each.name: each for function in code for each in _parameters(function)}
-    description = Description(list(found.values()))
+    named = named_inputs(job.steps[0].mapper)
+    formats = {name: name_of(each.format) if each.format else "" for name, each in named.items()}
+    description = Description(list(found.values()), inputs=formats)
     if params is not None:
         properties = Properties(params)
         try:
@@ -88,7 +93,7 @@ def _describe(file: str, side_files: list[str], params: dict[str, str] | None) -
 
 def _code_of(steps: list[Step]) -> Iterator[Function]:
     for step in steps:
-        for part in step:
+        for part in (*(each.mapper for each in named_inputs(step.mapper).values()), *step):
             hooks = (getattr(part, name, None) for name in ("setup", "cleanup"))
             own = part if isinstance(part, Role) else (part, *hooks)
             yield from filter(callable, own)

@@ -90,7 +90,9 @@ class Place(NamedTuple):
             return self.database.url("/".join(self.parts))
         if isinstance(path := self.path, RemotePath):
             return path.url
-        return self.location if self.location[:1] not in "-~" else f"./{self.location}"
+        # Or it could be taken for a flag, a home folder, or `NAME=` and then any path at all.
+        mistakable = re.match(r"[-~]|[^/]*=|$", self.location)
+        return f"./{self.location}" if mistakable else self.location
 
     @property
     def path(self) -> LocalPath | RemotePath:

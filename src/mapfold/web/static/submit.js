@@ -22,6 +22,7 @@ async function showFields(fields = fieldsOf(form)) {
   const focused = own.contains(document.activeElement) && document.activeElement.id;
   own.replaceChildren(...parse(html).body.childNodes);
   for (const { id, value } of typed) Object.assign(document.getElementById(id) ?? {}, { value });
+  one("#unnamed").disabled = Boolean(one("[name^='named.']", own));
   if (focused) document.getElementById(focused)?.focus();
 }
 
@@ -59,6 +60,7 @@ keepDraft(
     for (const field of all("[name]", form).filter((each) => !isOwn(each))) {
       const value = kept[field.name] ?? kept.values?.[field.name.replace("values.", "")] ?? "";
       field[field.type === "checkbox" ? "checked" : "value"] = value;
+      if (value) field.closest("details")?.setAttribute("open", "");
     }
   },
 );
