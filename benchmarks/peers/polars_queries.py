@@ -94,3 +94,13 @@ def rises(directory: str, key_column: int) -> LazyFrame:
     pairs = rows.select(key=pl.nth(key_column), value="value").sort("key", maintain_order=True)
     rose = (col("key") == col("key").shift()) & (col("value") > col("value").shift())
     return pairs.select("key", rises=rose).group_by("key").sum()
+
+
+def sort(directory: str) -> LazyFrame:
+    return scan(f"{directory}/*", "\t", key=String, rest=String)
+
+
+def orders_by_day(directory: str) -> LazyFrame:
+    items, orders = (pl.scan_csv(f"{directory}/{name}.csv") for name in ("lineitem", "orders"))
+    joined = items.join(orders, left_on="l_orderkey", right_on="o_orderkey")
+    return joined.group_by(key="o_orderdate").agg(pl.sum("l_extendedprice"))

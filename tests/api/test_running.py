@@ -9,6 +9,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import psutil
 import pytest
 
 import mapfold
@@ -236,3 +237,34 @@ def test_notebook_cells_are_folded_and_shown_in_tracebacks(write, monkeypatch, s
     # Only a folded sum is exact.
     assert (first, second) == ("[(Point(x=0), 1e-100)]", "[(Point(x=0), 2e-100)]")
     assert "    yield Point(0), SCALE * float(line)" in error
+
+
+def test_runs_share_a_host_while_a_new_one_would_be_the_same(write, monkeypatch):
+    job = """
+        import os, psutil
+        HOST, IMPORTS = psutil.Process().ppid(), os.environ.setdefault("IMPORTS", "")
+        os.environ["IMPORTS"] += "x"
+        def mapper(line):
+            yield HOST, (os.environ["IMPORTS"], os.environ.get("COLOUR"), os.getcwd())
+    """
+    script = """
+        import os, subprocess, sys, mapfold
+        job = mapfold.load("job.py")
+        def run():
+            ((host, seen),) = job.run(os.path.abspath(INPUT))
+            return host, seen
+        INPUT = os.path.abspath("in")
+        (first, seen), (second, again) = run(), run()
+        assert first == second and seen == again
+        os.environ["COLOUR"] = "red"
+        third, seen = run()
+        assert third != second and seen[1] == "red"
+        os.chdir("/")
+        fourth, seen = run()
+        assert seen[2] == "/"
+        os.kill(fourth, 9)
+        os.waitid(os.P_PID, fourth, os.WEXITED | os.WNOWAIT)
+        print(run()[0])
+    """
+    write("job.py", job), write("in", "a\n")
+    assert not psutil.pid_exists(int(python(write("script.py", script))))

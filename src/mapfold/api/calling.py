@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from mapfold.api.expecting import expected_of_result
-from mapfold.api.host import Host
+from mapfold.api.host import kept_host
 from mapfold.api.inputs import as_source, flattened, is_frame
 from mapfold.api.result import Result
 from mapfold.config.options import resolve
@@ -50,7 +50,11 @@ def run_from_python(
     destination = None if output is None else os.fspath(output)
     with ExitStack() as cleanup:
         # The host boots while any frames are being copied.
-        host = cleanup.enter_context(Host()) if records is None and settings.on == "local" else None
+        host = (
+            cleanup.enter_context(kept_host())
+            if records is None and settings.on == "local"
+            else None
+        )
         sources = [as_source(each, job, settings, cleanup) for each in given]
         if isinstance(records, dict) and named_inputs(job.steps[0].mapper):
             sources = [Named(name, _given(own, settings.on)) for name, own in records.items()]

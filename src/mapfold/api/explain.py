@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from contextlib import ExitStack
 from typing import Any
 
-from mapfold.api.host import Host
+from mapfold.api.host import kept_host
 from mapfold.api.inputs import as_source, flattened
 from mapfold.api.job import Job, load
 from mapfold.config.options import resolve
@@ -30,7 +30,7 @@ def explain(
         files=(*job.origin.files, *settings.files), arguments=job.origin.arguments
     )
     with ExitStack() as cleanup:
-        host = cleanup.enter_context(Host())
+        host = cleanup.enter_context(kept_host())
         first = list(flattened(inputs))[:1]
         sources = [as_source(each, job, settings, cleanup, sample=True) for each in first]
         fields = {"inputs": sources, "output": None, "params": dict(params), "settings": settings}

@@ -1,41 +1,97 @@
-"""A clean process in which a Python caller's run takes place.
+"""A clean process in which a Python caller's runs take place. `serving.py` is the other end.
 
 Workers are forked. The caller cannot be their parent: its hash seed is random, and a notebook
 or server has threads whose locks a fork would copy.
+
+Each thread keeps its host between runs, so that a loop does not pay again for Python, LLVM and
+unchanged machine code. A host is used again only if a new one would inherit the same things.
 """
 
+import atexit
 import os
 import pickle
+import resource
 import signal
 import sys
-from typing import IO, Any, Self
+import time
+from _thread import _local
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
 
 from mapfold.jobs.definition import Definition
-from mapfold.model.errors import JobError, MapfoldError, UsageError
+from mapfold.model.errors import JobError, MapfoldError
 from mapfold.model.events import Listener
-from mapfold.system import processes
 from mapfold.system.pickling import dumps, read_message, write_message
-from mapfold.system.plugins import load
+
+#: A host that has waited this long for another run ends. None is used in the last tenth of that.
+IDLE_SECONDS = 60
 
 _RUN = "mapfold.api.running:run"
-_START = "import sys; sys.path[:] = sys.argv[4:]; from mapfold.api.host import serve; serve()"
+_START = "import sys; sys.path[:] = sys.argv[4:]; from mapfold.api.serving import serve; serve()"
+_LIMITS = (resource.RLIMIT_AS, resource.RLIMIT_NOFILE, resource.RLIMIT_FSIZE)
+_kept = _local()
+
+
+@contextmanager
+def kept_host() -> Iterator["Host"]:
+    """It starts at once, and boots while the job is being pickled."""
+    own: Host | None = vars(_kept).pop("host", None)
+    if own and not own.is_usable():
+        own.close()
+        own = None
+    own = own or Host()
+    try:
+        yield own
+    except BaseException:
+        own.close()
+        raise
+    _kept.host = own
+
+
+@atexit.register
+def _close() -> None:
+    if own := vars(_kept).pop("host", None):
+        own.close()
+
+
+def _inherited() -> tuple[Any, ...]:
+    """What a new process would take from this one."""
+    places = []
+    for place in (0, 1, 2, "."):
+        with suppress(OSError):
+            places.append(os.stat(place)[1:3])
+    cores = getattr(os, "sched_getaffinity", id)(0)
+    limits = [resource.getrlimit(each) for each in _LIMITS]
+    return os.getpid(), os.geteuid(), dict(os.environ), _path(), places, cores, limits, _umask()
+
+
+def _path() -> list[str]:
+    """Job code may run in another folder, and import from there."""
+    return list(map(os.path.abspath, sys.path))
+
+
+def _umask() -> object:
+    """`os.umask` would change it under other threads. Where it is unknown, it never matches."""
+    with suppress(OSError), open("/proc/self/status") as status:
+        return [line for line in status if line.startswith("Umask")]
+    return object()
 
 
 class Host:
-    """The caller's end. The process starts at once, and boots while the job is being pickled."""
-
     def __init__(self) -> None:
-        requests, self._requests = os.pipe()
+        self._inherited, self._caller = _inherited(), os.getpid()
+        self._since = time.monotonic()
+        requests, ours = os.pipe()
         replies, their_replies = os.pipe()
+        self._requests = open(ours, "wb")  # noqa: SIM115
         self._replies = open(replies, "rb")  # noqa: SIM115
         theirs = [requests, their_replies]
         # Renumbered in the child alone, so that no other thread's subprocess inherits them.
         numbers = [max(theirs) + 1, max(theirs) + 2]
-        # Job code may run in another folder, and import from there.
-        path = map(os.path.abspath, sys.path)
         self._pid = os.posix_spawn(
             sys.executable,
-            [sys.executable, "-c", _START, *map(str, [*numbers, os.getpid(), *path])],
+            [sys.executable, "-c", _START, *map(str, [*numbers, os.getpid(), *_path()])],
             os.environ | {"PYTHONHASHSEED": "0"},
             file_actions=[(os.POSIX_SPAWN_DUP2, *pair) for pair in zip(theirs, numbers)],
             setpgroup=0,
@@ -43,17 +99,26 @@ class Host:
         for descriptor in theirs:
             os.close(descriptor)
 
-    def __enter__(self) -> Self:
-        return self
+    def is_usable(self) -> bool:
+        is_recent = time.monotonic() - self._since < 0.9 * IDLE_SECONDS
+        if not (is_recent and self._inherited == _inherited()):
+            return False
+        return not os.waitid(os.P_PID, self._pid, os.WEXITED | os.WNOHANG | os.WNOWAIT)
 
-    def __exit__(self, kind: object, *_: object) -> None:
-        """If the caller was interrupted, so is the host, and it clears up before it goes."""
-        os.close(self._requests)
-        if kind is not None:
-            os.kill(self._pid, signal.SIGTERM)
-        self._replies.read()
+    def close(self) -> None:
+        """If the caller was interrupted, so is the run, and it clears up before it goes."""
+        if self._replies.closed:
+            return
+        with suppress(OSError):
+            self._requests.close()
+        if self._caller == os.getpid():  # Or else this is a fork of the caller.
+            with suppress(ProcessLookupError, ChildProcessError):
+                os.kill(self._pid, signal.SIGTERM)
+                self._replies.read()
+                os.waitpid(self._pid, 0)
         self._replies.close()
-        os.waitpid(self._pid, 0)
+
+    __del__ = close
 
     def run(
         self, job: Definition, fields: dict[str, Any], listen: Listener, action: str = _RUN
@@ -63,58 +128,17 @@ class Host:
 
         parcel = pack(job, fields["params"], {})
         rest = {name: value for name, value in fields.items() if name != "params"}
-        with open(self._requests, "wb", closefd=False) as requests:
-            write_message(requests, dumps((action, job.origin.file, parcel, rest)))
+        write_message(self._requests, dumps((action, job.origin.file, parcel, rest)))
+        self._requests.flush()
         try:
             while (data := read_message(self._replies)) is not None:
                 reply = pickle.loads(data)
                 if isinstance(reply, MapfoldError):
                     raise reply
                 if isinstance(reply, list):
+                    self._since = time.monotonic()
                     return reply
                 listen(reply)
         except EOFError:
             pass
         raise JobError("the run was killed")
-
-
-def serve() -> None:
-    """The host's end."""
-    requests, replies, caller = map(int, sys.argv[1:4])
-    for descriptor in (requests, replies):
-        os.set_inheritable(descriptor, False)
-    processes.collect_rarely()
-    processes.die_with(caller)
-    processes.interrupt_on_termination()
-    try:
-        with open(requests, "rb") as incoming, open(replies, "wb") as outgoing:
-            # Workers must not hold the pipe open after the host has gone.
-            os.register_at_fork(after_in_child=lambda: os.dup2(requests, replies, False))
-            processes.with_roomy_stack(lambda: _answer(incoming, outgoing))
-    except (KeyboardInterrupt, BrokenPipeError, EOFError):
-        pass
-    processes.exit_now(0)
-
-
-def _answer(incoming: IO[bytes], outgoing: IO[bytes]) -> None:
-    from mapfold.api.running import Request
-    from mapfold.tasks.failures import summary
-
-    def reply(message: object) -> None:
-        write_message(outgoing, dumps(message))
-        outgoing.flush()
-
-    __import__("mapfold.shipping.parcel")  # While the caller is still packing.
-    if (data := read_message(incoming)) is None:
-        return
-    try:
-        action, file, parcel, rest = pickle.loads(data)
-        job, params = parcel.open()
-    except Exception as error:
-        reply(UsageError(f"the job cannot be loaded by its workers: {summary(error)}"))
-        return
-    try:
-        request = Request(job or file, params=params, update=parcel.update, **rest)
-        reply(list(load(action)(request, reply)))
-    except MapfoldError as error:
-        reply(error)

@@ -48,6 +48,8 @@ class Request(NamedTuple):
     keep: str | None = None
     #: Gives the job a Python caller's variables, once it is loaded.
     update: Callable[[Definition], None] | None = None
+    #: A private folder of machine code that outlasts the run.
+    code: str | None = None
 
     @property
     def name(self) -> str:
@@ -129,7 +131,9 @@ def _run(request: Request, emit: Listener, cleanup: ExitStack) -> Report:
     emit(RunStarted(job.name, len(plans)))
     left_out = _report_left_out(request, sources, emit)
     inline = any(isinstance(source, GivenRecords) for source in sources)
-    site = Site(job.name, settings, scratch.path, workdir, job.origin.file, emit, pack)
+    site = Site(
+        job.name, settings, scratch.path, workdir, job.origin.file, emit, pack, request.code
+    )
     engine: Engine = load(_IN_PROCESS if inline else ENGINES[settings.on])(site)
     cleanup.callback(engine.close)
     parts, totals, bad = run_job(engine, site, plans, for_engine(plans[0], opened), target)

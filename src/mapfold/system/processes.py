@@ -104,10 +104,14 @@ def with_roomy_stack(function: Callable[[], T]) -> T:
     return call()
 
 
-def exit_now(status: int) -> NoReturn:
-    """Exit as usual, but without taking apart every module and LLVM first."""
+def finish() -> None:
+    """What Python does at exit, short of taking apart every module and LLVM."""
     atexit._run_exitfuncs()
     for stream in (sys.stdout, sys.stderr):
         with suppress(OSError, ValueError):
             stream.flush()
+
+
+def exit_now(status: int) -> NoReturn:
+    finish()
     os._exit(status)

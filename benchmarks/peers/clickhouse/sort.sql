@@ -1,0 +1,3 @@
+SELECT key, rest
+FROM file('$input/*', TSVRaw, 'key String, rest String')
+ORDER BY key

@@ -1,0 +1,112 @@
+"""The host's end: it waits for a caller's runs, and makes each in a fork of itself.
+
+So every run imports the job afresh. What they share is mapfold's own modules, LLVM, and a folder of
+machine code, which is found by the text of its IR and so can never be stale.
+"""
+
+import os
+import pickle
+import select
+import signal
+import sys
+from contextlib import suppress
+from importlib import invalidate_caches
+from typing import IO
+
+from mapfold.api.host import IDLE_SECONDS
+from mapfold.api.running import Request
+from mapfold.model.errors import MapfoldError, UsageError
+from mapfold.system import processes
+from mapfold.system.folders import new_scratch
+from mapfold.system.pickling import dumps, read_message, write_message
+from mapfold.system.plugins import load
+from mapfold.tasks.failures import summary
+
+#: What a run would otherwise import for itself, once it has something to compile.
+_WARM = (
+    *("mapfold.engines.local.engine", "mapfold.history.recorder", "mapfold.sinks.pairs"),
+    *("mapfold.tasks.native.mapping", "mapfold.tasks.native.reducing", "cloudpickle"),
+    *("mapfold.compiler.lowering.context", "mapfold.compiler.layout"),
+)
+_MOST_CODE_FILES = 1000
+
+
+def serve() -> None:
+    requests, replies, caller = map(int, sys.argv[1:4])
+    for descriptor in (requests, replies):
+        os.set_inheritable(descriptor, False)
+    processes.collect_rarely()
+    processes.die_with(caller)
+    processes.interrupt_on_termination()
+    __import__("mapfold.shipping.parcel")  # While the caller is still packing.
+    code = new_scratch()
+    try:
+        with open(requests, "rb") as incoming, open(replies, "wb") as outgoing:
+            processes.with_roomy_stack(lambda: _serve(incoming, outgoing, code.path))
+    except (KeyboardInterrupt, BrokenPipeError, EOFError):
+        pass
+    with processes.uninterrupted():
+        code.remove()
+    processes.exit_now(0)
+
+
+def _serve(incoming: IO[bytes], outgoing: IO[bytes], code: str) -> None:
+    while select.select([incoming], [], [], IDLE_SECONDS)[0] and (data := read_message(incoming)):
+        host, status = os.getpid(), 1
+        with processes.uninterrupted():
+            run = os.fork()
+        if not run:
+            try:
+                processes.die_with(host)
+                # Workers must not hold the pipe open after the host has gone.
+                os.register_at_fork(
+                    after_in_child=lambda: os.dup2(incoming.fileno(), outgoing.fileno(), False)
+                )
+                _answer(data, outgoing, code)
+                status = 0
+            except Exception as error:
+                if not isinstance(error, BrokenPipeError):
+                    sys.excepthook(*sys.exc_info())
+            finally:
+                processes.exit_now(status)
+        try:
+            if os.waitpid(run, 0)[1]:
+                return  # The caller learns of it when the pipe closes.
+        except KeyboardInterrupt:
+            os.kill(run, signal.SIGTERM)
+            with processes.uninterrupted():
+                os.waitpid(run, 0)
+            raise
+        _get_ready(code)
+
+
+def _get_ready(code: str) -> None:
+    if len(kept := os.listdir(code)) > _MOST_CODE_FILES:
+        for name in filter(lambda name: name.startswith("shared-"), kept):
+            os.unlink(f"{code}/{name}")
+    if kept[1:]:  # Something has been compiled.
+        with suppress(ImportError, OSError):
+            for name in _WARM:
+                __import__(name)
+            load("mapfold.compiler.jit:load")()
+
+
+def _answer(data: bytes, outgoing: IO[bytes], code: str) -> None:
+    def reply(message: object) -> None:
+        write_message(outgoing, dumps(message))
+        outgoing.flush()
+
+    invalidate_caches()  # The caller may have written a module since the last run.
+    try:
+        action, file, parcel, rest = pickle.loads(data)
+        job, params = parcel.open()
+    except Exception as error:
+        reply(UsageError(f"the job cannot be loaded by its workers: {summary(error)}"))
+        return
+    try:
+        request = Request(job or file, params=params, update=parcel.update, code=code, **rest)
+        last: object = list(load(action)(request, reply))
+    except MapfoldError as error:
+        last = error
+    processes.finish()  # The caller may look at what the job's `atexit` functions have done.
+    reply(last)
