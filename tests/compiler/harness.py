@@ -6,7 +6,6 @@ import textwrap
 
 from mapfold.analysis.syntax import remember
 from mapfold.compiler.kernels import READERS, JobKernel, NotCompiled
-from mapfold.compiler.runtime.readers import lines
 from mapfold.compiler.runtime.shuffle import driver
 from mapfold.model import counters
 from mapfold.model.settings import MB, Settings
@@ -39,11 +38,11 @@ class Compiled:
         self.syntax = syntax or Lines("utf-8")
         reader = load(READERS[self.syntax.name])(self.syntax, sample, ascii)
         self.kernel = JobKernel(driver.Call(reader, mapper, None), (), lanes=lanes, sample=sample)
-        self.kernel.export(lines.count_lines, ascii)
+        self.kernel.export_line_counter(reader, ascii)
         self._context = Context(Settings(), "", 512 * MB, Meter(), print)
         self._space = new_workspace(self._context)
         self._space.most_held = 1
-        self._output = StreamOutput(self.kernel.layout, self._space, self, admit_keys=False)
+        self._output = StreamOutput(self.kernel, self._space, self, admit_keys=False)
         self._runner = Runner(self.kernel, self._space, self._output, self._context)
         self._count_lines = self._space.entry(self.kernel, "count_lines")
 
@@ -69,6 +68,20 @@ class Compiled:
         self._runner.collect_counters()
         self._output.flush()
         return BAILED if bailed else (self._pairs, dict(self._context.meter.counters))
+
+    def each_row(self, block):
+        """For a block of columns, and a mapper that yields one pair for each row."""
+        space, results = self._space, []
+        space.at, space.end = block.buffer.address, block.buffer.address + block.size
+        assert self._count_lines() == block.size // 4
+        while space.at < space.end:
+            self._pairs = []
+            self._runner.run()
+            self._runner.drain()
+            self._output.flush()
+            results += [([pair], {}) for pair in self._pairs] + [BAILED] * space.held
+            empty_stage(space)
+        return results
 
 
 def interpreted(mapper, record, syntax):

@@ -57,7 +57,8 @@ def agrees(write, body, **settings):
 
 
 def test_every_row_has_an_example():
-    assert EXAMPLES.keys() == CODECS.keys()
+    # Only a binary column gives a kernel bytes.
+    assert EXAMPLES.keys() == CODECS.keys() - {"builtins.bytes"}
 
 
 def test_tags_are_in_the_order_of_keys():

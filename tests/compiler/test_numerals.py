@@ -61,3 +61,15 @@ def test_fuzz(kind, make):
     assert fuzz(define(PARSE.format(kind)), whole) == 1
     damaged = (mutated(rng, make(rng), PIECES) for _ in range(60 * ROUNDS))
     assert fuzz(define(PARSE.format(kind)), damaged) > 0.4
+
+
+def test_floats_are_written_as_repr_writes_them():
+    rng = generator("repr")
+    numbers = [float(f"{digit}e{n}") for n in range(-42, 19) for digit in (1, 5, 9.5, 123)]
+    numbers += [2.0**n for n in range(-140, 60)]
+    numbers += [math.nextafter(number, to) for number in numbers for to in (0, math.inf)]
+    numbers += [math.ldexp(1 + rng.random(), rng.randint(-130, 55)) for _ in range(300 * ROUNDS)]
+    numbers += [rng.randrange(10**7) / 100 * rng.randint(-9, 9) for _ in range(100 * ROUNDS)]
+    numbers += [rng.getrandbits(53) / 2 ** rng.randint(0, 6) for _ in range(100 * ROUNDS)]
+    lines = [",".join(map(repr, numbers[at : at + 100])) for at in range(0, len(numbers), 100)]
+    assert not compare(define(PARSE.format("float")), lines)

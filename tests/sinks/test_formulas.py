@@ -9,7 +9,7 @@ import pytest
 
 from mapfold import Job
 from mapfold.model.counters import FORMULAS_ESCAPED
-from mapfold.sinks.formulas import is_formula
+from mapfold.model.formulas import is_formula
 
 HARMLESS = [
     *("+44 20 7946 0958", "+1 (555) 010-0199", "+1-555-010-0199 x12", "+49 (0)30/123456"),

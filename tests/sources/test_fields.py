@@ -88,7 +88,7 @@ def test_not_proven(body):
 )
 def test_names_are_found_where_the_list_is_incomplete(body, names, exact):
     found = lookups_of(Role(load(AROUND + textwrap.indent(body, "    "))))
-    assert found == (set(names.split()), set(exact.split()), False)
+    assert found[:3] == (set(names.split()), set(exact.split()), False)
 
 
 def test_the_record_follows_self():

@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, chdir
+from functools import cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from mapfold.api.conflicts import check_options, check_output
@@ -28,6 +29,7 @@ from mapfold.sources.files import Files
 from mapfold.sources.pairs import GivenRecords, PairFiles
 from mapfold.system.folders import new_scratch
 from mapfold.system.plugins import load
+from mapfold.system.pyarrow import leave_out_numpy_if
 from mapfold.tasks.failures import classify
 
 if TYPE_CHECKING:
@@ -113,6 +115,7 @@ def _run(request: Request, emit: Listener, cleanup: ExitStack) -> Report:
             request.update(job)
         plans = plan_job(job.steps, request.params, settings, reads_pairs(job, groups))
     refuse_on_cluster(plans[0].state.needs_one_process, settings)
+    leave_out_numpy_if(cache(lambda: all(plan.is_transparent for plan in plans)))
 
     opened = open_inputs(job, plans[0], groups, settings, scratch.path)
     sources = [source for own in opened for source in own]

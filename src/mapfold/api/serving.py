@@ -35,7 +35,7 @@ def serve() -> None:
     requests, replies, caller = map(int, sys.argv[1:4])
     for descriptor in (requests, replies):
         os.set_inheritable(descriptor, False)
-    processes.collect_rarely()
+    processes.take_over()
     processes.die_with(caller)
     processes.interrupt_on_termination()
     __import__("mapfold.shipping.parcel")  # While the caller is still packing.

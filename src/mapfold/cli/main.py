@@ -11,9 +11,9 @@ from mapfold.model.errors import MapfoldError, UsageError, did_you_mean
 from mapfold.model.secrets import redact
 from mapfold.system.plugins import load
 from mapfold.system.processes import (
-    collect_rarely,
     exit_now,
     interrupt_on_termination,
+    take_over,
     with_roomy_stack,
 )
 
@@ -31,7 +31,7 @@ COMMANDS = {
 
 
 def exit_after(arguments: Sequence[str]) -> NoReturn:
-    collect_rarely()
+    take_over()
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
         if getattr(sys, name) is None:  # Closed, so the next file opened would take its place.
             setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115

@@ -16,6 +16,7 @@ from mapfold.compiler.runtime.readers import lines
 from mapfold.compiler.runtime.shuffle import driver, table
 from mapfold.compiler.runtime.shuffle.layouts import Folded, Grouped, Stream
 from mapfold.folds import Fold, Shuffle
+from mapfold.model.encodings import Encoding
 from mapfold.model.steps import Function, Reason
 from mapfold.system.plugins import load
 from mapfold.system.resources import vector_size
@@ -72,13 +73,13 @@ class JobKernel(Kernel):
     def __init__(
         self,
         call: driver.Call,
-        encodings: Sequence[str],
+        encodings: Sequence[Encoding],
         shuffle: Shuffle | None = None,
         lanes: int | None = None,
         sample: bytes = b"",
     ) -> None:
         """Unless a table takes the pairs, they are streamed in `encodings`, or else marshalled."""
-        from mapfold.compiler.layout import codecs_of, table_layout
+        from mapfold.compiler.layout import codecs_of, stream_layout, table_layout
 
         super().__init__(lanes)
         lowering, found = self._lowering, unwrap(call.function)
@@ -95,12 +96,14 @@ class JobKernel(Kernel):
             raise NotCompiled([*lowering.refusals, Reason("it never yields a pair")][0])
         self.keys, self.values = codecs_of(lowering)
         self.wraps = any_wrapped(self.keys + self.values)
-        stream = Stream("text" in encodings, "pairs" in encodings or not encodings, self.wraps)
-        self.layout = (shuffle and table_layout(lowering, shuffle.folds)) or stream
+        held = shuffle and table_layout(lowering, shuffle.folds)
+        self.layout = held or stream_layout(lowering, encodings)
         self.export(driver.run, call, self.layout, shuffle.folds if shuffle else ())
         self.export(driver.drain_rest, self.layout)
         if not isinstance(self.layout, Stream):
             self.export(table.rehash, self.layout)
+        elif finish := getattr(self.layout.printer, "finish", None):
+            self.export(finish.__func__, self.layout.printer)
         #: The places that always bail out.
         self.refusals = lowering.refusals
         self.counters = lowering.counters
@@ -118,6 +121,11 @@ class JobKernel(Kernel):
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"unit": self.unit, "_lowering": None}
 
+    def export_line_counter(self, reader: Any, ascii: bool) -> None:
+        self.reads_text = True
+        own = getattr(type(reader), "count_lines", None)
+        self.export(*((own, reader) if own else (lines.count_lines, ascii)))
+
     def ingester(self, folds: Sequence[Fold]) -> Kernel:
         """For the pairs of records that bailed out."""
         kernel = Kernel(self._lanes).export(driver.gather_held, self.reads_text)
@@ -130,7 +138,7 @@ def map_kernel(
     syntax: Any,
     sample: bytes,
     ascii: bool,
-    encodings: Sequence[str],
+    encodings: Sequence[Encoding],
     shuffle: Shuffle | None,
 ) -> JobKernel:
     if syntax.name not in READERS:
@@ -140,8 +148,7 @@ def map_kernel(
         driver.Call(reader, mapper or driver.pass_on, source), encodings, shuffle, sample=sample
     )
     if syntax.name != "pairs":
-        kernel.reads_text = True
-        kernel.export(lines.count_lines, ascii)
+        kernel.export_line_counter(reader, ascii)
     return kernel
 
 
@@ -172,7 +179,7 @@ def reduce_kernel(
     reducer: Function,
     sort_values: bool | Function,
     layout: Folded | Grouped,
-    encodings: Sequence[str],
+    encodings: Sequence[Encoding],
 ) -> JobKernel:
     from mapfold.compiler.runtime.shuffle import rows
 

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from itertools import accumulate, repeat
 from typing import Any
 
-from mapfold.compiler.codecs.base import Codec, are_distinct, codec_for, walk
+from mapfold.compiler.codecs.base import Codec, any_wrapped, are_distinct, codec_for, walk
 from mapfold.compiler.codecs.scalars import Int, Number
 from mapfold.compiler.lowering.context import Lowering
 from mapfold.compiler.lowering.walk import is_raised
@@ -21,10 +21,12 @@ from mapfold.compiler.runtime.shuffle.accumulators import (
     Ordered,
     Pick,
 )
-from mapfold.compiler.runtime.shuffle.layouts import Folded, Grouped
+from mapfold.compiler.runtime.shuffle.layouts import Folded, Grouped, Stream
+from mapfold.compiler.runtime.shuffle.printing import TextLines
 from mapfold.compiler.runtime.shuffle.table import KEY_WIDTH
 from mapfold.compiler.values import Const, Struct, Unsupported, Value, filled, shape_of
 from mapfold.folds import PICKS, SKIP, Fold
+from mapfold.model.encodings import Encoding
 
 #: In bytes, in a slot.
 _LARGEST_RANK = 256
@@ -36,6 +38,17 @@ def codecs_of(lowering: Lowering) -> tuple[tuple[Codec, ...], tuple[Codec, ...]]
     """Of the keys and of the values, in an order that is the same in every task."""
     keys, values = (sorted({pair[side] for pair in lowering.pairs}, key=repr) for side in (0, 1))
     return tuple(keys), tuple(values)
+
+
+def stream_layout(lowering: Lowering, encodings: Sequence[Encoding]) -> Stream:
+    """It has no printer if Python must encode these pairs."""
+    printer: Any = TextLines() if "text" in encodings else None
+    if rows := next((each for each in encodings if not isinstance(each, str)), None):
+        from mapfold.compiler.printers import row_printer
+
+        printer = row_printer(rows, sorted(lowering.pairs, key=repr))
+    keys, values = codecs_of(lowering)
+    return Stream(printer, "pairs" in encodings or printer is None, any_wrapped(keys + values))
 
 
 def table_layout(lowering: Lowering, folds: Sequence[Fold]) -> Folded | Grouped | None:

@@ -24,6 +24,11 @@ class Type(NamedTuple):
     name: str
     parts: tuple[Any, ...] = ()
 
+    @property
+    def leaves_open(self) -> bool:
+        """Whether it is one of those three."""
+        return self.name in ("any", "decimal", "datetime") and not self.parts
+
     def __str__(self) -> str:
         parts = self.parts if self.name != "struct" else [f"{n} {t}" for n, t in self.parts]
         return f"{self.name}({','.join(map(str, parts))})" if parts else self.name

@@ -34,6 +34,11 @@ class Csv(NamedTuple):
     escape: str | None = None
 
 
+#: The names that lead to a nested field, and all below it. A last None asks only that it be there.
+Path: TypeAlias = tuple[str | None, ...]
+WHOLE_RECORD: frozenset[Path] = frozenset([()])
+
+
 class Lookups(NamedTuple):
     """What a mapper's code shows of the dict records that it expects."""
 
@@ -43,6 +48,8 @@ class Lookups(NamedTuple):
     exact: frozenset[str] = frozenset()
     #: Whether it provably sees nothing else of a record.
     complete: bool = False
+    #: All that it may read, at any depth.
+    paths: frozenset[Path] = WHOLE_RECORD
 
 
 Format: TypeAlias = str | Text | Csv

@@ -15,8 +15,9 @@ from mapfold.analysis.effects import is_stateless
 from mapfold.analysis.scopes import children, parameter_names, walk
 from mapfold.analysis.signatures import plain
 from mapfold.analysis.syntax import definition
-from mapfold.model.formats import Lookups
+from mapfold.model.formats import WHOLE_RECORD, Lookups
 from mapfold.model.steps import Role
+from mapfold.planner.nested_fields import used_paths
 
 #: These reach a variable without naming it.
 _INTROSPECTION = {"locals", "vars", "eval", "exec", "breakpoint", "f_locals", "set_trace"}
@@ -80,7 +81,8 @@ class _Function:
             except _Unproven:
                 self._complete = False
                 nodes += children(node)
-        return Lookups(frozenset(self._found), frozenset(self._exact), self._complete)
+        paths = used_paths(self._tree.body, self._record) if self._complete else WHOLE_RECORD
+        return Lookups(frozenset(self._found), frozenset(self._exact), self._complete, paths)
 
     def _rest_of(self, node: ast.AST) -> list[Any]:
         """Account for a use of the record that `node` makes, and return what is left to look at."""

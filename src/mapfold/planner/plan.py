@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Callable, Mapping, Sequence
+from itertools import chain
 from typing import Any, Literal, NamedTuple
 
 from mapfold.analysis.effects import is_stateless
@@ -81,6 +82,14 @@ class StepPlan(NamedTuple):
 
     def for_task(self, number: int) -> "StepPlan":
         return self.by_input()[sum(start <= number for start in self.starts[1:])]
+
+    @property
+    def is_transparent(self) -> bool:
+        """Whether all the code that it can call has been read, and so has been imported."""
+        mappers = (each.mapper for each in self.by_input())
+        roles = filter(None, (*mappers, self.combiner, self.reducer))
+        functions = (*chain(*roles), self.sort_values, self.partitioner)
+        return all(map(is_stateless, filter(callable, functions)))
 
     def unfolded(self, reason: Reason) -> "StepPlan":
         return self._replace(shuffle=Grouping(reason))

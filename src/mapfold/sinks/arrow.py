@@ -4,7 +4,7 @@ Each batch takes the types of its own values. `schemas.py` then finds one schema
 `fitted` gives it to each.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from itertools import chain
@@ -16,7 +16,9 @@ import pyarrow as pa
 from mapfold.model.columns import ANY, Columns, Type
 from mapfold.model.keys import order
 from mapfold.sinks.columns import Table, fields_of
+from mapfold.sinks.native import Printed
 from mapfold.sinks.schemas import arrow_type, unfit
+from mapfold.sinks.tables import Head
 from mapfold.sinks.text import as_string
 
 _NATIVE = frozenset(
@@ -40,6 +42,38 @@ def as_record_batch(table: Table, declared: Columns | None, format: str) -> Any:
         except _UNFIT as error:
             raise unfit(name, format, error) from None
     return pa.RecordBatch.from_arrays(arrays, list(table.heading.names))
+
+
+def stored_schemas(heads: Iterable[Head]) -> list[Any]:
+    """The different ones among those of some batches."""
+    details = (
+        (head.heading.names, head.detail.types) if isinstance(head.detail, Printed) else head.detail
+        for head in heads
+    )
+    return [
+        pa.ipc.read_schema(pa.py_buffer(each))
+        if isinstance(each, bytes)
+        else pa.schema(zip(each[0], map(_printed_type, each[1])))
+        for each in dict.fromkeys(details)
+    ]
+
+
+def stored_batch(head: Head, body: bytes) -> Any:
+    """It shares the body's memory. One that a kernel printed may yet have to be `fitted`."""
+    whole, detail = pa.py_buffer(body), head.detail
+    if not isinstance(detail, Printed):
+        return pa.ipc.read_record_batch(whole, *stored_schemas([head]))
+    arrays = [
+        pa.Array.from_buffers(_printed_type(kind), head.rows, [whole[at] for at in buffers], nulls)
+        if kind != ANY
+        else pa.nulls(head.rows)
+        for kind, nulls, buffers in zip(detail.stored, detail.null_counts, detail.buffers)
+    ]
+    return pa.RecordBatch.from_arrays(arrays, list(head.heading.names))
+
+
+def _printed_type(kind: Type) -> Any:
+    return pa.null() if kind == ANY else arrow_type(kind)
 
 
 def fitted(batch: Any, schema: Any, format: str) -> Any:

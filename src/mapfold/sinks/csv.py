@@ -10,9 +10,10 @@ from types import NoneType
 from typing import IO, Any
 
 from mapfold.model import counters
-from mapfold.model.columns import field_names
+from mapfold.model.columns import Columns, field_names
+from mapfold.model.formulas import STARTS, is_formula
 from mapfold.sinks.columns import Table
-from mapfold.sinks.formulas import STARTS, is_formula
+from mapfold.sinks.native import rows_in
 from mapfold.sinks.tables import Head, TableEncoder, as_batch, batches
 from mapfold.sinks.text import as_string, to_json
 
@@ -32,9 +33,14 @@ class CsvEncoder(TableEncoder):
     _delimiter = ","
     _escapes = True
 
+    def __init__(self, columns: Columns | None) -> None:
+        super().__init__(columns)
+        self.encodings = rows_in("csv", columns, self._delimiter, True)
+
     def keeping_formulas(self) -> "CsvEncoder":
         encoder = copy(self)
         encoder._escapes = False
+        encoder.encodings = rows_in("csv", self.columns, self._delimiter, False)
         return encoder
 
     @property

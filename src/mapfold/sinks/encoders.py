@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import IO, TYPE_CHECKING, Any, NamedTuple
 
+from mapfold.model.encodings import Encoded, Encoding
 from mapfold.model.errors import JobError, preview
 from mapfold.sinks.base import Parts
 from mapfold.system.folders import unique_path
@@ -21,9 +22,8 @@ class Encoder:
 
     #: Ends the name of each part.
     suffix = ""
-    #: Which of a kernel's encodings `encode` equals, if any: "text" is lines of Hadoop's text
-    #: output, and "pairs" is one message of a pairs file.
-    encodings: Sequence[str] = ()
+    #: Which of a kernel's encodings `encode` equals, if any.
+    encodings: Sequence[Encoding] = ()
     #: About how many bytes of pairs `encode` is best given at once. 0: as they come.
     gathers = 0
     #: To be stored in each part, if the format has a place for it.
@@ -102,6 +102,10 @@ class PieceFiles(NamedTuple):
     folder: str
     encoder: Encoder
 
+    @property
+    def encodings(self) -> Sequence[Encoding]:
+        return self.encoder.encodings
+
     def open(self) -> "PieceWriter":
         kind = _GatheringWriter if self.encoder.gathers else PieceWriter
         return kind(unique_path(self.folder, "piece"), self.encoder)
@@ -119,16 +123,16 @@ class PieceWriter:
     def write(self, keys: list[Any], values: list[Any]) -> None:
         self._append(self._encoder.encode(keys, values))
 
-    def write_encoded(self, encoded: Mapping[str, memoryview]) -> None:
+    def write_encoded(self, encoded: Encoded) -> None:
         """The same pairs in each of a kernel's encodings."""
-        self._append(encoded[self.encodings[0]])
+        self._append(*encoded[self.encodings[0]])
 
     def close(self) -> str:
         return self._path
 
-    def _append(self, data: bytes | memoryview) -> None:
+    def _append(self, *data: bytes | memoryview) -> None:
         with open(self._path, "ab") as file:
-            file.write(data)
+            file.writelines(data)
 
 
 class _GatheringWriter(PieceWriter):
@@ -147,7 +151,7 @@ class _GatheringWriter(PieceWriter):
         if self._size >= self._encoder.gathers:
             self._flush()
 
-    def write_encoded(self, encoded: Mapping[str, memoryview]) -> None:
+    def write_encoded(self, encoded: Encoded) -> None:
         self._flush()
         super().write_encoded(encoded)
 

@@ -13,6 +13,7 @@ from typing import Any
 from mapfold.model.columns import Columns
 from mapfold.sinks.columns import Heading, Table, as_rows, as_table, fields_of, is_row
 from mapfold.sinks.encoders import Encoder, blaming
+from mapfold.sinks.native import rows_in
 from mapfold.sinks.text import to_json
 
 _WORDS = {None: "null", True: "true", False: "false"}
@@ -27,6 +28,7 @@ class JsonLinesEncoder(Encoder):
 
     def __init__(self, columns: Columns | None) -> None:
         self._columns = columns
+        self.encodings = rows_in("jsonl", columns)
 
     def encode(self, keys: list[Any], values: list[Any]) -> bytes:
         return blaming(self._encode, keys, values, "JSON")

@@ -3,10 +3,11 @@
 import io
 import marshal
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import chain
 from typing import Any, NamedTuple
 
+from mapfold.model.encodings import Encoded, Encoding, encodings_of
 from mapfold.sinks.base import BadRecord, Parts, Sink, Target, all_pieces
 from mapfold.sinks.encoders import Encoder, PieceFiles
 from mapfold.system.pickling import dumps, write_message
@@ -82,21 +83,25 @@ def committed_pairs(folder: str) -> list[str]:
 class _Both(NamedTuple):
     targets: tuple[Target, Target]
 
+    @property
+    def encodings(self) -> Sequence[Encoding]:
+        each = list(map(encodings_of, self.targets))
+        return list(chain(*each)) if all(each) else []
+
     def open(self) -> "_BothWriter":
-        return _BothWriter([target.open() for target in self.targets])
+        return _BothWriter([target.open() for target in self.targets], self.encodings)
 
 
 class _BothWriter:
-    def __init__(self, writers: list[Any]) -> None:
+    def __init__(self, writers: list[Any], encodings: Sequence[Encoding]) -> None:
         self._writers = writers
-        each = [getattr(writer, "encodings", ()) for writer in writers]
-        self.encodings = [name for names in each for name in names] if all(each) else []
+        self.encodings = encodings
 
     def write(self, keys: list[Any], values: list[Any]) -> None:
         for writer in self._writers:
             writer.write(keys, values)
 
-    def write_encoded(self, encoded: Mapping[str, memoryview]) -> None:
+    def write_encoded(self, encoded: Encoded) -> None:
         for writer in self._writers:
             writer.write_encoded(encoded)
 

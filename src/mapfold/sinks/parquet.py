@@ -9,7 +9,9 @@ from mapfold.model.columns import Columns
 from mapfold.model.errors import JobError, UsageError, missing_extra
 from mapfold.model.settings import MB
 from mapfold.sinks.columns import Table
+from mapfold.sinks.native import rows_in
 from mapfold.sinks.tables import Head, TableEncoder, as_batch, batches, heads
+from mapfold.system.pyarrow import import_pyarrow
 
 _ROW_GROUP_SIZE = 16 * MB
 _SLICE_SIZE = MB
@@ -17,7 +19,8 @@ _CODECS = {"gz": "gzip", "zst": "zstd"}
 
 
 class ParquetEncoder(TableEncoder):
-    """A batch's detail is its Arrow schema, and its body the Arrow batch, both serialized.
+    """A batch's detail is its Arrow schema, and its body the Arrow batch, both serialized; or
+    else a kernel `Printed` it.
 
     pyarrow starts threads, so the driver must not import it until its last task has been forked.
     """
@@ -29,10 +32,12 @@ class ParquetEncoder(TableEncoder):
         if not find_spec("pyarrow"):
             raise missing_extra("Parquet", "parquet")
         super().__init__(columns)
+        self.encodings = rows_in("arrow", columns)
         self._codec = "snappy"
         self._schema: Any = None
 
     def encode_table(self, table: Table) -> bytes:
+        import_pyarrow()
         from mapfold.sinks.arrow import as_record_batch
 
         batch = as_record_batch(table, self.columns, self.title)
@@ -47,10 +52,12 @@ class ParquetEncoder(TableEncoder):
         return encoder
 
     def for_output(self, pieces: Sequence[str]) -> Self:
+        import_pyarrow()
+        from mapfold.sinks.arrow import stored_schemas
         from mapfold.sinks.schemas import common_schema
 
         encoder = super().for_output(pieces)
-        found = map(_schema, dict.fromkeys(head.detail for head in heads(pieces)))
+        found = stored_schemas(heads(pieces))
         known = self.columns or {}, self.expected()
         schema = common_schema(encoder.names or (), found, *known, self.title)
         encoder._schema = schema.with_metadata(self.metadata) if self.metadata else schema
@@ -60,13 +67,10 @@ class ParquetEncoder(TableEncoder):
         import pyarrow as pa
         from pyarrow.parquet import ParquetWriter
 
-        from mapfold.sinks.arrow import fitted
+        from mapfold.sinks.arrow import fitted, stored_batch
 
         schema = self._schema or self.for_output(pieces)._schema
-        stored = (
-            pa.ipc.read_record_batch(pa.py_buffer(body), _schema(head.detail))
-            for head, body in batches(pieces)
-        )
+        stored = (stored_batch(head, body) for head, body in batches(pieces))
         try:
             with ParquetWriter(part, schema, compression=self._codec) as writer:
                 group, size = [], 0
@@ -79,12 +83,6 @@ class ParquetEncoder(TableEncoder):
                     writer.write_table(pa.Table.from_batches(group))
         except pa.ArrowException as error:
             raise JobError(f"the output cannot be written as Parquet: {error}") from None
-
-
-def _schema(serialized: bytes) -> Any:
-    import pyarrow as pa
-
-    return pa.ipc.read_schema(pa.py_buffer(serialized))
 
 
 def _recut(stored: Iterable[Any]) -> Iterator[Any]:

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
+from mapfold.model.encodings import Encoding
 from mapfold.model.errors import JobError, TransientError, UsageError
 from mapfold.model.settings import Settings
 from mapfold.sinks.base import BadRecord, Parts, Target, all_pieces
@@ -38,6 +39,10 @@ class RemoteTarget(NamedTuple):
 
     pieces: PieceFiles
     stage: RemotePath
+
+    @property
+    def encodings(self) -> Sequence[Encoding]:
+        return self.pieces.encodings
 
     def open(self) -> PieceWriter:
         return self.pieces.open()

@@ -57,7 +57,12 @@ class TableEncoder(Encoder):
 
 
 def as_batch(head: Any, body: bytes) -> bytes:
-    return as_message(pickle.dumps(head)) + as_message(body)
+    return batch_opening(head, len(body)) + body
+
+
+def batch_opening(head: Any, size: int) -> bytes:
+    """All that comes before a body of this size."""
+    return as_message(pickle.dumps(head)) + size.to_bytes(_LENGTH_SIZE, "little")
 
 
 def batches(pieces: Sequence[str], bodies: bool = True) -> Iterator[tuple[Any, bytes]]:

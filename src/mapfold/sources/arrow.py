@@ -10,9 +10,7 @@ from mapfold.sources.rows import dict_maker
 _UNFIT = (OverflowError, ValueError)
 
 
-def as_records(
-    batch: Any, rows: int, fields: frozenset[str] | None
-) -> Iterator[Records | Unreadable]:
+def as_records(batch: Any, rows: int) -> Iterator[Records | Unreadable]:
     """At most `rows` at a time. A row with a value that Python cannot hold is a bad record."""
     make = dict_maker(tuple(batch.schema.names))
     for start in range(0, batch.num_rows, rows):
@@ -23,9 +21,9 @@ def as_records(
             if part.num_rows == 1:
                 yield _unreadable(part)
             else:  # By halves, so that a few bad rows cost little.
-                yield from as_records(part, -(-part.num_rows // 2), fields)
+                yield from as_records(part, -(-part.num_rows // 2))
         else:
-            yield Records(records, part.num_rows, fields=fields)
+            yield Records(records, part.num_rows)
 
 
 def _unreadable(row: Any) -> Unreadable:

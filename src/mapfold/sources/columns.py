@@ -1,15 +1,17 @@
 """A batch of Arrow columns as a Block, so that a kernel reads them where they lie.
 
 The block's records are only row numbers, one to a line, so bail-outs and line numbers work as
-they do for text. After them come five words for each column: the addresses of its null bitmap
-(0 for none), its values or offsets, its dictionary indices (0 for none) and its text, and the
-size of an offset. Kernels read past the end of a string, so the text is a copy, which follows.
+they do for text. After them come four words for the batch and for each array, parents
+before their children: its length, and the addresses of its null bitmap (0 for none), of its values
+or offsets, and of its text. Kernels read past the end of a string, so text is a copy, which
+follows. For views, the values are a copy too, and the text is a table of addresses.
 """
 
 import ctypes
 import struct
 from collections.abc import Callable, Iterator
 from functools import cache
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 from mapfold.sources.base import Block, Records, Unreadable
@@ -18,63 +20,78 @@ from mapfold.system.memory import Buffer
 #: A row's number is three bytes of this many bits each, above any line ending.
 _BITS, _FIRST_BYTE = 6, 0x40
 ROW_SIZE = 4
-_WORDS = struct.Struct("5Q")
-#: Arrow's names for the types that kernels read.
-_NUMBERS = {"bool", "double", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32"}
-_OFFSET_SIZES = {"string": 4, "large_string": 8}
-#: The first and last days that Python has, counted from 1970.
-_FIRST_DAY, _LAST_DAY = -719_162, 2_932_896
+_WORD, _ARRAY_WORDS, _VIEW_SIZE = 8, 4, 16
+#: By Arrow's name, the size of an offset or a view.
+_TEXTS = {"string": 4, "large_string": 8, "string_view": _VIEW_SIZE}
+_TEXTS |= {name.replace("string", "binary"): size for name, size in _TEXTS.items()}
+_TICKS_A_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+#: Bailing out on this many nulls costs about a tenth as much as compiling again.
+_MOST_UNEXPECTED = 100
 _buffers = [Buffer(1 << 21)]
+#: For each schema that this process has read, how many nulls each of its arrays has had.
+_nulls_seen: dict["Kind", list[int]] = {}
+
+
+class Kind(NamedTuple):
+    """The type of an array, as a kernel needs it."""
+
+    name: str
+    #: Of a value, an offset or an index, in bytes. 0 for text or a list whose length is `detail`.
+    size: int = 0
+    #: Or a decimal's precision and scale, a time's ticks in a second, or a struct's names.
+    detail: Any = None
+    children: tuple["Kind", ...] = ()
+    #: The `tzinfo` of a timestamp's values.
+    zone: Any = None
 
 
 class Stored(NamedTuple):
-    """Where a column's buffers lie. None for one that it lacks."""
+    """Where an array's buffers lie. None for one that it lacks."""
 
-    kind: str
-    nulls: int | None
-    values: int
-    indices: int | None
-    text: int | None
-    text_size: int
-    offset_size: int
+    length: int
+    null_count: int
+    nulls: int | None = None
+    values: int | None = None
+    #: The address and size of each buffer that is copied.
+    texts: tuple[tuple[int, int], ...] = ()
+    has_views: bool = False
 
 
 class Layout(NamedTuple):
     """All that a kernel needs of a batch. Using it takes no pyarrow."""
 
-    rows: int
-    columns: dict[str, Stored]
+    kind: Kind
+    #: The first is the batch itself, as a struct.
+    arrays: list[Stored]
 
     def moved(self, distance: int) -> "Layout":
-        def move(column: Stored) -> Stored:
-            addresses: Any = (None if each is None else each + distance for each in column[1:5])
-            return Stored._make((column.kind, *addresses, *column[5:]))
+        def move(array: Stored) -> Stored:
+            nulls, values = (None if each is None else each + distance for each in array[2:4])
+            texts = tuple((address + distance, size) for address, size in array.texts)
+            return array._replace(nulls=nulls, values=values, texts=texts)
 
-        return Layout(self.rows, {name: move(column) for name, column in self.columns.items()})
+        return Layout(self.kind, list(map(move, self.arrays)))
 
 
 class Columns:
-    """The Syntax of one batch. Any two with the same names and types are equal."""
+    """The Syntax of one batch. Any two for which one kernel serves are equal."""
 
     name = "columns"
 
-    def __init__(
-        self, layout: Layout, batch: Callable[[], Any], as_records: Callable[[Any], Any]
-    ) -> None:
-        self.kinds = {name: column.kind for name, column in layout.columns.items()}
-        self._layout = layout
+    def __init__(self, kind: Kind, nullable: list[bool], batch: Any, as_records: Any) -> None:
+        self.kind = kind
+        #: For each array, whether to compile for nulls. Others bail out, so None spoils no fold.
+        self.nullable = nullable
         self._batch = batch
         self._as_records = as_records
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A kernel travels between processes with its syntax, which need only compare equal."""
-        return Columns, (self._layout, None, None)
+        return Columns, (self.kind, self.nullable, None, None)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Columns) and [*self.kinds.items()] == [*other.kinds.items()]
-
-    def has_nulls(self, name: str) -> bool:
-        return self._layout.columns[name].nulls is not None
+        same = isinstance(other, Columns) and self.kind == other.kind
+        return same and self.nullable == vars(other)["nullable"]
 
     def cut(self, buffer: Buffer, size: int) -> int:
         return size
@@ -82,17 +99,13 @@ class Columns:
     def parse(self, data: bytes | memoryview) -> Iterator[Records | Unreadable]:
         batch, count = self._batch(), len(data) // ROW_SIZE
         if count and _row_at(data, count - 1) - _row_at(data, 0) == count - 1:
-            batch = batch.slice(_row_at(data, 0), count)
-        else:
-            batch = batch.take(_indices([_row_at(data, at) for at in range(count)]))
-        yield from self._as_records(batch)
+            yield from self._as_records(batch.slice(_row_at(data, 0), count))
+            return
+        import pyarrow as pa
 
-
-def _indices(rows: list[int]) -> Any:
-    """Given a list, pyarrow would import pandas."""
-    import pyarrow as pa
-
-    return pa.scalar(rows, pa.list_(pa.int32())).values
+        # `take` would import pyarrow's compute functions, none of which takes views.
+        rows = [batch.slice(_row_at(data, at), 1) for at in range(count)]
+        yield from self._as_records(pa.concat_batches(rows)) if rows else ()
 
 
 def _row_at(data: bytes | memoryview, line: int) -> int:
@@ -113,89 +126,121 @@ def _row_numbers(count: int) -> memoryview:
 
 def as_block(batch: Any, as_records: Callable[[Any], Any]) -> Block | None:
     """None unless kernels read the type of every column. It lasts until the next."""
-    if not (ready := for_kernels(batch)):
-        return None
-    kinds, converted = ready
-    return block_of(layout_of(kinds, converted), lambda: converted, as_records)
-
-
-def for_kernels(batch: Any) -> tuple[tuple[str, ...], Any] | None:
-    """The kind of each column, and a batch of the same values as kernels read them."""
-    converted = [_converted(column) for column in batch.columns]
-    if None in converted or not batch.num_rows:
-        return None
-    kinds, columns = zip(*filter(None, converted))
-    return kinds, batch.from_arrays(list(columns), batch.schema.names)
-
-
-def layout_of(kinds: tuple[str, ...], batch: Any) -> Layout:
-    stored = {}
-    for name, kind, column in zip(batch.schema.names, kinds, batch.columns):
-        own = getattr(column, "dictionary", column)
-        nulls, indices = column.buffers()[:2]
-        text = [*own.buffers(), None][2]
-        stored[name] = Stored(
-            kind,
-            nulls.address if column.null_count else None,
-            own.buffers()[1].address,
-            None if own is column else indices.address,
-            text.address if text else None,
-            text.size if text else 0,
-            _OFFSET_SIZES.get(str(own.type), 0),
-        )
-    return Layout(batch.num_rows, stored)
+    layout = layout_of(batch)
+    return layout and block_of(layout, lambda: batch, as_records)
 
 
 def block_of(layout: Layout, batch: Callable[[], Any], as_records: Callable[[Any], Any]) -> Block:
     """`batch` gives the Arrow batch, and keeps alive the memory that `layout` points to."""
-    size, columns = ROW_SIZE * layout.rows, layout.columns.values()
-    end = size + _WORDS.size * len(columns)
-    if (needed := end + sum(each.text_size for each in columns)) > _buffers[0].size:
-        _buffers[0] = Buffer(2 * needed)
+    arrays, rows = layout.arrays, layout.arrays[0].length
+    size, texts = ROW_SIZE * rows, [text for array in arrays for text in array.texts]
+    table = size + _WORD * _ARRAY_WORDS * len(arrays)
+    *offsets, end = accumulate((text[1] for text in texts), initial=table + _WORD * len(texts))
+    if end > _buffers[0].size:
+        _buffers[0] = Buffer(2 * end)
     buffer = _buffers[0]
-    buffer.view[:size] = _row_numbers((layout.rows | 0xFFF) + 1)[:size]
-    for number, (_, nulls, values, indices, text, text_size, offset_size) in enumerate(columns):
-        words = nulls or 0, values, indices or 0, buffer.address + end, offset_size
-        _WORDS.pack_into(buffer.view, size + _WORDS.size * number, *words)
-        if text:
-            ctypes.memmove(buffer.address + end, text, text_size)
-        end += text_size
-    return Block(buffer, size, Columns(layout, batch, as_records))
+    copies = [buffer.address + offset for offset in offsets]
+    for to, span in zip(copies, texts):
+        ctypes.memmove(to, *span)
+    words: list[int] = []
+    first = 0
+    for array in arrays:
+        values, text = array.values or 0, copies[first] if array.texts else buffer.address
+        if array.has_views:
+            values, text = text, buffer.address + table + _WORD * (first + 1)
+        words += array.length, array.nulls or 0, values, text
+        first += len(array.texts)
+    buffer.view[:size] = _row_numbers((rows | 0xFFF) + 1)[:size]
+    struct.pack_into(f"{len(words) + len(copies)}Q", buffer.view, size, *words, *copies)
+    return Block(buffer, size, Columns(layout.kind, _nullable(layout), batch, as_records))
 
 
-def _converted(column: Any) -> tuple[str, Any] | None:
-    """Its kind, and the column as a kernel reads it. Casting costs an import, so it is rare."""
+def _nullable(layout: Layout) -> list[bool]:
+    """The arrays with nulls in the first batch, or with many since."""
+    counts = [array.null_count for array in layout.arrays]
+    seen = _nulls_seen.setdefault(layout.kind, [_MOST_UNEXPECTED * bool(n) for n in counts])
+    seen[:] = map(sum, zip(seen, counts))
+    return [total > _MOST_UNEXPECTED for total in seen]
+
+
+class _Unread(Exception):
+    pass
+
+
+def layout_of(batch: Any) -> Layout | None:
+    """None unless kernels read the type of every column."""
     import pyarrow as pa
 
-    if pa.types.is_dictionary(kind := column.type):
-        plain = str(kind.value_type) in _OFFSET_SIZES and not column.dictionary.offset
-        if not plain or column.dictionary.null_count or not len(column.dictionary):
-            return _converted(column.cast(kind.value_type))
-        if kind.index_type != pa.int32():
-            column = column.cast(pa.dictionary(pa.int32(), kind.value_type))
-        kind = kind.value_type
-    name = str(kind)
-    if name in _OFFSET_SIZES:
-        try:
-            column.validate(full=True)
-        except pa.ArrowInvalid:  # Text in a Parquet file may not be UTF-8.
-            return None
-        name = "string" if column.nbytes < 1 << 31 else ""
-    elif name == "float":
-        name, column = "double", column.cast(pa.float64())
-    elif pa.types.is_date32(kind):
-        name = "date" if _python_has(column.view(pa.int32()), 1) else ""
-    elif pa.types.is_timestamp(kind) and kind.tz is None:
-        ticks = 86_400 * 1000 ** ["s", "ms", "us", "ns"].index(kind.unit)
-        name = "datetime" if _python_has(column.view(pa.int64()), ticks) else ""
-        column = column.cast(pa.timestamp("us"), safe=False)
-    elif name not in _NUMBERS:
+    arrays = [Stored(batch.num_rows, 0)]
+    try:
+        children = tuple(_add(column, arrays) for column in batch.columns)
+    except (_Unread, pa.ArrowInvalid):  # Text in a Parquet file may not be UTF-8.
         return None
-    return (name, column) if name and not column.offset else None
+    kind = Kind("struct", 0, tuple(batch.schema.names), children)
+    return Layout(kind, arrays) if batch.num_rows else None
 
 
-def _python_has(moments: Any, ticks_a_day: int) -> bool:
-    from pyarrow.compute import min_max
+def _add(array: Any, arrays: list[Stored]) -> Kind:
+    """Append it and its children."""
+    if getattr(array.type, "extension_name", "") == "arrow.json":
+        array = array.storage
+    kind = _kind_of(array.type)
+    if array.offset:
+        raise _Unread
+    buffers: list[Any] = [*array.buffers(), None]
+    nulls, values, *rest = buffers
+    stored = Stored(len(array), array.null_count, values=values.address if values else None)
+    if nulls and stored.null_count:
+        stored = stored._replace(nulls=nulls.address)
+    if kind.name in ("string", "binary"):
+        if kind.name == "string":
+            array.validate(full=True)
+        texts = [values, *rest[:-1]] if kind.size in (0, _VIEW_SIZE) else rest[:1]
+        spans = tuple((text.address, text.size) if text else (0, 0) for text in texts)
+        stored = stored._replace(texts=spans, has_views=kind.size == _VIEW_SIZE)
+    arrays.append(stored)
+    if kind.name == "struct":
+        children = [array.field(number) for number in range(len(kind.detail))]
+    elif kind.name == "dictionary":
+        children = [array.dictionary]
+    elif kind.name in ("list", "map"):
+        children = [array.values]
+    else:
+        return kind
+    return kind._replace(children=tuple(_add(child, arrays) for child in children))
 
-    ends = min_max(moments).as_py().values()
-    return all(_FIRST_DAY <= (end or 0) // ticks_a_day <= _LAST_DAY for end in ends)
+
+@cache
+def _kind_of(kind: Any) -> Kind:
+    """Without its children."""
+    import pyarrow as pa
+    from pyarrow import types
+
+    name = str(kind)
+    if name in _TEXTS:
+        return Kind("string" if "string" in name else "binary", _TEXTS[name])
+    if name in ("null", "bool"):
+        return Kind(name)
+    if types.is_integer(kind) or name in ("float", "double"):
+        return Kind("float" if name == "double" else name.rstrip("123468"), kind.byte_width)
+    if types.is_decimal(kind):
+        return Kind("decimal", kind.byte_width, (kind.precision, kind.scale))
+    if types.is_date(kind):
+        return Kind("date", kind.byte_width)
+    if types.is_timestamp(kind):
+        zone = kind.tz and pa.scalar(0, pa.timestamp("s", kind.tz)).as_py().tzinfo
+        return Kind("timestamp", 8, _TICKS_A_SECOND[kind.unit], zone=zone)
+    if types.is_time(kind) or types.is_duration(kind):
+        name = "time" if types.is_time(kind) else "duration"
+        return Kind(name, kind.byte_width, _TICKS_A_SECOND[kind.unit])
+    if types.is_fixed_size_binary(kind):
+        return Kind("binary", 0, kind.byte_width)
+    if types.is_dictionary(kind):
+        return Kind("dictionary", kind.index_type.byte_width)
+    if types.is_fixed_size_list(kind):
+        return Kind("list", 0, kind.list_size)
+    if types.is_list(kind) or types.is_large_list(kind) or types.is_map(kind):
+        return Kind("map" if types.is_map(kind) else "list", 8 if types.is_large_list(kind) else 4)
+    if types.is_struct(kind) and len(set(names := [each.name for each in kind])) == len(names):
+        return Kind("struct", 0, tuple(names))
+    raise _Unread

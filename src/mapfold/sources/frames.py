@@ -17,13 +17,14 @@ from mapfold.model.errors import JobError, UsageError, missing_extra
 from mapfold.model.settings import MB
 from mapfold.sources.arrow import as_records
 from mapfold.sources.base import Batch, Consumed
-from mapfold.sources.columns import Columns, Layout, block_of, for_kernels, layout_of
+from mapfold.sources.columns import Columns, Layout, block_of, layout_of
 from mapfold.sources.files import File, FileSplit
 from mapfold.sources.local import LocalFile
 from mapfold.sources.pairs import GivenRecords
 from mapfold.sources.schemas import from_arrow
 from mapfold.system.memory import Buffer
 from mapfold.system.pickling import read_message, write_message
+from mapfold.system.pyarrow import import_pyarrow
 
 _BATCH_SIZE = MB
 _MOST_ROWS = 1 << 16
@@ -46,7 +47,7 @@ class FrameSplit(FileSplit):
 
     def __init__(self, frame: "Frame", file: File, start: int, end: int, row: int) -> None:
         super().__init__(file, start, end)
-        self._fields, self._types, self._row = frame.fields, frame.types, row
+        self._types, self._row = frame.types, row
 
     def read(self) -> Iterator[Batch]:
         buffer = Buffer(2 * _BATCH_SIZE)
@@ -59,7 +60,7 @@ class FrameSplit(FileSplit):
                 data = buffer.view[:size]
                 if file.readinto(data) != size:  # type: ignore[attr-defined]
                     raise EOFError("a scratch file was cut short")
-                convert = partial(as_records, rows=_share(head.rows, size), fields=self._fields)
+                convert = partial(as_records, rows=_share(head.rows, size))
                 batch = cache(partial(_decoded, data))
                 if head.layout:
                     yield block_of(head.layout.moved(buffer.address), batch, convert)
@@ -81,7 +82,6 @@ class Frame(NamedTuple):
     file: LocalFile
     #: The offset of each batch and the number of its first row, then those of the end.
     cuts: Sequence[tuple[int, int]]
-    fields: frozenset[str] | None
     types: dict[str, Type]
     locations: Sequence[str] = ()
 
@@ -113,17 +113,17 @@ def copy_frame(given: Any, path: str, fields: frozenset[str] | None, batches: in
     cuts = [(0, 0)]
     with open(path, "wb") as file:
         for batch in islice(_batches(reader, names, _name_of(given)), batches):
-            ready = for_kernels(batch)
             stream = pa.BufferOutputStream()
-            with pa.ipc.new_stream(stream, (ready[1] if ready else batch).schema) as writer:
-                writer.write_batch(ready[1] if ready else batch)
+            with pa.ipc.new_stream(stream, batch.schema) as writer:
+                writer.write_batch(batch)
             data = stream.getvalue()
-            layout = ready and layout_of(ready[0], _decoded(data)).moved(-data.address)
+            layout = layout_of(_decoded(data))
+            layout = layout and layout.moved(-data.address)
             write_message(file, pickle.dumps(_Head(batch.num_rows, layout)))
             write_message(file, data)
             cuts.append((file.tell(), cuts[-1][1] + batch.num_rows))
     types = {name: from_arrow(reader.schema.field(name).type) for name in names}
-    return Frame(LocalFile(_name_of(given), path, cuts[-1][0]), cuts, fields, types)
+    return Frame(LocalFile(_name_of(given), path, cuts[-1][0]), cuts, types)
 
 
 class GivenFrame(GivenRecords):
@@ -137,7 +137,7 @@ class GivenFrame(GivenRecords):
 
     def read(self) -> Iterator[Batch]:
         for batch in self.records:
-            yield from as_records(batch, _share(batch.num_rows, batch.nbytes), None)
+            yield from as_records(batch, _share(batch.num_rows, batch.nbytes))
 
 
 def _name_of(given: object) -> str:
@@ -149,6 +149,7 @@ def _share(rows: int, size: int) -> int:
 
 
 def _decoded(data: Any) -> Any:
+    import_pyarrow()
     import pyarrow as pa
 
     return pa.ipc.open_stream(pa.py_buffer(data)).read_next_batch()

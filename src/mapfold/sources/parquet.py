@@ -1,24 +1,28 @@
 """Parquet files, split by row group.
 
-The driver does not open them, because pyarrow starts threads. A split is a share of the file's
-bytes, and reads the row groups whose middles lie in that share.
+Splits are made without opening them, because pyarrow may start threads. A split is a share of the
+file's bytes, and reads the row groups whose middles lie in that share.
 """
 
-from collections.abc import Iterator, Mapping
+from bisect import bisect_left
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from importlib.util import find_spec
 from itertools import accumulate
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 from mapfold.model.columns import Type, annotated_type
 from mapfold.model.errors import JobError, missing_extra
+from mapfold.model.formats import WHOLE_RECORD, Lookups, Path
 from mapfold.model.settings import MB
 from mapfold.sources.arrow import as_records
 from mapfold.sources.base import Batch, Consumed, Fields
 from mapfold.sources.columns import as_block
 from mapfold.sources.files import File, FileSplit, Splitter, archive_of, named_codec
+from mapfold.sources.local import LocalFile
 from mapfold.sources.text import byte_ranges
+from mapfold.system.pyarrow import import_pyarrow, starts_no_threads
 
 _BATCH_SIZE = MB
 _MOST_ROWS = 1 << 16
@@ -29,24 +33,62 @@ _WEIGHED_ROWS = 16
 _MOST_SPLITS = 1024
 
 
+class Wanted(NamedTuple):
+    """What the job can read."""
+
+    #: None for any.
+    fields: frozenset[str] | None
+    paths: frozenset[Path]
+
+
+class Footer:
+    """What a file's splits share within a process, so that it is parsed once."""
+
+    def __init__(self) -> None:
+        self.metadata: Any = None
+        #: Of each row group, as a place in the file.
+        self.middles: list[int] = []
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Footer, ()
+
+    def read(self, metadata: Any, size: int) -> None:
+        # Footers can be large, and files many.
+        for other in _parsed:
+            other.metadata = None
+        _parsed[:] = [self]
+        sizes = [metadata.row_group(n).total_byte_size + 1 for n in range(metadata.num_row_groups)]
+        scale = 2 * sum(sizes)
+        self.middles = [(2 * end - n) * size // scale for end, n in zip(accumulate(sizes), sizes)]
+        self.metadata = metadata
+
+
+_parsed: list[Footer] = []
+
+
 class ParquetSplit(FileSplit):
-    def __init__(self, file: File, start: int, end: int, fields: frozenset[str] | None) -> None:
+    def __init__(self, file: File, start: int, end: int, wanted: Wanted, footer: Footer) -> None:
         super().__init__(file, start, end)
-        self.fields = fields
+        self._wanted, self._footer = wanted, footer
         #: The text of each column that a folder above the file gives, and its likely class.
         self.partitions: Mapping[str, tuple[str | None, type]] = {}
+
+    @property
+    def is_slow_to_sample(self) -> bool:
+        """Whether the driver may read it before it forks, which means importing pyarrow."""
+        return isinstance(self.file, LocalFile) and starts_no_threads()
 
     def read(self) -> Iterator[Batch]:
         with self._open() as reopen:
             parquet = reopen()
-            metadata, names = parquet.metadata, self._columns(parquet.schema_arrow.names)
-            groups, added = self._row_groups(metadata), self._added(parquet)
+            metadata, schema = parquet.metadata, parquet.schema_arrow
+            names, groups = self._columns(schema), self._row_groups()
             total, done, reported = _rows(metadata, groups), 0, 0
             if total:
-                chunks = _chunks(metadata, groups, names)
+                chunks, added = _chunks(metadata, groups, names), self._added(parquet)
                 rows = _batch_rows(parquet, groups, chunks, names)
-                convert = partial(as_records, rows=-(-rows // _PYTHON_SHARE), fields=self.fields)
-                parquet = reopen(metadata=metadata, read_dictionary=_repetitive(parquet, chunks))
+                convert = partial(as_records, rows=-(-rows // _PYTHON_SHARE))
+                parquet = reopen(read_dictionary=_repetitive(schema, chunks))
                 for group in groups:
                     for batch in parquet.iter_batches(rows, [group], names, use_threads=False):
                         batch = _with_constants(batch, added)
@@ -59,8 +101,7 @@ class ParquetSplit(FileSplit):
 
     def first_line(self) -> int:
         with self._open() as reopen:
-            metadata = reopen().metadata
-            return 1 + _rows(metadata, range(self._row_groups(metadata).start))
+            return 1 + _rows(reopen().metadata, range(self._row_groups().start))
 
     def field_types(self) -> dict[str, Type]:
         from mapfold.sources.schemas import from_arrow
@@ -84,6 +125,7 @@ class ParquetSplit(FileSplit):
     @contextmanager
     def _open(self) -> Iterator[Any]:
         try:
+            import_pyarrow()
             import pyarrow
             from pyarrow.parquet import ParquetFile
         except ImportError:
@@ -93,7 +135,10 @@ class ParquetSplit(FileSplit):
                 options: dict[str, Any] = {"pre_buffer": False, "page_checksum_verification": True}
                 # Hive's and Spark's INT96 times overflow nanoseconds outside 1677 to 2262.
                 options["coerce_int96_timestamp_unit"] = "us"
-                yield partial(ParquetFile, stored, buffer_size=MB, **options)
+                reopen = partial(ParquetFile, stored, buffer_size=MB, **options)
+                if self._footer.metadata is None:
+                    self._footer.read(reopen().metadata, self.file.size)
+                yield partial(reopen, metadata=self._footer.metadata)
             except (pyarrow.ArrowException, OSError, OverflowError, ValueError) as error:
                 if isinstance(error, MemoryError) or getattr(error, "errno", None):
                     raise
@@ -102,21 +147,35 @@ class ParquetSplit(FileSplit):
                     problem += " If the whole file was compressed, decompress it first."
                 raise JobError(problem, self.source) from None
 
-    def _row_groups(self, metadata: Any) -> range:
-        count = metadata.num_row_groups
-        sizes = [metadata.row_group(n).total_byte_size + 1 for n in range(count)]
-        scale = 2 * sum(sizes)
-        middles = [(2 * e - n) * self.file.size // scale for e, n in zip(accumulate(sizes), sizes)]
-        return range(*(sum(at < bound for at in middles) for bound in (self.start, self.end)))
+    def _row_groups(self) -> range:
+        return range(*(bisect_left(self._footer.middles, at) for at in (self.start, self.end)))
 
-    def _columns(self, names: list[str]) -> list[str] | None:
+    def _columns(self, schema: Any) -> list[str] | None:
+        """As pyarrow takes them: a dot leads to a field of a struct."""
+        names, (fields, paths) = schema.names, self._wanted
         if twice := next((name for name in names if names.count(name) > 1), None):
             raise JobError(f"the file has two columns named {twice!r}", self.source)
-        # With a name misspelled, the error shows a whole row. pyarrow reads a dot as a path.
+        # With a name misspelled, the error shows a whole row.
         known = {*names, *self.partitions}
-        if self.fields is None or self.fields - known or any("." in f for f in self.fields):
+        if fields is None or fields - known or any("." in name for name in fields):
             return None
-        return [name for name in names if name in self.fields] or names[:1]
+        chosen = [field for field in schema if field.name in fields] or [schema[0]]
+        paths = WHOLE_RECORD if any("." in name for name in names) else paths
+        return [leaf for field in chosen for leaf in _pruned(field, paths)]
+
+
+def _pruned(field: Any, paths: Collection[Path]) -> list[str]:
+    """The dotted names of its parts that `paths` reach. They start from what holds it."""
+    from pyarrow.types import is_struct
+
+    below = {path[1:] for path in paths if path[:1] in ((), (field.name,))}
+    parts = list(field.type) if is_struct(field.type) else []
+    if () in below or not parts or any("." in part.name for part in parts):
+        return [field.name]
+    reached = [part for part in parts if any(path[0] == part.name for path in below)]
+    return [
+        f"{field.name}.{name}" for part in reached or parts[:1] for name in _pruned(part, below)
+    ]
 
 
 @contextmanager
@@ -151,20 +210,21 @@ def _rows(metadata: Any, groups: range) -> int:
 def _chunks(metadata: Any, groups: range, names: list[str] | None) -> dict[str, list[Any]]:
     """The stored chunks of each leaf column that is read, by its path."""
     first = metadata.row_group(groups.start)
+    prefixes = tuple(f"{name}." for name in names or ())
     paths = enumerate(first.column(at).path_in_schema for at in range(first.num_columns))
     return {
         path: [metadata.row_group(group).column(at) for group in groups]
         for at, path in paths
-        if names is None or path.partition(".")[0] in names
+        if names is None or f"{path}.".startswith(prefixes)
     }
 
 
-def _repetitive(parquet: Any, chunks: dict[str, list[Any]]) -> list[str]:
+def _repetitive(schema: Any, chunks: dict[str, list[Any]]) -> list[str]:
     """Columns of strings that are little more than indices, and are best left that way."""
     return [
         field.name
-        for field in parquet.schema_arrow
-        if str(field.type) in ("string", "large_string") and field.name in chunks
+        for field in schema
+        if field.name in chunks and str(field.type) in ("string", "large_string", "string_view")
         if all(
             chunk.has_dictionary_page and chunk.total_uncompressed_size < 3 * chunk.num_values
             for chunk in chunks[field.name]
@@ -176,26 +236,30 @@ def _batch_rows(
     parquet: Any, groups: range, chunks: dict[str, list[Any]], names: list[str] | None
 ) -> int:
     """The footer's sizes hide a long value that is stored once, so a few rows are weighed too."""
-    import pyarrow as pa
-
     stored = sum(chunk.total_uncompressed_size for own in chunks.values() for chunk in own)
     each = max(stored // _rows(parquet.metadata, groups), 4 * len(chunks), 1)
-    wanted = [field for field in parquet.schema_arrow if names is None or field.name in names]
-    if varying := [field.name for field in wanted if not pa.types.is_primitive(field.type)]:
-        # pyarrow reads a dot as a path.
-        weighed = names if any("." in name for name in varying) else varying
+    varying = [
+        path
+        for path, own in chunks.items()
+        if own[0].physical_type.endswith("BYTE_ARRAY") or "." in path
+    ]
+    if varying:
+        # pyarrow reads a dot as a path, but a column's own name may have one.
+        weighed = names if any("." in path for path in varying) else varying
         first = next(parquet.iter_batches(_WEIGHED_ROWS, list(groups), weighed, use_threads=False))
         each += first.nbytes // first.num_rows
     return int(min(max(_BATCH_SIZE // each, 1), _MOST_ROWS))
 
 
-def parquet_format(fields: Fields) -> Splitter:
+def parquet_format(fields: Fields, lookups: Callable[[], Lookups]) -> Splitter:
     if not find_spec("pyarrow"):
         raise missing_extra("Parquet", "parquet")
     used = fields()
+    wanted = Wanted(used, lookups().paths if used else WHOLE_RECORD)
 
     def split(file: File, size: int) -> list[ParquetSplit]:
         ranges = byte_ranges(0, file.size, max(size, file.size // _MOST_SPLITS)) or [(0, 0)]
-        return [ParquetSplit(file, start, end, used) for start, end in ranges]
+        footer = Footer()
+        return [ParquetSplit(file, start, end, wanted, footer) for start, end in ranges]
 
     return split

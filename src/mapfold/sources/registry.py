@@ -18,7 +18,7 @@ FORMATS = {
     "jsonl": "mapfold.sources.jsonl:jsonl_format",
     "json": "mapfold.sources.json:json_format",
 }
-#: name, which as an extension implies the format: (fields) -> Splitter
+#: name, which as an extension implies the format: (fields) -> Splitter. Parquet takes lookups too.
 BINARY_FORMATS = {
     "parquet": "mapfold.sources.parquet:parquet_format",
     "bson": "mapfold.sources.bson:bson_format",
@@ -53,7 +53,7 @@ def open_source(
         partitions, fields = Partitions(found), cache(fields)
         lookups = partial(partitions.left_to_files, lookups)
     splitters: dict[str, Splitter] = {
-        name: load(BINARY_FORMATS[name])(fields)
+        name: load(BINARY_FORMATS[name])(fields, *[lookups] * (name == "parquet"))
         if name in BINARY_FORMATS
         else load(FORMATS[name])(settings.format or name, settings, *[lookups] * (name == "csv"))
         for name in set(formats.values())

@@ -10,6 +10,7 @@ from mapfold.system.pickling import dumps
 from mapfold.system.processes import die_with, reap_later
 
 T = TypeVar("T")
+U = TypeVar("U")
 
 
 def in_child(function: Callable[[], T], meanwhile: Callable[[], object] = lambda: None) -> T:
@@ -39,3 +40,20 @@ def in_child(function: Callable[[], T], meanwhile: Callable[[], object] = lambda
     if raised:
         raise raised
     return cast(T, result)
+
+
+def in_child_given(
+    first: Callable[[], T],
+    function: Callable[[Callable[[], T]], U],
+    meanwhile: Callable[[], object],
+) -> U:
+    """As `in_child`, but `first` runs here too. `function` gets a way to wait for its result."""
+    reading, writing = os.pipe()
+    with open(reading, "rb") as incoming, open(writing, "wb", buffering=0) as outgoing:
+
+        def here() -> None:
+            incoming.close()  # Or the write would wait for ever for a child that had died.
+            outgoing.write(dumps(first()))
+            meanwhile()
+
+        return in_child(lambda: function(lambda: pickle.load(incoming)), here)

@@ -13,6 +13,7 @@ from typing import NoReturn, TypeVar
 
 T = TypeVar("T")
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+_ours: list[bool] = []
 _ending: list[int] = []
 
 
@@ -85,9 +86,15 @@ def reset_signals() -> None:
     signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOP_SIGNALS)
 
 
-def collect_rarely() -> None:
-    """Imports and tables make many objects and no cycles. Job code may make some."""
+def take_over() -> None:
+    """This process is for one command or run, and will end with it."""
+    _ours.append(True)
+    # Imports and tables make many objects and no cycles. Job code may make some.
     gc.set_threshold(100_000, 50, 100)
+
+
+def is_ours() -> bool:
+    return bool(_ours)
 
 
 def with_roomy_stack(function: Callable[[], T]) -> T:

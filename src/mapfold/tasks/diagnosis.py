@@ -12,7 +12,7 @@ from mapfold.model.steps import Reason
 from mapfold.planner.plan import StepPlan
 from mapfold.sources.base import Split
 from mapfold.system.children import in_child
-from mapfold.tasks.tiers import first_block
+from mapfold.tasks.tiers import SAMPLE_SIZE, first_block
 
 _PATIENCE = 30
 
@@ -25,7 +25,7 @@ def obstacle(plan: StepPlan, split: Split) -> Reason | None:
         signal.signal(signal.SIGALRM, signal.SIG_DFL)
         signal.alarm(_PATIENCE)
         os.nice(5)
-        from mapfold.tasks.native.kernel_cache import SAMPLE_SIZE, KernelCache
+        from mapfold.tasks.native.kernel_cache import KernelCache
 
         if (block := first_block(split)) is None:
             return None

@@ -4,19 +4,27 @@
 """
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Any
+from functools import cache
+from typing import Any, TypeAlias
 
+from mapfold.model.encodings import Encoding, encodings_of
 from mapfold.model.settings import MB, Settings
 from mapfold.model.steps import Reason
 from mapfold.planner.plan import StepPlan
+from mapfold.sinks.base import Target
 from mapfold.sources.base import Block, Consumed, Split, Syntax
-from mapfold.system.children import in_child
+from mapfold.system.children import in_child, in_child_given
 from mapfold.system.resources import address_space
 from mapfold.tasks.shuffle.runs import KeyRange, Run, size_within
 
 SMALL = Reason("the input is small")
+SAMPLE_SIZE = 1 << 15
+
+#: A block's syntax, its first bytes, and whether all of it is ASCII.
+_Sample: TypeAlias = tuple[Syntax, bytes, bool]
+_Sampler: TypeAlias = Callable[[], _Sample | None]
 #: Runs of fewer times `--compile-above` are reduced in Python before a kernel could be ready.
 _WORTH_A_KERNEL = {"folded": 1.5, "grouped": 3}
 #: The address space that kernels reserve, mostly untouched: for a task, and for each run it merges.
@@ -58,30 +66,51 @@ def common_format(runs: Sequence[Run]) -> Any:
     return format
 
 
-def compile_ahead(plan: StepPlan, settings: Settings, tasks: Sequence[Sequence[Split]]) -> Any:
+def compile_ahead(
+    plan: StepPlan, settings: Settings, tasks: Sequence[Sequence[Split]], target: Target
+) -> Any:
     """Lower the mapper's kernel once, for tasks that will be forked from this process."""
     first = tasks[0]
     if reason_to_interpret(plan, settings, sum(split.size for split in first)) or not first:
         return None
-    # What `setup` leaves, and how a writer takes pairs, are known only in the task.
-    if len(tasks) > 1 and plan.reducer and not (plan.mapper and plan.mapper.setup):
-        block = first_block(first[0]) if plan.takes_pairs or hasattr(first[0], "syntax") else None
-        if block is not None:
-            return _compile_on_two_cores(plan, block.syntax, bytes(block.buffer.view[: block.size]))
-    return None
+    # What `setup` leaves is known only in the task.
+    if len(tasks) == 1 or (plan.mapper and plan.mapper.setup):
+        return None
+    encodings = () if plan.reducer else encodings_of(target)
+    if getattr(first[0], "is_slow_to_sample", False):
+        # A split that holds the middle of no row group is empty.
+        own = (split for split in first if split.source == first[0].source)
+        sample = cache(lambda: next(filter(None, map(_sample, own)), None))
+        return _compile_on_two_cores(plan, encodings, sample, is_taken=False)
+    found = _sample(first[0]) if plan.takes_pairs or hasattr(first[0], "syntax") else None
+    return found and _compile_on_two_cores(plan, encodings, lambda: found, is_taken=True)
 
 
-def _compile_on_two_cores(plan: StepPlan, syntax: Syntax, data: bytes) -> Any:
-    """Loading LLVM takes as long as lowering, and each is a fifth of a short run."""
+def _sample(split: Split) -> _Sample | None:
+    if (block := first_block(split)) is None:
+        return None
+    data = bytes(block.buffer.view[: block.size])
+    return block.syntax, data[:SAMPLE_SIZE], data.isascii()
 
-    def lower() -> Any:
-        from mapfold.tasks.native.kernel_cache import SAMPLE_SIZE, KernelCache
 
-        return KernelCache(plan).lower(syntax, data[:SAMPLE_SIZE], data.isascii())
+def _compile_on_two_cores(
+    plan: StepPlan, encodings: Sequence[Encoding], sample: _Sampler, is_taken: bool
+) -> Any:
+    """Loading LLVM takes as long as lowering, and each is a fifth of a short run.
 
-    def lower_for_export() -> Any:
-        lowered = lower()
-        return lowered if isinstance(lowered.kernel, Reason) or lowered.kernel.is_portable else None
+    So may taking the sample, which is done here while the child imports the compiler.
+    """
+
+    def lower(sample: _Sampler) -> Any:
+        import mapfold.compiler.layout  # noqa: F401
+        from mapfold.tasks.native.kernel_cache import KernelCache
+
+        return (found := sample()) and KernelCache(plan, encodings).lower(*found)
+
+    def lower_for_export(sample: _Sampler) -> Any:
+        lowered = lower(sample)
+        kernel = lowered and lowered.kernel
+        return lowered if kernel and (isinstance(kernel, Reason) or kernel.is_portable) else None
 
     def load_llvm() -> None:
         import mapfold.tasks.native.mapping  # noqa: F401
@@ -91,9 +120,13 @@ def _compile_on_two_cores(plan: StepPlan, syntax: Syntax, data: bytes) -> Any:
             jit.load()
 
     with suppress(Exception):  # It cannot be pickled, say. Any other fault comes again below.
-        if exported := in_child(lower_for_export, load_llvm):
+        if is_taken:
+            exported = in_child(lambda: lower_for_export(sample), load_llvm)
+        else:
+            exported = in_child_given(sample, lower_for_export, load_llvm)
+        if exported:
             return exported
-    return lower()
+    return lower(sample)
 
 
 def first_block(split: Split) -> Block | None:

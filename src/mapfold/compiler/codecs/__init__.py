@@ -7,6 +7,7 @@ A *key* travels as bytes that sort as the keys do: its type's tag, then what its
 every key of a step is a string, it is just its UTF-8.
 """
 
+import marshal
 from collections.abc import Callable
 from functools import cache
 from typing import Any
@@ -22,6 +23,7 @@ CODECS = {
     "builtins.float": (32, "scalars:Float"),
     "builtins.bool": (33, "scalars:Bool"),
     "builtins.str": (35, "scalars:Text"),
+    "builtins.bytes": (36, "binary:Binary"),
     "datetime.date": (48, "dates:Day"),
     "datetime.datetime": (49, "dates:Moment"),
     "datetime.timedelta": (50, "dates:Interval"),
@@ -77,3 +79,7 @@ def unwrap(item: Any, stored: bool = False) -> Any:
     if kind is tuple or kind is list:
         return kind([unwrap(part, stored) for part in item])
     return {key: unwrap(value, stored) for key, value in item.items()} if kind is dict else item
+
+
+def unwrap_marshalled(data: bytes | memoryview) -> Any:
+    return unwrap(marshal.loads(data))

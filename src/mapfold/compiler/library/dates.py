@@ -244,10 +244,6 @@ def _datetime_at(local: int, offset: int | None) -> DateTime:
     return DateTime(*_fields_at(local), offset)
 
 
-def date_in_epoch(days: int) -> Date:
-    return Date(*calendar.date_of(_EPOCH // DAY + days))
-
-
 def datetime_in_epoch(microseconds: int) -> DateTime:
     return _datetime_at(_EPOCH + microseconds, None)
 

@@ -45,7 +45,7 @@ def call_boxed(function: Callable[..., Any], arguments: object) -> Ptr:
     """The result is a borrowed reference, good until the next call."""
     result = _call(address_of(function), checked_box(arguments))
     if not result:
-        if _take_error() == address_of(ValueError):
+        if take_error() == address_of(ValueError):
             raise ValueError
         bail()
     return result
@@ -60,7 +60,7 @@ def _call(function: Ptr, arguments: Ptr) -> Ptr:
 
 
 @outline
-def _take_error() -> Ptr:
+def take_error() -> Ptr:
     kind = c_call(Ptr, "PyErr_Occurred")
     c_call(None, "PyErr_Clear")
     if kind == address_of(KeyboardInterrupt):  # Python code that we call may be interrupted.
@@ -160,7 +160,7 @@ def contents(boxed: Ptr, kind: type) -> Any:
         return number
     text = c_call(Ptr, "PyUnicode_AsUTF8AndSize", boxed, extra)
     if not text:
-        _take_error()
+        take_error()
         bail()
     # CPython's bytes have no padding, which vectors would read.
     at = allocate(extra[0])

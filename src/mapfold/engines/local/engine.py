@@ -66,7 +66,7 @@ class LocalEngine:
         for own, (start, end) in zip(
             plan.by_input(), pairwise([*(plan.starts or [0]), len(tasks)])
         ):
-            lowered = compile_ahead(own, self._site.settings, tasks[start:end])
+            lowered = compile_ahead(own, self._site.settings, tasks[start:end], target)
             maps += [partial(task, splits, lowered) for splits in tasks[start:end]]
         return self._run_phase(plan, "map", maps, totals)
 

@@ -68,7 +68,7 @@ class Collector:
                 self._output.flush()
             if isinstance(layout, Stream):
                 admit = bool(plan.reducer) and any(key.kind is float for key in walk(kernel.keys))
-                self._output = StreamOutput(layout, space, self._writer, admit)
+                self._output = StreamOutput(kernel, space, self._writer, admit)
             else:
                 assert isinstance(self._writer, Spiller)
                 self._output = Table(kernel, space, self._writer, plan, self._context)

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 from mapfold.compiler.kernels import JobKernel, map_kernel
 from mapfold.folds import Shuffle
+from mapfold.model.encodings import Encoding
 from mapfold.model.steps import Reason
 from mapfold.planner.plan import StepPlan
 from mapfold.sources.base import Syntax
 from mapfold.system.shared_cache import SharedCache
 from mapfold.tasks.native.running import keep_sharing, set_guards, try_compile
-
-SAMPLE_SIZE = 1 << 15
+from mapfold.tasks.tiers import SAMPLE_SIZE
 
 
 class Lowered(NamedTuple):
@@ -21,6 +21,7 @@ class Lowered(NamedTuple):
     ascii: bool
     sample: bytes
     kernel: JobKernel | Reason
+    encodings: Sequence[Encoding]
 
 
 class KernelCache:
@@ -29,14 +30,14 @@ class KernelCache:
     def __init__(
         self,
         plan: StepPlan,
-        encodings: Sequence[str] = (),
+        encodings: Sequence[Encoding] = (),
         code: SharedCache | None = None,
         ahead: Lowered | None = None,
     ) -> None:
         self._plan = plan
         self._encodings = encodings
         self._code = code
-        self._entries = [ahead] if ahead else []
+        self._entries = [ahead] if ahead and ahead.encodings == encodings else []
 
     def get(self, syntax: Syntax, data: bytes | memoryview, ascii: bool) -> Lowered:
         """Ready to run. A kernel for any text also serves where one for `ascii` is asked."""
@@ -73,7 +74,7 @@ class KernelCache:
             found = map_kernel(mapper, plan.source, syntax, sample, ascii, self._encodings, shuffle)
             return set_guards(keep_sharing(found, plan.edited[0]), mapper)
 
-        return Lowered(syntax, ascii, sample, try_compile(compile))
+        return Lowered(syntax, ascii, sample, try_compile(compile), self._encodings)
 
     def _linked(self, entry: Lowered) -> Lowered:
         if isinstance(entry.kernel, Reason):

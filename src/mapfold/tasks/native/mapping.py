@@ -11,6 +11,7 @@ from itertools import chain, islice, repeat
 from typing import Any
 
 from mapfold.compiler.runtime.shuffle.driver import HOLD
+from mapfold.model.encodings import encodings_of
 from mapfold.model.steps import Reason, SetsState
 from mapfold.planner.plan import StepPlan
 from mapfold.sinks.base import Writer
@@ -20,11 +21,11 @@ from mapfold.tasks.context import Context
 from mapfold.tasks.failures import JOB_EXCEPTIONS
 from mapfold.tasks.interpreter import Interpreter
 from mapfold.tasks.native.collector import MARK, Collector
-from mapfold.tasks.native.kernel_cache import SAMPLE_SIZE, KernelCache, Lowered
+from mapfold.tasks.native.kernel_cache import KernelCache, Lowered
 from mapfold.tasks.native.running import MOST_HELD, empty_stage
-from mapfold.tasks.native.stream import encodings_of
 from mapfold.tasks.native.tiering import State, Tiering
 from mapfold.tasks.pairs import take
+from mapfold.tasks.tiers import SAMPLE_SIZE
 
 _FEWEST_IN_A_BATCH = 8
 _MOST_PAIRS_IN_A_BATCH = 100_000

@@ -5,7 +5,7 @@ from itertools import chain, groupby
 from typing import Any
 
 from mapfold.compiler.kernels import JobKernel, reduce_kernel
-from mapfold.compiler.runtime.shuffle.layouts import Stream
+from mapfold.model.encodings import Encoding, encodings_of
 from mapfold.model.steps import Reason
 from mapfold.planner.plan import StepPlan
 from mapfold.sinks.base import Writer
@@ -20,11 +20,11 @@ from mapfold.tasks.native.running import (
     set_guards,
     try_compile,
 )
-from mapfold.tasks.native.stream import StreamOutput, encodings_of
+from mapfold.tasks.native.stream import StreamOutput
 from mapfold.tasks.shuffle.runs import Frame, KeyRange, Run
 
 
-def reducer_kernel(plan: StepPlan, layout: Any, encodings: Sequence[str]) -> JobKernel:
+def reducer_kernel(plan: StepPlan, layout: Any, encodings: Sequence[Encoding]) -> JobKernel:
     """Raises NotCompiled."""
     assert plan.reducer
     sort_values = not plan.shuffle.folds and plan.sort_values
@@ -43,8 +43,7 @@ class NativeReducer:
         #: A Reason if Python must merge too.
         self.merger = try_compile(Merger, format, keys, context, within)
         if within and isinstance(self.merger, Merger):
-            assert isinstance(within.layout, Stream)
-            self._output = StreamOutput(within.layout, space, writer, admit_keys=False)
+            self._output = StreamOutput(within, space, writer, admit_keys=False)
             self._runner = Runner(within, space, self._output, context)
             space.most_held = 1
 

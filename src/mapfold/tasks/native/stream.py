@@ -1,12 +1,17 @@
 """A kernel's pairs on their way to a writer."""
 
 import marshal
+import pickle
 import struct
+from collections.abc import Callable, Sequence
 from typing import Any
 
-from mapfold.compiler.codecs import unwrap
+from mapfold.compiler.codecs import unwrap_marshalled
 from mapfold.compiler.codecs.base import LIST
+from mapfold.compiler.kernels import JobKernel
 from mapfold.compiler.runtime.shuffle.layouts import Stream
+from mapfold.model import counters
+from mapfold.model.encodings import Encoding, encodings_of
 from mapfold.model.keys import admit
 from mapfold.sinks.base import Writer
 from mapfold.system.memory import Buffer
@@ -15,26 +20,32 @@ from mapfold.tasks.native.workspace import Workspace
 #: A message's length, then the header of the marshalled list that it holds.
 _HEADER = struct.Struct("<QBI")
 _LENGTH_SIZE = 8
-_ENCODED_FLUSH, _DECODED_FLUSH = 1 << 18, 1 << 15
-
-
-def encodings_of(writer: Writer) -> tuple[str, ...]:
-    return tuple(getattr(writer, "encodings", ()))
+_COLUMNS_FLUSH, _ENCODED_FLUSH, _DECODED_FLUSH = 1 << 20, 1 << 18, 1 << 15
+#: Columns take less than twice the room of their rows, and at most this much more.
+_COLUMNS_SLACK = 1 << 13
 
 
 class StreamOutput:
     """With `admit_keys`, they may hold NaN and are bound for a shuffle."""
 
-    def __init__(self, layout: Stream, space: Workspace, writer: Writer, admit_keys: bool) -> None:
-        self._layout = layout
+    def __init__(
+        self, kernel: JobKernel, space: Workspace, writer: Writer, admit_keys: bool
+    ) -> None:
+        assert isinstance(kernel.layout, Stream)
+        self._layout = layout = kernel.layout
         self._space = space
         self._writer: Any = writer
         self._admit_keys = admit_keys
-        self._encoded = bool(encodings_of(writer)) and not (layout.wrapped and layout.marshalled)
+        encodings = encodings_of(writer)
+        #: Empty if the writer is to get Python objects.
+        self._encodings = encodings if layout.prints or {*encodings} == {"pairs"} else ()
+        self._finish: Callable[[], int] | None = None
         self._counted = space.pairs
-        space.frame_size = _ENCODED_FLUSH if self._encoded else _DECODED_FLUSH
+        space.frame_size = _ENCODED_FLUSH if self._encodings else _DECODED_FLUSH
+        if hasattr(layout.printer, "finish"):
+            self._finish, space.frame_size = space.entry(kernel, "finish"), _COLUMNS_FLUSH
         size = space.frame_size + space.side_end - space.side
-        space.area("out", size)
+        space.area("out", 3 * size + _COLUMNS_SLACK if self._finish else size)
         self._message = Buffer(_HEADER.size + size)
         self._start()
 
@@ -45,19 +56,52 @@ class StreamOutput:
             return
         message = self._message.view[: space.second_top - self._message.address]
         _HEADER.pack_into(message, 0, len(message) - _LENGTH_SIZE, LIST, 2 * pairs)
-        if self._encoded:
-            text = space.view("out", space.out, space.out_top)
-            self._writer.write_encoded({"text": text, "pairs": message})
+        if self._encodings:
+            encoded = {each: self._encoded(each, pairs, message) for each in self._encodings}
+            self._writer.write_encoded(encoded)
+            if space.escaped:
+                counters.count(counters.FORMULAS_ESCAPED, space.escaped)
         else:
-            flat = marshal.loads(message[_LENGTH_SIZE:])
-            flat = unwrap(flat) if self._layout.wrapped else flat
+            load = unwrap_marshalled if self._layout.wrapped else marshal.loads
+            flat = load(message[_LENGTH_SIZE:])
             keys = list(map(admit, flat[::2])) if self._admit_keys else flat[::2]
             self._writer.write(keys, flat[1::2])
         self._start()
 
     make_room = flush
 
+    def _encoded(
+        self, encoding: Encoding, pairs: int, message: memoryview
+    ) -> Sequence[bytes | memoryview]:
+        space = self._space
+        if encoding == "pairs":
+            return _wrapped_message(message, pairs) if self._layout.wrapped else [message]
+        start, end = space.out, space.out_top
+        if self._finish:
+            space.count = pairs
+            start, end = end, end + self._finish()
+        printed = space.view("out", start, end)
+        if isinstance(encoding, str):
+            return [printed]
+        return encoding.piece(self._layout.printer, pairs, printed)
+
     def _start(self) -> None:
         space = self._space
-        space.count, space.out_top = 0, space.out
+        space.count, space.escaped, space.out_top = 0, 0, space.out
         space.second_top = self._message.address + _HEADER.size
+
+
+class _Wrapped:
+    """Unpickles as the pairs, so nothing is unwrapped unless it is read."""
+
+    def __init__(self, marshalled: memoryview) -> None:
+        self._marshalled = marshalled
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return unwrap_marshalled, (bytes(self._marshalled),)
+
+
+def _wrapped_message(message: memoryview, pairs: int) -> list[bytes]:
+    """A pairs file has pickles where `marshal` will not do, each followed by its count."""
+    data = pickle.dumps(_Wrapped(message[_LENGTH_SIZE:]))
+    return [(len(data) + 4).to_bytes(_LENGTH_SIZE, "little"), data, pairs.to_bytes(4, "little")]

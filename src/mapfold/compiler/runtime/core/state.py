@@ -24,6 +24,7 @@ class Shared(Variables):
     # Totals, which Python collects.
     records: int
     pairs: int
+    escaped: int
     counters: Ptr
     # One record's strings and lists.
     arena: Ptr

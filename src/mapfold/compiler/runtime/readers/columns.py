@@ -1,114 +1,265 @@
-"""Rows of Arrow columns, laid out as `sources/columns.py` describes."""
+"""Rows of Arrow columns, laid out as `sources/columns.py` describes.
+
+A value is converted only when the job asks for it, to what pyarrow would give.
+"""
 
 from collections.abc import Iterator
+from itertools import count
 from typing import Any, NamedTuple
 
+from mapfold.compiler.runtime.core.calendar import DAY, SECOND
+from mapfold.compiler.runtime.core.lists import List, collect, position
 from mapfold.compiler.runtime.core.machine import (
     Native,
     Ptr,
     Static,
     at_compile_time,
     bail,
+    below,
+    bits_float,
+    built,
+    choose,
+    float_bits,
     get,
+    is_constant,
     load,
+    loaded,
     rare,
+    unsupported,
 )
+from mapfold.compiler.runtime.core.memory import up_to
 from mapfold.compiler.runtime.core.state import shared
-from mapfold.compiler.runtime.text.strings import Str
+from mapfold.compiler.runtime.readers.records import Record, display, positions
+from mapfold.compiler.runtime.text.strings import Str, only_text
 
 INTS_WRAP = True
-#: The size of a column's words.
-_WORDS = 40
+_ROW_SIZE = 4
+#: The offsets of an array's words, and their size.
+_LENGTH, _NULLS, _VALUES, _TEXT, _WORDS = range(0, 40, 8)
+#: A view holds text of up to this many bytes itself.
+_VIEW_SIZE, _INLINE = 16, 12
+#: The first day that Python has, and the one after its last, counted from 1970.
+_FIRST_DAY, _END_DAY = -719_162, 2_932_897
+_READERS = "mapfold.compiler.runtime.readers."
 
 
-class Column(NamedTuple):
-    number: int
-    kind: str
-    #: Whether the first batch had any. If not, a null bails out, and the job is compiled for none.
-    has_nulls: bool
-    #: For what is stored as an int: its bytes, and any function that gives its value.
-    size: int
-    signed: bool
-    convert: Any
+class Array:
+    """What is known of one while compiling."""
+
+    def __init__(self, kind: Any, nullable: list[bool], numbers: Iterator[int]) -> None:
+        number = next(numbers)
+        self.name, self.size, self.detail, self.zone = kind.name, kind.size, kind.detail, kind.zone
+        self.place = _WORDS * number
+        self.nullable = nullable[number]
+        self.children = tuple(Array(child, nullable, numbers) for child in kind.children)
+        if self.name == "map":
+            self.children[0].name = "pair"
+
+    def walk(self) -> Iterator["Array"]:
+        yield self
+        for child in self.children:
+            yield from child.walk()
+
+    def bounds(self) -> tuple[int, int] | None:
+        """The least of the numbers that Python and kernels both take, and how many there are."""
+        if self.name == "date":
+            ticks = 1 if self.size == 4 else DAY // 1000
+            return _FIRST_DAY * ticks, (_END_DAY - _FIRST_DAY) * ticks
+        if self.name == "time":
+            return 0, 86_400 * self.detail
+        if self.name == "timestamp" and self.detail <= SECOND:
+            ticks, margin = 86_400 * self.detail, self.zone is not None
+            return (_FIRST_DAY + margin) * ticks, (_END_DAY - _FIRST_DAY - 2 * margin) * ticks
+        if self.name == "duration" and self.detail < SECOND:
+            most = (1 << 62) // SECOND * self.detail
+            return -most, 2 * most
+        return None
 
 
 class Columns(NamedTuple):
-    by_name: dict[str, Column]
+    batch: Array
+    #: The arrays that can hold what Python cannot, with their bounds.
+    limited: tuple[tuple[Array, int, int], ...]
 
     def spans(self, at: Ptr, end: Ptr) -> Iterator[tuple[Ptr, Ptr, Ptr]]:
+        """In place of a row's stop, it gives the first row's start."""
+        first = end - _ROW_SIZE * end[0]
         while at < end:
-            at += 4
-            yield at - 4, at, at
+            at += _ROW_SIZE
+            yield at - _ROW_SIZE, first, at
 
-    def arguments(self, start: Ptr, stop: Ptr) -> Any:
-        digits = load(start, 4)
-        return (Row(digits & 0x3F | digits >> 2 & 0xFC0 | digits >> 4 & 0x3F000, self),)
+    def arguments(self, start: Ptr, first: Ptr) -> Any:
+        return (Row(start - first >> 2, self.batch),)
+
+    def count_lines(self) -> int:
+        """The number of rows; or -1 if one is a bad record, which it is even if unread."""
+        for array, least, span in self.limited:
+            values = _address(array, _VALUES)
+            for row in up_to(get(shared.end + (array.place + _LENGTH), int)):
+                fits = below(_signed(values + array.size * row, array.size) - least, span)
+                if rare(not fits) and not _is_null(array, row):
+                    return -1
+        return shared.end[0]
 
 
-@at_compile_time
-def _find(columns: Columns, name: str) -> Column | None:
-    return columns.by_name.get(name)
+def _address(array: Array, word: int) -> Ptr:
+    address: Ptr = get(shared.end + (array.place + word), Ptr)
+    return address
 
 
 def _bit(bitmap: Ptr, row: int) -> bool:
     return load(bitmap + (row >> 3)) >> (row & 7) & 1 != 0
 
 
-class Row(Native):
-    """It can be read only by constant names."""
+def _is_null(array: Array, row: int) -> bool:
+    nulls = _address(array, _NULLS)
+    return (bool(nulls) if array.nullable else rare(bool(nulls))) and not _bit(nulls, row)
 
-    stands_for = dict
+
+def _signed(at: Ptr, size: int) -> int:
+    return load(at, 8) if size == 8 else load(at, size) << 64 - 8 * size >> 64 - 8 * size
+
+
+def _value(array: Array, row: int) -> Any:
+    if array.name == "null":
+        return None
+    if _is_null(array, row):
+        if not array.nullable:
+            bail()
+        return None
+    name, size = array.name, array.size
+    if name == "struct":
+        return Row(row, array)
+    if name == "pair":
+        return _value(array.children[0], row), _value(array.children[1], row)
+    values = _address(array, _VALUES)
+    if name == "bool":
+        return _bit(values, row)
+    at = values + size * row
+    if name == "string":
+        return Str(*_bytes(array, at, row), False)
+    if name == "binary":
+        return loaded("mapfold.compiler.library.binary:Bytes")(Str(*_bytes(array, at, row), False))
+    if name == "list" or name == "map":
+        return Items(*_extent(array, at, row), array.children[0])
+    if name == "dictionary":
+        return _value(array.children[0], load(at, size))
+    if name == "float":
+        return get(at, float) if size == 8 else _widened(load(at, 4))
+    if name == "uint":
+        if size == 8 and rare(load(at, 8) < 0):
+            bail()
+        return load(at, size)
+    number = _signed(at, min(size, 8))
+    if name == "decimal":
+        return loaded(_READERS + "column_decimals:decimal_of")(number, at, array)
+    return number if name == "int" else loaded(f"{_READERS}column_times:{name}_of")(number, array)
+
+
+def _extent(array: Array, at: Ptr, row: int) -> tuple[int, int]:
+    """Where its bytes or items begin, and how many it has."""
+    if not array.size:
+        return array.detail * row, array.detail
+    start = load(at, array.size)
+    return start, load(at + array.size, array.size) - start
+
+
+def _bytes(array: Array, at: Ptr, row: int) -> tuple[Ptr, int]:
+    if array.size != _VIEW_SIZE:
+        start, size = _extent(array, at, row)
+        return _address(array, _TEXT) + start, size
+    size = load(at, 4)
+    if size <= _INLINE:
+        return at + 4, size
+    return get(_address(array, _TEXT) + 8 * load(at + 8, 4), Ptr) + load(at + 12, 4), size
+
+
+def _widened(single: int) -> float:
+    """Multiplying corrects the exponent's bias, for the smallest floats too."""
+    bits = (single & 0x7FFFFFFF) << 29
+    size = choose(bits >> 52 == 0xFF, bits | 0x7FF << 52, float_bits(bits_float(bits) * 2.0**896))
+    return bits_float(size | single >> 31 << 63)
+
+
+@at_compile_time
+def _field(array: Array, name: str) -> Array | None:
+    return dict(zip(array.detail, array.children)).get(name)
+
+
+class Row(Record):
+    """A row of the batch, or of a struct. Its fields can be read only by constant names."""
+
     row: int
-    columns: Static[Columns]
+    array: Static[Array]
 
-    def __bool__(self) -> bool:
-        return True
+    def __len__(self) -> int:
+        return len(self.array.detail)
 
-    def __contains__(self, name: str) -> bool:
-        return _find(self.columns, name) is not None
+    def _field(self, name: Any) -> Array | None:
+        only_text(name)
+        if not is_constant(name):
+            unsupported()
+        return _field(self.array, name)
 
-    def __getitem__(self, name: str) -> Any:
+    def __contains__(self, name: Any) -> bool:
+        return self._field(name) is not None
+
+    def __getitem__(self, name: Any) -> Any:
         if name not in self:
             raise KeyError
         return self.get(name)
 
-    def get(self, name: str, default: Any = None, /) -> Any:
-        column = _find(self.columns, name)
-        if column is None:
-            return default
-        words, row = shared.end + _WORDS * column.number, self.row
-        if words[0] and rare(not _bit(get(words, Ptr), row)):
-            if not column.has_nulls:
-                bail()
-            return None
-        values = get(words + 8, Ptr)
-        if column.kind == "string":
-            if words[2]:
-                row = load(get(words + 16, Ptr) + 4 * row, 4)
-            offset = values + words[4] * row
-            start, stop = load(offset, 4), load(offset + words[4], 4)
-            return Str(get(words + 24, Ptr) + start, stop - start, False)
-        if column.kind == "bool":
-            return _bit(values, row)
-        if column.kind == "double":
-            return get(values + 8 * row, float)
-        number = load(values + column.size * row, column.size)
-        spare = 64 - 8 * column.size if column.signed else 0
-        number = number << spare >> spare
-        return number if column.convert is None else column.convert(number)
+    def get(self, name: Any, default: Any = None, /) -> Any:
+        field = self._field(name)
+        return default if field is None else _value(field, self.row)
+
+    def __iter__(self) -> Any:
+        return iter(self.array.detail)
+
+    def each_value(self) -> Iterator[Any]:
+        for name in self:
+            yield self.get(name)
+
+    def each_item(self) -> Iterator[Any]:
+        for name in self:
+            yield name, self.get(name)
+
+    def built(self) -> Any:
+        if positions(len(self)) is None:
+            unsupported()
+        parts: Any = ()
+        for field in self.array.children:
+            parts += (built(_value(field, self.row)),)
+        return display(self.array.detail, parts)
 
 
-def _column(number: int, kind: str, has_nulls: bool) -> Column:
-    if kind in ("date", "datetime"):
-        from mapfold.compiler.library.dates import date_in_epoch, datetime_in_epoch
+class Items(Native):
+    """A list: some rows of another array."""
 
-        size, convert = (4, date_in_epoch) if kind == "date" else (8, datetime_in_epoch)
-        return Column(number, kind, has_nulls, size, True, convert)
-    size = int(kind.partition("int")[2] or 0) // 8
-    return Column(number, kind, has_nulls, size, kind.startswith("int"), None)
+    stands_for = list
+    first: int
+    length: int
+    array: Static[Array]
+
+    def __len__(self) -> int:
+        return self.length
+
+    def __getitem__(self, at: int) -> Any:
+        return _value(self.array, self.first + position(at, self.length))
+
+    def __iter__(self) -> Iterator[Any]:
+        for at in up_to(self.length):
+            yield _value(self.array, self.first + at)
+
+    def built(self) -> Any:
+        return collect(built(item) for item in self)
+
+    def sliced(self, start: int | None, stop: int | None, step: int | None) -> List:
+        return collect(self).sliced(start, stop, step)
 
 
 def columns_reader(syntax: Any, sample: bytes, ascii: bool) -> Columns:
     """Run by CPython."""
-    numbered = enumerate(syntax.kinds.items())
-    return Columns({name: _column(n, kind, syntax.has_nulls(name)) for n, (name, kind) in numbered})
+    batch = Array(syntax.kind, syntax.nullable, count())
+    bounded = ((array, array.bounds()) for array in batch.walk())
+    return Columns(batch, tuple((array, *bounds) for array, bounds in bounded if bounds))

@@ -44,7 +44,6 @@ from mapfold.compiler.runtime.shuffle.accumulators import (
     join_picks,
     move_items,
 )
-from mapfold.compiler.runtime.shuffle.printing import write_line
 from mapfold.compiler.runtime.shuffle.table import KEY_WIDTH
 
 INTS_WRAP = True
@@ -52,18 +51,26 @@ _AHEAD = 16
 
 
 class Stream(NamedTuple):
-    """Pairs in the order they came: as text in `out`, and marshalled after `second_top`."""
+    """Pairs in the order they came: printed in `out`, and marshalled after `second_top`."""
 
-    text: bool
+    #: Like `printing.TextLines`, or None.
+    printer: Any
     marshalled: bool
     #: Whether Python must unwrap some of them.
     wrapped: bool
-    width: int = 24
+    width: int = 32
+
+    @property
+    def prints(self) -> bool:
+        return self.printer is not None
 
     def stage(self, entry: Ptr, key: Any, value: Any, folds: Any) -> None:
         key_codec, codec = codec_of(key), codec_of(value)
-        entry[0] = to = reserve_side(2 * (key_codec.room(key) + codec.room(value)))
-        entry[1] = to = write_line(to, key, value) if self.text else to
+        room = key_codec.room(key) + codec.room(value)
+        entry[0] = to = reserve_side(room + (self.printer.room(room) if self.prints else 0))
+        if self.prints:
+            to, entry[3] = self.printer.write(to, key, value)
+        entry[1] = to
         entry[2] = local.side = (
             codec.write(key_codec.write(to, key), value) if self.marshalled else to
         )
@@ -72,7 +79,8 @@ class Stream(NamedTuple):
         if shared.count >= shared.frame_size:
             return False
         shared.count += entry[2] - entry[0]
-        if self.text:
+        if self.prints:
+            shared.escaped += entry[3]
             shared.out_top = copy(shared.out_top, get(entry, Ptr), entry[1] - entry[0])
         if self.marshalled:
             shared.second_top = copy(shared.second_top, get(entry + 8, Ptr), entry[2] - entry[1])

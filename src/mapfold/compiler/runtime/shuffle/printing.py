@@ -1,6 +1,6 @@
 """Pairs as lines of Hadoop's text output. `sinks/text.py` is the reference."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from mapfold.compiler.runtime.core.machine import (
     Ptr,
@@ -20,12 +20,20 @@ INTS_WRAP = True
 _TAB, _LF, _CR = b"\t\n\r"
 
 
-def write_line(start: Ptr, key: Any, value: Any) -> Ptr:
-    to = start if key is None else _write_cells(start, key)
-    to = to if value is None else _write_cells(to, value)
-    if to > start:
-        store(to - 1, _LF)
-    return to
+class TextLines(NamedTuple):
+    """A *printer*: what a `Stream` encodes pairs with."""
+
+    def room(self, size: int) -> int:
+        """Enough bytes for a pair whose codecs ask for `size`."""
+        return size
+
+    def write(self, start: Ptr, key: Any, value: Any) -> tuple[Ptr, int]:
+        """Returns the end, and how many formulas it escaped."""
+        to = start if key is None else _write_cells(start, key)
+        to = to if value is None else _write_cells(to, value)
+        if to > start:
+            store(to - 1, _LF)
+        return to, 0
 
 
 def _write_cells(to: Ptr, item: Any) -> Ptr:
@@ -41,7 +49,8 @@ def _write_cells(to: Ptr, item: Any) -> Ptr:
     return to + 1
 
 
-def _write_cell(to: Ptr, cell: Any) -> Ptr:
+def write_plain(to: Ptr, cell: Any) -> Ptr:
+    """One whose text never needs quotes."""
     if cell is None:
         return to
     if isinstance(cell, bool):
@@ -51,7 +60,16 @@ def _write_cell(to: Ptr, cell: Any) -> Ptr:
         return write_int(to, cell)
     if isinstance(cell, float):
         return write_float(to, cell)
-    if not isinstance(cell, Str):
+    text: Any = str(cell)
+    return copy(to, text.at, text.size)
+
+
+def _write_cell(to: Ptr, cell: Any) -> Ptr:
+    if cell is None or isinstance(cell, int | float):
+        return write_plain(to, cell)
+    if type(cell) is bytes:
+        cell = cell.text  # type: ignore[attr-defined]
+    elif not isinstance(cell, Str):
         cell = str(cell)
     done = 0
     while True:

@@ -11,11 +11,14 @@ from mapfold.compiler.runtime.core.machine import (
     load,
     mask_between,
     mask_equal,
+    move,
     outline,
+    rare,
     store,
+    trailing_zeros,
     unsupported,
 )
-from mapfold.compiler.runtime.core.memory import copy, in_lanes, index, up_to
+from mapfold.compiler.runtime.core.memory import in_lanes, index, least, up_to
 from mapfold.compiler.runtime.text.numerals import NUMERAL_ROOM, write_float, write_int
 from mapfold.compiler.runtime.text.strings import Str
 from mapfold.compiler.runtime.text.unicode import code_point, size_at
@@ -48,7 +51,8 @@ def json_room(value: Any) -> int:
 def write_json(to: Ptr, value: Any, dumps: str | None = None) -> Ptr:
     """As `sinks.text.to_json`, with no room for escapes. Returns the end.
 
-    Or as `json.dumps`, whose output is "ascii" or "unicode".
+    With `dumps`, there is room for escapes: "table" is as `to_json` too, and "ascii" and "unicode"
+    are as `json.dumps`.
     """
     if value is None:
         return _write(to, "null")
@@ -57,19 +61,15 @@ def write_json(to: Ptr, value: Any, dumps: str | None = None) -> Ptr:
     if type(value) is int:
         return write_int(to, index(value))
     if type(value) is float:
-        if value - value != 0.0:
-            bail()
-        return write_float(to, value)
+        return _write_number(to, value)
     if isinstance(value, Str):
-        if not _has_escapes(value.at, value.end, dumps == "ascii"):
-            return _write(copy(_write(to, '"'), value.at, value.size), '"')
-        if dumps is None:
+        if dumps is None and _has_escapes(value.at, value.end):
             bail()
-        return _write(_escape(_write(to, '"'), value.at, value.end, dumps == "ascii"), '"')
+        return _write_string(to, value.at, value.end, dumps == "ascii")
     if not isinstance(value, dict | list | tuple):
-        if dumps is not None:
+        if dumps is not None and dumps != "table":
             unsupported()
-        return write_json(to, sorted(value) if isinstance(value, set) else str(value))
+        return write_json(to, sorted(value) if isinstance(value, set) else str(value), dumps)
     is_dict = isinstance(value, dict)
     start = to = _write(to, "{" if is_dict else "[")
     for item in value.items() if isinstance(value, dict) else value:
@@ -81,33 +81,50 @@ def write_json(to: Ptr, value: Any, dumps: str | None = None) -> Ptr:
     return _write(to - 2 * (to > start), "}" if is_dict else "]")
 
 
-def _has_escapes(at: Ptr, end: Ptr, ascii: bool) -> bool:
+@outline
+def _write_number(to: Ptr, number: float) -> Ptr:
+    if not rare(number - number != 0.0):
+        return write_float(to, number)
+    if number != number:
+        return _write(to, "NaN")
+    return _write(_write(to, "-") - (number > 0.0), "Infinity")
+
+
+def _escapes(at: Ptr, ascii: bool) -> int:
+    found = mask_between(at, 0, 31) | mask_equal(at, _QUOTE) | mask_equal(at, _BACKSLASH)
+    return found | (mask_between(at, 0x7F, 0xFF) if ascii else 0)
+
+
+def _has_escapes(at: Ptr, end: Ptr) -> bool:
     while at < end:
-        found = mask_between(at, 0, 31) | mask_equal(at, _QUOTE) | mask_equal(at, _BACKSLASH)
-        if (found | (mask_between(at, 0x7F, 0xFF) if ascii else 0)) & in_lanes(end - at):
+        if _escapes(at, False) & in_lanes(end - at):
             return True
         at += lanes()
     return False
 
 
 @outline
-def _escape(to: Ptr, at: Ptr, end: Ptr, ascii: bool) -> Ptr:
+def _write_string(to: Ptr, at: Ptr, end: Ptr, ascii: bool) -> Ptr:
+    to = _write(to, '"')
     while at < end:
+        found = _escapes(at, ascii)
+        plain = least(least(trailing_zeros(found), lanes()), end - at)
+        move(to, at, lanes())
+        to, at = to + plain, at + plain
+        if plain == lanes() or at == end:
+            continue
         byte, size = load(at), 1
         letter = load(data(_SHORT_ESCAPES) + byte)
         if letter:
             store(to, _BACKSLASH | letter << 8, 2)
             to += 2
-        elif byte < 32 or (ascii and byte >= 0x7F):
+        else:
             point, size = code_point(at), size_at(at)
             if point > 0xFFFF:
                 to, point = _write_unit(to, 0xD7C0 + (point >> 10)), 0xDC00 | point & 0x3FF
             to = _write_unit(to, point)
-        else:
-            store(to, byte)
-            to += 1
         at += size
-    return to
+    return _write(to, '"')
 
 
 def _write_unit(to: Ptr, unit: int) -> Ptr:

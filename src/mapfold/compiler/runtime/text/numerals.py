@@ -19,8 +19,10 @@ from mapfold.compiler.runtime.core.machine import (
     load,
     mask_equal,
     mix,
+    move,
     outline,
     rare,
+    scratch_words,
     shift_right,
     store,
     swap_bytes,
@@ -29,13 +31,14 @@ from mapfold.compiler.runtime.core.machine import (
     to_int,
     trailing_zeros,
 )
-from mapfold.compiler.runtime.core.memory import least, low_bits, reserve
+from mapfold.compiler.runtime.core.memory import greatest, least, low_bits, reserve
 from mapfold.compiler.runtime.core.state import local
+from mapfold.compiler.runtime.text.shortest import SMALLEST, shortest_digits
 from mapfold.compiler.runtime.text.strings import Str
 
 INTS_WRAP = True
 #: More than any int or float takes to write, with what the writing may overwrite.
-NUMERAL_ROOM = 32
+NUMERAL_ROOM = 40
 
 ZEROS = 0x3030303030303030
 _POWERS = struct.pack("23d", *(float(10**n) for n in range(23)))
@@ -47,6 +50,7 @@ _WIDE_POWERS = b"".join(
 )
 _READ, _INVALID, _IN_DOUBT = range(3)
 _MINUS, _PLUS, _POINT, _ZERO = b"-+.0"
+_ZERO_POINT, _E_MINUS = (int.from_bytes(text, "little") for text in (b"0.000000", b"e-"))
 
 
 def power_of_ten(exponent: int) -> Any:
@@ -222,14 +226,46 @@ def write_fixed(to: Ptr, number: float, digits: float, decimals: int) -> Ptr:
 
 @outline
 def write_float(to: Ptr, number: float) -> Ptr:
-    """As `repr`. Up to 15 digits that read back as `number` can only be its shortest spelling."""
+    """As `repr`."""
     size = float_operation("fabs", number)
-    decimals = 1
-    while (size >= 1e-4 or size == 0.0) and size * power_of_ten(decimals) < 1e15:
-        digits = float_operation("roundeven", size * power_of_ten(decimals))
-        if digits / power_of_ten(decimals) == size:
-            return write_fixed(to, number, digits, decimals)
-        decimals += 1
+    store(to, _MINUS)
+    start = to + (float_bits(number) < 0)
+    if rare(not SMALLEST <= size < 1e16):
+        if size != 0.0:
+            return _write_float_in_cpython(to, number)
+        store(start, _ZERO_POINT, 8)
+        return start + 3
+    digits, exponent = shortest_digits(float_bits(size))
+    # They are written as 17 digits, of which the first is not 0, and `count` matter.
+    while digits < 10**16:
+        digits, exponent = 10 * digits, exponent - 1
+    first, rest = digits // 10**16, digits % 10**16
+    middle, last = _digits_word(rest // 10**8), _digits_word(rest % 10**8)
+    count = choose(last == 0, 9 - (leading_zeros(middle) >> 3), 17 - (leading_zeros(last) >> 3))
+    point = exponent + 17
+    text = scratch_words(5)
+    store(text, _ZERO + first)
+    store(text + 1, middle | ZEROS, 8)
+    store(text + 9, last | ZEROS, 8)
+    if point > 0:
+        return _with_point(start, text, point, greatest(count, point + 1))
+    if point > -4:
+        store(start, _ZERO_POINT, 8)
+        move(start + (2 - point), text, 17)
+        return start + (2 - point + count)
+    end = _with_point(start, text, 1, count) - (count == 1)
+    store(end, _E_MINUS | shift_right(_digits_word(1 - point) | ZEROS, 48) << 16, 4)
+    return end + 4
+
+
+def _with_point(to: Ptr, digits: Ptr, point: int, count: int) -> Ptr:
+    move(to, digits, 16)
+    store(to + point, _POINT)
+    move(to + point + 1, digits + point, 16)
+    return to + count + 1
+
+
+def _write_float_in_cpython(to: Ptr, number: float) -> Ptr:
     text = at = c_call(Ptr, "PyOS_double_to_string", number, ord("r"), 0, 2, None)  # ADD_DOT_0
     while load(at):
         store(to, load(at))

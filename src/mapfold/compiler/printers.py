@@ -1,0 +1,94 @@
+"""Choosing how a kernel prints its pairs as rows, from the types that its job yields.
+
+The output itself says which part of a pair goes in which column. It is shown a stand-in for each
+type of pair, so its rules are not repeated here.
+"""
+
+import sys
+from collections.abc import Sequence
+from types import NoneType
+from typing import Any
+
+from mapfold.compiler.codecs.base import Codec, walk
+from mapfold.compiler.runtime.core.machine import MAX_PARTS
+from mapfold.compiler.runtime.shuffle.cells import Cell, Plan, converts
+from mapfold.model.columns import ANY, INTEGERS
+from mapfold.model.encodings import RowEncoding
+from mapfold.system.plugins import load
+
+_PRINTERS = {
+    "csv": "mapfold.compiler.runtime.shuffle.csv_printing:csv_printer",
+    "jsonl": "mapfold.compiler.runtime.shuffle.jsonl_printing:jsonl_printer",
+    "arrow": "mapfold.compiler.runtime.shuffle.arrow_printing:arrow_printer",
+}
+#: The type of the column that a class makes, by the class's name.
+_TYPES = {"NoneType": "null", "bool": "bool", "int": "int64", "float": "float64", "str": "string"}
+_TYPES |= {"date": "date", "datetime": "timestamp", "timedelta": "duration", "bytes": "binary"}
+_TYPES |= {"Decimal": "decimal"}
+_TYPES |= dict.fromkeys(("tuple", "list", "dict", "Counter", "set"), "nested")
+
+
+class _Unplanned(Exception):
+    pass
+
+
+def row_printer(encoding: RowEncoding, pairs: Sequence[tuple[Codec, Codec]]) -> Any:
+    """None if Python must encode pairs of these types."""
+    try:
+        plans = tuple(_plan(encoding, *pair) for pair in pairs)
+    except _Unplanned:
+        return None
+    return load(_PRINTERS[encoding.format])(encoding, plans)
+
+
+def _plan(encoding: RowEncoding, key: Codec, value: Codec) -> Plan:
+    places: dict[int, tuple[tuple[int, ...], Codec]] = {}
+    pair = _stand_in(key, (0,), places), _stand_in(value, (1,), places)
+    # How many columns these fill, or which, is known only from their contents.
+    spread = [each for path, each in places.values() if each.repeated and each.kind is tuple]
+    if spread or (value.repeated and issubclass(value.kind, dict) and _may_be_row(key, encoding)):
+        raise _Unplanned
+    row = encoding.arranged(*pair)
+    if row is None or not 0 < len(row[1]) <= MAX_PARTS:
+        raise _Unplanned
+    (heading, items), cells = row, []
+    for name, item in zip(heading.names, items):
+        path, codec = (None, Codec(NoneType)) if item is None else places[id(item)]
+        own, declared = _type_of(codec, encoding), encoding.columns.get(name, ANY)
+        if declared != ANY and own != "null" and not converts(own, declared):
+            raise _Unplanned
+        cells.append(Cell(path, own, declared, _final_type(own, declared.name)))
+    return Plan(key, value, heading, tuple(cells))
+
+
+def _may_be_row(key: Codec, encoding: RowEncoding) -> bool:
+    return key.kind is NoneType or bool(encoding.columns)
+
+
+def _stand_in(codec: Codec, path: tuple[int, ...], places: dict[int, Any]) -> Any:
+    """An object of the same structure. `places` notes where each part of it lies."""
+    kind, made = codec.kind, object()
+    if kind is NoneType:
+        return None
+    if kind in (tuple, dict) and not codec.repeated:
+        if not codec.parts:
+            raise _Unplanned
+        parts = [_stand_in(part, (*path, at), places) for at, part in enumerate(codec.parts)]
+        made = dict(zip(codec.names, parts)) if kind is dict else tuple(parts)
+    places[id(made)] = path, codec
+    return made
+
+
+def _type_of(codec: Codec, encoding: RowEncoding) -> str:
+    for kind in (each.kind for each in walk([codec])):
+        known = kind.__name__ in _TYPES and kind.__module__ in sys.stdlib_module_names
+        if not known or (kind is bytes and encoding.format != "arrow"):
+            raise _Unplanned
+    name = _TYPES[codec.kind.__name__]
+    return "timestamptz" if name == "timestamp" and codec.names else name
+
+
+def _final_type(own: str, declared: str) -> str:
+    if own == "null" or declared in ("any", "datetime"):
+        return own
+    return "int64" if declared in INTEGERS else declared

@@ -1,0 +1,41 @@
+"""The forms in which a kernel can hand pairs to an output, so that no Python object is made."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias
+
+if TYPE_CHECKING:
+    from mapfold.model.columns import Columns
+
+
+class RowEncoding(Protocol):
+    """Pairs as the rows of a table. Two that encode alike are equal."""
+
+    @property
+    def format(self) -> Literal["csv", "jsonl", "arrow"]: ...
+
+    @property
+    def delimiter(self) -> str: ...
+
+    @property
+    def escapes_formulas(self) -> bool: ...
+
+    @property
+    def columns(self) -> "Columns":
+        """Those that the job declares."""
+
+    def arranged(self, key: Any, value: Any) -> tuple[Any, Sequence[Any]] | None:
+        """A pair's heading, which has `names`, and its cells as they are. None if it fits none."""
+
+    def piece(self, printer: Any, rows: int, printed: memoryview) -> Sequence[bytes | memoryview]:
+        """The next bytes of a piece, from what a kernel printed."""
+
+
+#: "text" is lines of Hadoop's text output, and "pairs" is one message of a pairs file.
+Encoding: TypeAlias = Literal["text", "pairs"] | RowEncoding
+#: The same pairs in each, as stretches of bytes.
+Encoded: TypeAlias = Mapping[Encoding, Sequence[bytes | memoryview]]
+
+
+def encodings_of(output: object) -> tuple[Encoding, ...]:
+    """Of a target or a writer."""
+    return tuple(getattr(output, "encodings", ()))

@@ -1,0 +1,58 @@
+"""Rows that a kernel prints, on their way into a piece. No Python object is made for a cell."""
+
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple
+
+from mapfold.model.columns import ANY, Columns, Type
+from mapfold.model.errors import JobError
+from mapfold.sinks.columns import Heading, as_table, is_row
+from mapfold.sinks.tables import Head, batch_opening
+
+
+class Printed(NamedTuple):
+    """The detail of a batch whose body is Arrow's buffers, as a kernel laid them out."""
+
+    #: For each column: its type in the body and in the table, its nulls, and its buffers.
+    stored: tuple[Type, ...]
+    types: tuple[Type, ...]
+    null_counts: tuple[int, ...]
+    buffers: tuple[tuple[slice, ...], ...]
+
+
+class Rows(NamedTuple):
+    """A `RowEncoding`."""
+
+    format: Literal["csv", "jsonl", "arrow"]
+    declared: tuple[tuple[str, Type], ...]
+    delimiter: str = ""
+    escapes_formulas: bool = False
+
+    @property
+    def columns(self) -> Columns:
+        return dict(self.declared)
+
+    def arranged(self, key: Any, value: Any) -> tuple[Heading, Sequence[Any]] | None:
+        if self.format == "jsonl" and not (self.declared or is_row(key, value)):
+            return Heading(("key", "value")), (key, value)
+        try:
+            heading, columns = as_table([key], [value], dict.fromkeys(self.columns, ANY))
+        except JobError:
+            return None
+        return heading, [column[0] for column in columns]
+
+    def piece(self, printer: Any, rows: int, printed: memoryview) -> Sequence[bytes | memoryview]:
+        if self.format == "jsonl":
+            return [printed]
+        detail = self._printed(printer, rows, printed) if self.format == "arrow" else None
+        return [batch_opening(Head(printer.heading, rows, detail), len(printed)), printed]
+
+    def _printed(self, printer: Any, rows: int, printed: memoryview) -> Printed:
+        stored, null_counts, buffers = zip(*printer.columns(rows, printed))
+        declared = [kind for _, kind in self.declared] or [ANY] * len(stored)
+        types = (own if kind.leaves_open else kind for own, kind in zip(stored, declared))
+        return Printed(stored, tuple(types), null_counts, buffers)
+
+
+def rows_in(format: Any, columns: Columns | None, *dialect: Any) -> tuple[Rows]:
+    """As an encoder's `encodings`."""
+    return (Rows(format, tuple((columns or {}).items()), *dialect),)
