@@ -45,28 +45,28 @@ def mapfold_python(job: str | Path, **params: object) -> Contender:
     )
 
 
-def duckdb(query: str) -> Contender:
-    """`query` names a file in `peers/sql/`."""
+def duckdb(query: str, options: str = "DELIMITER '\t', HEADER false, QUOTE ''") -> Contender:
+    """`query` names a file in `peers/sql/`. `options` are those of its COPY."""
 
     def command(case: Case) -> list[str]:
         select = Template((PEERS / "sql" / f"{query}.sql").read_text()).substitute(
             input=case.input, plain="auto_detect = false, header = false, quote = '', escape = ''"
         )
-        sql = f"COPY ({select}) TO '{case.output}' (DELIMITER '\t', HEADER false, QUOTE '')"
+        sql = f"COPY ({select}) TO '{case.output}' ({options})"
         config = {"threads": case.workers, "preserve_insertion_order": False}
         return python(f"import duckdb; duckdb.connect(config={config!r}).execute({sql!r})")
 
     return Contender("duckdb", command)
 
 
-def clickhouse(query: str) -> Contender:
+def clickhouse(query: str, default: str = "TSVRaw") -> Contender:
     """`query` names a file in `peers/clickhouse/`. It may end with its own `FORMAT`."""
 
     def command(case: Case) -> list[str]:
         text = Template((PEERS / "clickhouse" / f"{query}.sql").read_text())
         select, _, format = text.substitute(input=case.input).partition("\nFORMAT ")
         threads = f"SET max_threads = {case.workers}, max_parsing_threads = {case.workers}"
-        sql = f"{threads}; {select} INTO OUTFILE '{case.output}' FORMAT {format or 'TSVRaw'}"
+        sql = f"{threads}; {select} INTO OUTFILE '{case.output}' FORMAT {format or default}"
         # It would import pyarrow, which it does not need and which doubles its start-up.
         return python(
             f"import sys; sys.modules['pyarrow'] = None; import chdb; chdb.query({sql!r})"
