@@ -130,6 +130,18 @@ SETTLING = {
         decimal.getcontext().prec = 4
         yield line[0], decimal.Decimal(len(line)) / 3
     """,
+    "objects that are only used": """
+    import functools, json, re
+    class Parser:
+        pattern, decoder = re.compile(r"\\d+"), json.JSONDecoder()
+        order = functools.cmp_to_key(lambda one, other: one - other)
+        def __init__(self):
+            self.patterns = [self.pattern, self]
+    parser = Parser()
+    def mapper(line):
+        numbers = map(parser.decoder.decode, parser.patterns[0].findall(line))
+        yield line[0], max(numbers, key=Parser.order, default=0)
+    """,
     "a cache": """
     import functools, ipaddress, random
     @functools.cache
@@ -234,6 +246,20 @@ CHANGING = {
         found.append(line)
         yield len(found) % 3, len(line)
     """,
+    "argument 1": """
+    import functools
+    def number(seen, line):
+        seen.append(line)
+        yield len(seen) % 3, len(line)
+    mapper = functools.partial(number, [])
+    """,
+    "log.calls": """
+    import logging
+    log = logging.Logger("own")
+    def mapper(line):
+        log.calls = getattr(log, "calls", 0) + 1
+        yield log.calls % 3, len(line)
+    """,
     "late": """
     late = 0
     def mapper(line):
@@ -252,6 +278,16 @@ def test_other_state_is_mapped_by_one_task_and_named(run, lines, name):
     assert len(re.findall(notice, done.stderr)) == 1
     assert ONE_PROCESS not in done.stderr
     assert tasks(done) == 1
+
+
+def test_the_environment_is_state_too(run, lines):
+    job = """
+    import os
+    def mapper(line):
+        if os.environ.setdefault("HEADER", line) != line:
+            yield "rows", 1
+    """
+    assert run(job + SUM).stdout == f"rows\t{ROWS}\n"
 
 
 def test_state_may_be_declared_per_task(run, lines):

@@ -14,7 +14,7 @@ import ast
 from collections.abc import Callable, Mapping
 from types import FunctionType
 
-from mapfold.analysis.origins import ARGUMENTS, Effects, Proof, Unproven, holding
+from mapfold.analysis.origins import ANYTHING, ARGUMENTS, Effects, Proof, Unproven, holding
 from mapfold.analysis.own import OwnCode
 from mapfold.analysis.syntax import unwrap
 from mapfold.analysis.walk import Walk, call
@@ -54,7 +54,7 @@ def effects_of(
             if found := unwrap(target):
                 call(effects, *found, given)
             else:
-                effects.doubt(given)
+                effects.doubt(given | ANYTHING)  # A `partial` passes on what it holds.
 
     effects.settle(walk)
     return effects

@@ -1,5 +1,7 @@
 """Whether an object has changed, told by pickling it. The pickles are never loaded."""
 
+import copyreg
+import gc
 import io
 import pickle
 import sys
@@ -20,6 +22,7 @@ _INERT = {
     *(("logging", "Logger"), ("logging", "RootLogger"), ("logging", "LoggerAdapter")),
     *(("builtins", "member_descriptor"), ("builtins", "getset_descriptor")),
     *(("collections", "_tuplegetter"), ("os", "_Environ"), ("dataclasses", "Field")),
+    *(("json", "Scanner"), ("json", "Encoder"), ("msgspec", "Decoder"), ("msgspec", "Encoder")),
 }
 
 
@@ -68,7 +71,7 @@ class Fingerprint:
         if isinstance(item, FunctionType | type | ModuleType):
             self.code.append(item)
             return self._named(item)
-        if id(item) in self._holders or stdlib.origin(kind) in _INERT or stdlib.is_console(item):
+        if id(item) in self._holders or is_inert(item) or stdlib.is_console(item):
             return self._named(item)
         if any(item is generator for generator in shared_generators()):
             return self._named(item)
@@ -79,7 +82,8 @@ class Fingerprint:
         if kind is object or (kind in self._own and _by_identity(kind)):
             self.unique.append(item)
         try:
-            reduced = item.__reduce_ex__(5)
+            reduce = copyreg.dispatch_table.get(kind)
+            reduced: Any = reduce(item) if reduce else item.__reduce_ex__(5)
         except Exception:
             if getattr(item, "closed", False) is not True:
                 self.opaque.append(item)
@@ -92,6 +96,10 @@ class Fingerprint:
         whole = getattr(item, "__dict__", None) if kind in self._own else None
         name = getattr(maker, "__qualname__", None)
         return tuple, (), (kind, name, arguments, state, whole), items, pairs
+
+
+def is_inert(item: object) -> bool:
+    return stdlib.origin(type(item)) in _INERT
 
 
 def _by_identity(kind: type) -> bool:
@@ -115,6 +123,8 @@ def _parts(item: Any) -> tuple[object, ...]:
         return item.fget, item.fset
     if isinstance(item, staticmethod | classmethod) or stdlib.is_cached(item):
         return (item.__wrapped__,)
+    if stdlib.origin(type(item)) == ("functools", "KeyWrapper"):
+        return tuple(gc.get_referents(item))
     if isinstance(item, cached_property):
         return (item.func,)
     if isinstance(item, MappingProxyType):

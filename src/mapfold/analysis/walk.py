@@ -2,6 +2,7 @@
 
 import ast
 import operator
+import os
 import sys
 from collections.abc import Callable, Iterable, Mapping
 from types import BuiltinMethodType, FunctionType, MethodType, ModuleType
@@ -411,6 +412,8 @@ class Walk:
                 return given & HOLDING | holding(named)
             self.require(name not in stdlib.MUTATORS or node.args)
             return effects.inside(holding(given))
+        if fixed and fixed.owner is os.environ and getattr(callee, "attr", "") in stdlib.WRITERS:
+            self.mutate(callee.value, given)  # type: ignore[attr-defined]
         if fixed:
             return self.call_outside(fixed, given)
         if not isinstance(callee, ast.Attribute):

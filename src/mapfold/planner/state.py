@@ -14,6 +14,7 @@ from typing import Any, Literal, NamedTuple, Self, TypeAlias
 from mapfold.analysis import stdlib
 from mapfold.analysis.ambient import Ambient, ambient
 from mapfold.analysis.effects import effects_of, is_stateless
+from mapfold.analysis.fingerprints import is_inert
 from mapfold.analysis.origins import Change, Effects, Outside
 from mapfold.analysis.own import OwnCode
 from mapfold.analysis.stdlib import MISSING
@@ -199,6 +200,7 @@ class State:
         for change in self.changes:
             target = change.target
             hidden = isinstance(target.owner, ModuleType | type) and target.owner not in self._own
+            hidden |= change.assigns and is_inert(target.owner)
             if (hidden and change.sure) or stdlib.is_cached(target.value):
                 found.setdefault(id(target.value), described(change))
         return found
