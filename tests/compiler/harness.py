@@ -34,10 +34,11 @@ def define(source, name="mapper", **names):
 class Compiled:
     """Raises NotCompiled. Calling it gives a record's pairs and counters, or BAILED."""
 
-    def __init__(self, mapper, ascii, lanes=None, syntax=None, sample=b""):
+    def __init__(self, mapper, ascii, lanes=None, syntax=None, sample=b"", profile=None):
         self.syntax = syntax or Lines("utf-8")
         reader = load(READERS[self.syntax.name])(self.syntax, sample, ascii)
-        self.kernel = JobKernel(driver.Call(reader, mapper, None), (), lanes=lanes, sample=sample)
+        call = driver.Call(reader, mapper, None)
+        self.kernel = JobKernel(call, (), lanes=lanes, sample=sample, profile=profile)
         self.kernel.export_line_counter(reader, ascii)
         self._context = Context(Settings(), "", 512 * MB, Meter(), print)
         self._space = new_workspace(self._context)

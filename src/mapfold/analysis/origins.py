@@ -90,6 +90,10 @@ class Effects:
         """Whether the functions that were read can change this outside object, or have it done."""
         return bool(self._exposed & (ANYTHING | self._bits.get(id(data), 0)))
 
+    def exposed(self) -> list[Any]:
+        """The named outside objects of which `may_change` holds."""
+        return [each.value for each in self._outside if self.may_change(each.value)]
+
     def reads(self, code: FunctionType | type) -> bool:
         """Whether calls of it are followed."""
         return self._own is None or code in self._own

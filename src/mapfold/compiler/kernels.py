@@ -5,7 +5,7 @@ The lowering is imported only then, since a kernel may arrive ready-made from an
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from mapfold.analysis.syntax import definition, unwrap
 from mapfold.compiler import jit
@@ -20,6 +20,9 @@ from mapfold.model.encodings import Encoding
 from mapfold.model.steps import Function, Reason
 from mapfold.system.plugins import load
 from mapfold.system.resources import vector_size
+
+if TYPE_CHECKING:
+    from mapfold.compiler.foreign.profile import Profile
 
 #: By the name of a source's Syntax: (syntax, sample, ascii) -> a reader like `lines.Lines`.
 READERS = {
@@ -77,6 +80,7 @@ class JobKernel(Kernel):
         shuffle: Shuffle | None = None,
         lanes: int | None = None,
         sample: bytes = b"",
+        profile: "Profile | None" = None,
     ) -> None:
         """Unless a table takes the pairs, they are streamed in `encodings`, or else marshalled."""
         from mapfold.compiler.layout import codecs_of, stream_layout, table_layout
@@ -90,10 +94,18 @@ class JobKernel(Kernel):
             )
         lowering.sample = sample
         lowering.owner = found[0] if found else None
+        if profile:
+            from mapfold.compiler.foreign.calls import ForeignCalls
+
+            lowering.foreign = ForeignCalls(lowering, profile)
         with lowering.trial():
             self.export(driver.probe, call)
         if not lowering.pairs or (lowering.refusals and not lowering.succeeds):
             raise NotCompiled([*lowering.refusals, Reason("it never yields a pair")][0])
+        #: The places that call CPython. If there are any, it must stop at each bail-out.
+        self.foreign = [*dict.fromkeys(lowering.foreign.places)] if lowering.foreign else []
+        if profile and self.foreign:
+            call = call._replace(journal=profile.journal)
         self.keys, self.values = codecs_of(lowering)
         self.wraps = any_wrapped(self.keys + self.values)
         held = shuffle and table_layout(lowering, shuffle.folds)
@@ -140,13 +152,13 @@ def map_kernel(
     ascii: bool,
     encodings: Sequence[Encoding],
     shuffle: Shuffle | None,
+    profile: "Profile | None" = None,
 ) -> JobKernel:
     if syntax.name not in READERS:
         raise NotCompiled(Reason(f"kernels do not read {syntax.name} records"))
     reader = load(READERS[syntax.name])(syntax, sample, ascii)
-    kernel = JobKernel(
-        driver.Call(reader, mapper or driver.pass_on, source), encodings, shuffle, sample=sample
-    )
+    call = driver.Call(reader, mapper or driver.pass_on, source)
+    kernel = JobKernel(call, encodings, shuffle, sample=sample, profile=profile)
     if syntax.name != "pairs":
         kernel.export_line_counter(reader, ascii)
     return kernel

@@ -95,6 +95,14 @@ class Function:
         self._blocks.append(Block(f"b{len(self._blocks)}"))
         return self._blocks[-1]
 
+    def mark(self) -> tuple[int, Block, int]:
+        return len(self._blocks), self.block, len(self.block.lines)
+
+    def roll_back(self, mark: tuple[int, Block, int]) -> None:
+        """Drop all that was emitted since `mark`. No earlier code may refer to it."""
+        blocks, self.block, lines = mark
+        del self._blocks[blocks:], self.block.lines[lines:]
+
     def ref(self, value: Value) -> str:
         if isinstance(value, Scalar):
             return value.ref

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from types import FunctionType, MethodType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from mapfold.analysis.syntax import unwrap
 from mapfold.compiler.frontend.graph import Instruction, Spelling
@@ -18,6 +18,9 @@ from mapfold.compiler.rules import dispatch
 from mapfold.compiler.values import Const, SetsAttribute, Struct, Unsupported, Value, pack, parts_of
 from mapfold.model.steps import Reason, SetsState
 from mapfold.system.memory import Buffer
+
+if TYPE_CHECKING:
+    from mapfold.compiler.foreign.calls import ForeignCalls
 
 #: Compiling more instructions than this would take seconds.
 MAX_STEPS = 60_000
@@ -45,6 +48,10 @@ class Lowering:
         self.may_drop = False
         #: The places in job code where records always bail out.
         self.refusals: list[Reason] = []
+        #: Each time that a path ended in one: the function that it was in, and the job's place.
+        self.dead_ends: list[tuple[Routine | None, Any]] = []
+        #: None until a profile of the job's calls has been taken.
+        self.foreign: ForeignCalls | None = None
         #: By the codecs of a key and a value that are yielded: one such value.
         self.pairs: dict[Any, Value] = {}
         #: Whether any record can get to the end of the last `attempt`.
@@ -64,7 +71,7 @@ class Lowering:
         self.sample = b""
         self.examples: dict[str, Any] = {}
         self._stack: list[Routine] = []
-        self._at: tuple[Routine, ast.AST] | None = None
+        self.at: tuple[Routine, ast.AST] | None = None
 
     def export(self, name: str, function: Callable[..., int], *constants: Any) -> Reason | None:
         """Make `int64 name(state)`, which returns `function(*constants)`; or say why not."""
@@ -110,11 +117,11 @@ class Lowering:
         outermost = next(each for each in self._stack if not each.trusted)
         library = routine.function.__code__.co_filename.startswith(_STANDARD_LIBRARY)
         if routine is outermost or not library:
-            self._at = routine, node
+            self.at = routine, node
 
     def result_in_job(self) -> tuple[list[Instruction], str]:
         """The job code that is being lowered, and its variable for the result in the making."""
-        code, node = (self._at[0].graph.code, self._at[1]) if self._at else ([], None)
+        code, node = (self.at[0].graph.code, self.at[1]) if self.at else ([], None)
         making = [each for each in code if each.node is node and each.op in ("call", "next")]
         turns = [each for each in making if each.op == "next"]
         return code, str((turns or making)[-1].target) if making else ""
@@ -127,15 +134,19 @@ class Lowering:
     def ints_wrap(self) -> bool:
         return self.routine is None or self.routine.ints_wrap
 
-    def outer_value(self, name: str) -> Const:
+    def outer_value(self, reading: Instruction) -> Result:
         assert self.routine
-        function = self.routine.function
+        function, name = self.routine.function, reading.data
+        names = function.__globals__
+        fetch: Callable[[], Any]
         if name in function.__code__.co_freevars:
             cell = (function.__closure__ or ())[function.__code__.co_freevars.index(name)]
-            return self.constant(partial(getattr, cell, "cell_contents"), name)
-        builtins: dict[str, Any] = function.__builtins__
-        names = function.__globals__
-        return self.constant(lambda: names[name] if name in names else builtins[name], name)
+            fetch = partial(getattr, cell, "cell_contents")
+        else:
+            fetch = partial(_global, names, function.__builtins__, name)
+        if self.foreign and not self.trusted and self.foreign.constancy.is_assigned(name):
+            return self.foreign.outer_value(reading, fetch)
+        return self.constant(fetch, name)
 
     def constant(self, fetch: Callable[[], Any], name: str) -> Const:
         """What `fetch` gives now. If job code is asking, a guard notices if that changes."""
@@ -169,14 +180,15 @@ class Lowering:
             raise problem
         reason = self.reason(str(problem))
         reason = SetsState(*reason) if isinstance(problem, SetsAttribute) else reason
+        self.dead_ends.append((self.routine, self.at))
         if reason not in self.refusals:
             self.refusals.append(reason)
         self.bail()
 
     def reason(self, text: str) -> Reason:
-        if self._at is None:
+        if self.at is None:
             return Reason(text or "is not a Python function")
-        routine, node = self._at
+        routine, node = self.at
         if not text and isinstance(node, ast.Call):
             text = f"calls {getattr(node.func, 'attr', None) or _snippet(node.func)}"
         file, line = routine.function.__code__.co_filename, getattr(node, "lineno", None)
@@ -209,6 +221,8 @@ class Lowering:
         self, callee: Value, args: Sequence[Value], named: dict[str, Value] | None = None
     ) -> Result:
         named = named or {}
+        if self.foreign and (screened := self.foreign.screen(callee, [*args, *named.values()])):
+            return screened
         if isinstance(callee, Struct) and isinstance(callee.kind, Routine):
             captured = dict(zip(callee.kind.graph.captured, callee.parts))
             return self._start(callee.kind, captured | bind(callee.kind, args, named))
@@ -228,6 +242,8 @@ class Lowering:
         if (found := unwrap(target)) is None:
             raise Unsupported
         function, owner = found
+        if self.foreign and not self.foreign.constancy.may_inline(function):
+            raise Unsupported
         return self.run(function, *([] if owner is None else [callee]), *args, **named)
 
     def run(self, function: Any, /, *args: Value, **named: Value) -> Result:
@@ -264,6 +280,10 @@ class Lowering:
     def resume(self, generator: Struct, receiver: Receiver | None) -> Outcomes:
         routine, position, names, _ = generator.kind
         return Walk(self, routine, receiver).run(position, dict(zip(names, generator.parts)))
+
+
+def _global(names: dict[str, Any], builtins: dict[str, Any], name: str) -> Any:
+    return names[name] if name in names else builtins[name]
 
 
 def _snippet(node: ast.AST) -> str:

@@ -28,6 +28,9 @@ class Guards:
         if isinstance(value, _CONTAINERS):
             self._containers[id(value)] = value
 
+    def holds(self, container: Any) -> bool:
+        return id(container) in self._containers
+
     def remember(self, most: int) -> bool:
         """False if a check would take longer than comparing `most` items."""
         found, pending = dict(self._containers), list(self._containers.values())
@@ -38,6 +41,7 @@ class Guards:
                 self._copies.append((container, items))
                 most -= len(items) + _COST_OF_A_CONTAINER
             if most < 0:
+                self._copies = []
                 return False
             for item in items:
                 if isinstance(item, _CONTAINERS) and id(item) not in found:

@@ -14,6 +14,7 @@ from mapfold.compiler.frontend.statements import build_graph
 from mapfold.compiler.values import Const, Struct, Unsupported, Value, pack
 
 _OURS = tuple(f"mapfold.compiler.{package}." for package in ("runtime", "library", "codecs"))
+_OURS += ("mapfold.compiler.foreign.objects",)
 
 
 class Routine(NamedTuple):

@@ -84,6 +84,7 @@ class Walk:
         self._routine = routine
         self._graph = routine.graph
         self._receiver = receiver
+        self._foreign = None if routine.trusted else lowering.foreign
         #: Whether to stop, with the generator as the outcome, at the first loop or yield.
         self._starting = starting
         self._waiting: dict[int, list[Path]] = {}
@@ -185,19 +186,21 @@ class Walk:
         return True
 
     def _global(self, position: int, instruction: Instruction, variables: Variables) -> bool:
-        variables[str(instruction.target)] = self._lowering.outer_value(instruction.data)
-        return True
+        return self._settle(position, self._lowering.outer_value(instruction), variables)
 
     def _call(self, position: int, instruction: Instruction, variables: Variables) -> bool:
         callee, *args = [
             each if type(each) is Const else self._read(position, each, variables)
             for each in instruction.args
         ]
-        call = self._lowering.call_spelled
+        call: Callable[..., Result] = self._lowering.call_spelled
+        how = instruction.data
+        if self._foreign:
+            call, how = self._foreign.operate, instruction
         if instruction.handler is None:
-            result = call(callee, args, instruction.data)
+            result = call(callee, args, how)
         else:
-            result = self._may_drop(True, call, callee, args, instruction.data)
+            result = self._may_drop(True, call, callee, args, how)
         return self._settle(position, result, variables)
 
     def _closure(self, position: int, instruction: Instruction, variables: Variables) -> bool:
@@ -210,7 +213,9 @@ class Walk:
         code, (yes, no) = self._lowering.code, instruction.data
         condition = self._read(position, instruction.args[0], variables)
         result: Result = condition
-        if not (type(condition) is Scalar and condition.type is bool):
+        if self._foreign and type(condition) is not Scalar:
+            result = self._foreign.truth(condition)
+        elif not (type(condition) is Scalar and condition.type is bool):
             result = self._lowering.call(Const(operator.truth), [condition])
         for code.block, truth in self._returning(result, instruction, variables):
             if isinstance(truth, Const):

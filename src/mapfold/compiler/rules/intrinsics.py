@@ -76,7 +76,12 @@ def _attempt(lowering: Lowering, receive: Value, pairs: Value, *arguments: Value
         return [outcome for outcome in outcomes if not is_raised(outcome[1])]
 
     def receiver(pair: Value) -> list[Block]:
-        return [block for block, _ in survivors(lowering.call(receive, [pair]))]
+        blocks = []
+        for code.block, native in survivors(
+            lowering.foreign.adopt_pair(pair) if lowering.foreign else pair
+        ):
+            blocks += [block for block, _ in survivors(lowering.call(receive, [native]))]
+        return blocks
 
     done: Outcomes = []
     for code.block, generator in survivors(lowering.call(pairs, arguments)):

@@ -1,7 +1,7 @@
 """Getting the kernel for a step's mapper, and keeping it for as long as it serves."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from mapfold.compiler.kernels import JobKernel, map_kernel
 from mapfold.folds import Shuffle
@@ -12,6 +12,9 @@ from mapfold.sources.base import Syntax
 from mapfold.system.shared_cache import SharedCache
 from mapfold.tasks.native.running import keep_sharing, set_guards, try_compile
 from mapfold.tasks.tiers import SAMPLE_SIZE
+
+if TYPE_CHECKING:
+    from mapfold.compiler.foreign.profile import Profile
 
 
 class Lowered(NamedTuple):
@@ -38,6 +41,8 @@ class KernelCache:
         self._encodings = encodings
         self._code = code
         self._entries = [ahead] if ahead and ahead.encodings == encodings else []
+        #: With one, kernels call CPython for what it has seen and they cannot compile.
+        self.profile: Profile | None = None
 
     def get(self, syntax: Syntax, data: bytes | memoryview, ascii: bool) -> Lowered:
         """Ready to run. A kernel for any text also serves where one for `ascii` is asked."""
@@ -52,10 +57,11 @@ class KernelCache:
         return linked
 
     def widened(self, old: Lowered, more: bytes) -> Lowered | None:
-        """With `more` records in its sample, if that gives another kernel."""
-        assert isinstance(old.kernel, JobKernel)
+        """With `more` records in its sample and the profile as it is now, if that gives another."""
         new = self.lower(old.syntax, old.sample + more, old.ascii)
-        if isinstance(new.kernel, Reason) or new.kernel.unit[:2] == old.kernel.unit[:2]:
+        if isinstance(new.kernel, Reason):
+            return new if isinstance(old.kernel, Reason) else None
+        if isinstance(old.kernel, JobKernel) and new.kernel.unit[:2] == old.kernel.unit[:2]:
             return None
         if self._linked(new) is not new:
             return None
@@ -71,7 +77,9 @@ class KernelCache:
         mapper, shuffle = plan.mapper.call if plan.mapper else None, native_shuffle(plan)
 
         def compile() -> JobKernel:
-            found = map_kernel(mapper, plan.source, syntax, sample, ascii, self._encodings, shuffle)
+            found = map_kernel(
+                mapper, plan.source, syntax, sample, ascii, self._encodings, shuffle, self.profile
+            )
             return set_guards(keep_sharing(found, plan.edited[0]), mapper)
 
         return Lowered(syntax, ascii, sample, try_compile(compile), self._encodings)

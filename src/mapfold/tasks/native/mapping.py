@@ -7,11 +7,13 @@ whose pairs a second kernel slots into place. `tiering.py` decides which blocks 
 
 from collections import deque
 from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext
 from itertools import chain, islice, repeat
 from typing import Any
 
 from mapfold.compiler.runtime.shuffle.driver import HOLD
 from mapfold.model.encodings import encodings_of
+from mapfold.model.errors import JobError
 from mapfold.model.steps import Reason, SetsState
 from mapfold.planner.plan import StepPlan
 from mapfold.sinks.base import Writer
@@ -59,10 +61,13 @@ class NativeMapper:
     def map(self, block: Block, source: str) -> None:
         if self._plan.source and source != self._source:
             self._name_source(source)
-        if self._misses and self.tiering.recompiles():
+        profile = self._kernels.profile
+        if (self._misses or (profile and profile.has_news)) and self.tiering.recompiles():
             if wider := self._kernels.widened(self._lowered, b"\n" + b"".join(self._misses)):
                 self._use(wider)
             self._misses.clear()
+            if profile:
+                profile.renew()
         if self.tiering.restarts():
             self._kernels.clear()
             self._syntax = None
@@ -103,13 +108,24 @@ class NativeMapper:
             self.tiering.give_up(SetsState("the mapper changed data that the kernel reads"))
         return self.tiering.state is not State.GIVEN_UP
 
+    def _check_constants(self) -> None:
+        """After foreign calls. Only a change that the job's source does not show gets this far."""
+        runner = self.collector.runner
+        if not runner.is_valid():
+            places = ", ".join(map(str, runner.kernel.foreign[:3]))
+            raise JobError(
+                f"a call changed a variable that the compiled mapper reads ({places}). "
+                "Assign it in the job's own code, or run with --no-compile"
+            )
+
     def _use(self, lowered: Lowered) -> None:
+        self._lowered = lowered
         if isinstance(kernel := lowered.kernel, Reason):
             self.tiering.refused(kernel)
             return
         self.tiering.compiled()
-        # Guards are checked after each bail-out, so a guarded kernel must stop at each.
-        self._lowered, self._batching = lowered, not kernel.guards
+        # It must stop at each bail-out if guards are to be checked, or effects kept in order.
+        self._batching = not (kernel.guards or kernel.foreign)
         self.collector.use(kernel)
         if kernel.reads_text:
             self._count_lines = self._space.entry(kernel, "count_lines")
@@ -129,6 +145,8 @@ class NativeMapper:
         self._line_mark = 0, self._interpreter.line
         while space.at < space.end and self.tiering.goes_on(lines):
             self.collector.run(MOST_HELD if self._batching else 1)
+            if runner.kernel.foreign:
+                self._check_constants()
             if held := space.held:
                 if runner.kernel.uses_sample:
                     self._keep_misses(block)
@@ -187,7 +205,8 @@ class NativeMapper:
         marked = chain.from_iterable(zip(repeat([(MARK, None)]), interpreter.calls(cursor)))
         try:
             pairs = islice(chain.from_iterable(marked), _MOST_PAIRS_IN_A_BATCH)
-            keys, values = take(chain(pairs, [(MARK, None)]), interpreter.check_key)
+            with self._watching():
+                keys, values = take(chain(pairs, [(MARK, None)]), interpreter.check_key)
         except JOB_EXCEPTIONS:
             keys = values = []
         # One more hold brings in the entries after the last.
@@ -203,7 +222,20 @@ class NativeMapper:
         return False
 
     def _interpret(self, block: Block, start: int, end: int) -> None:
-        for batch in block.syntax.parse(block.buffer.view[start:end]):
-            for chunk in self._interpreter.map(batch):
-                self._context.meter.ticks += 1
-                self.collector.write(*chunk)
+        with self._watching() as profile:
+            for batch in block.syntax.parse(block.buffer.view[start:end]):
+                for chunk in self._interpreter.map(batch):
+                    self._context.meter.ticks += 1
+                    if profile:
+                        profile.note_pairs(*chunk)
+                    self.collector.write(*chunk)
+
+    def _watching(self) -> AbstractContextManager[Any]:
+        kernels, mapper = self._kernels, self._plan.mapper
+        if kernels.profile is None and mapper and self.tiering.profiles:
+            kernel = self._lowered.kernel
+            if isinstance(kernel, Reason) or kernel.refusals:
+                from mapfold.compiler.foreign.profile import Profile
+
+                kernels.profile = Profile(mapper.call, bool(self._context.settings.skip_bad))
+        return kernels.profile.watching() if kernels.profile else nullcontext()

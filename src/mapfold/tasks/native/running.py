@@ -60,7 +60,8 @@ def set_guards(kernel: JobKernel, *functions: Function | bool | None) -> JobKern
     """Keep its guards only if CPython, running `functions`, might change one of its constants."""
     if all(map(is_stateless, filter(callable, functions))):
         kernel.guards = None
-    elif kernel.guards and not kernel.guards.remember(_MOST_GUARDED):
+    # A kernel with foreign calls reads through CPython whatever the job's code may change.
+    elif kernel.guards and not (kernel.guards.remember(_MOST_GUARDED) or kernel.foreign):
         place = kernel.refusals[0][1:] if kernel.refusals else ()
         raise NotCompiled(Reason("may change data that the kernel reads", *place))
     return kernel

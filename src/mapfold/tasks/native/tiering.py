@@ -15,6 +15,9 @@ A kernel may have taken its JSON types from too narrow a sample. Once bail-outs 
 about as much as compiling, it is *recompiled* with the records that bailed out. Each time waits
 three times as long as the last.
 
+A call that cannot be compiled bails out at first. Once that has cost a little, or at once if it
+leaves no kernel, CPython's work is *profiled*, and recompiling then makes it a foreign call.
+
 A mapper that keeps a header sets state in its first block, and may be constant ever after. So the
 first time that such a change is the reason to interpret, the task *restarts* from NO_KERNEL.
 """
@@ -26,7 +29,7 @@ from mapfold.model.steps import Reason, SetsState
 NOT_TEXT = Reason("its records are Python objects")
 #: What a bail-out costs: among many others, and alone.
 _BATCHED_COST, _SINGLE_COST = 1.5, 30
-_COST_OF_COMPILING = 20_000
+_COST_OF_COMPILING, _COST_OF_PROFILING = 20_000, 5000
 _MOST_RECOMPILES = 6
 _LONGEST_REST = 256
 #: In bytes. Nothing counts the records of a block that the kernel does not see.
@@ -76,6 +79,14 @@ class Tiering:
         return self.state in (State.COMPILED, State.RESTING)
 
     @property
+    def profiles(self) -> bool:
+        if self.state is State.NO_KERNEL:
+            will_restart = isinstance(self._cause, SetsState) and not self._restarted
+            return bool(self._cause and self._cause.file) and not will_restart
+        waste = self._waste + self._block_cost
+        return self.has_kernel and (self.state is State.RESTING or waste > _COST_OF_PROFILING)
+
+    @property
     def overwhelmed(self) -> bool:
         return self.foreign > _MOST_FOREIGN
 
@@ -92,7 +103,9 @@ class Tiering:
 
     def recompiles(self) -> bool:
         due = self.overwhelmed or self._waste > _COST_OF_COMPILING * 3**self._recompiles
-        if not (due and self.has_kernel) or self._recompiles == _MOST_RECOMPILES:
+        if self.state is State.NO_KERNEL:
+            due |= not self._recompiles
+        if not due or self.state is State.GIVEN_UP or self._recompiles == _MOST_RECOMPILES:
             return False
         self._recompiles += 1
         self._waste = 0.0
@@ -110,9 +123,10 @@ class Tiering:
         self._block_cost = 0.0
         if self.overwhelmed and self.has_kernel:
             self.give_up(Reason("bail-outs keep yielding types that the kernel does not"))
+        if self.state is not State.COMPILED and self._cause:
+            self._waste += size / _USUAL_RECORD
         if self.state is not State.RESTING:
             return self.state is not State.GIVEN_UP
-        self._waste += size / _USUAL_RECORD
         self._rest_left -= 1
         if not self._rest_left:
             self.state = State.COMPILED

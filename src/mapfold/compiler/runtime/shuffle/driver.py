@@ -11,9 +11,11 @@ from typing import Any, NamedTuple
 from mapfold.compiler.codecs.base import BYTES, HEADER, read_one_of
 from mapfold.compiler.runtime.core.machine import (
     Ptr,
+    address_of,
     attempt,
     bail,
     built,
+    c_call,
     codec_of,
     get,
     load,
@@ -52,6 +54,8 @@ class Call(NamedTuple):
     function: Any
     #: "position" or "name", if it takes `source`.
     source: str | None
+    #: The list of a record's foreign calls, if the kernel makes any.
+    journal: Any = None
 
     def pairs(self, start: Ptr, stop: Ptr) -> Any:
         arguments = self.reader.arguments(start, stop)
@@ -106,11 +110,14 @@ def run(call: Call, layout: Any, folds: Any) -> int:
         if attempt(lambda pair: _stage(layout, folds, pair), call.pairs, start, stop):
             settle_counters(shared.counters)
             records += 1
+            if call.journal is not None:
+                c_call(int, "PyList_SetSlice", address_of(call.journal), 0, 1 << 62, None)
         else:
             settle_counters(None)
             local.stage = mark
             # It may only have lacked room, which draining the records before it will make.
-            if (mark > shared.stage) & (local.side - shared.side > shared.side_end - local.side):
+            crowded = local.side - shared.side > shared.side_end - local.side
+            if call.journal is None and (mark > shared.stage) & crowded:
                 resume = start
                 break
             limit = _hold(start, following, mark)

@@ -1,0 +1,143 @@
+"""The foreign calls that a kernel has made for the present record, with their results.
+
+If the record bails out, CPython maps it from the start, and is given those results in place of
+making the calls again. So each call runs once, and later code gets the very objects that it made.
+
+A list or dict of the kernel's is *lent* to a call as a copy. If the call changes or keeps the copy,
+the record bails out, and CPython's original is kept equal to it.
+"""
+
+import sys
+from collections import deque
+from collections.abc import Callable, Sequence
+from operator import is_
+from typing import Any, NamedTuple
+
+#: Stands for a call that the journal does not have, since the kernel did it natively.
+ABSENT: Any = object()
+#: What `next` gives once an iterator has no more.
+END: Any = object()
+
+
+class Failure(NamedTuple):
+    """The result of a call that raised."""
+
+    kind: type[BaseException]
+    error: BaseException
+
+
+def failure() -> Failure:
+    error = sys.exception()
+    assert error and error.__traceback__
+    # The first frame is the one that stood in for the job's.
+    return Failure(type(error), error.with_traceback(error.__traceback__.tb_next))
+
+
+class Spoiled(NamedTuple):
+    """The result of a call that changed or kept what it was lent."""
+
+    result: Any
+    #: By the id of each lent container: the container, and what it held before.
+    before: dict[int, tuple[Any, list[Any]]]
+
+
+def _contents(container: Any) -> list[Any]:
+    return [*container, *container.values()] if isinstance(container, dict) else [*container]
+
+
+def _differs(container: Any, contents: list[Any]) -> bool:
+    now = _contents(container)
+    return len(now) != len(contents) or not all(map(is_, now, contents))
+
+
+def lending(call: Callable[..., Any], places: Sequence[int]) -> Callable[..., Any]:
+    """`call`, whose arguments at `places` are or hold copies."""
+
+    def lend(*arguments: Any) -> Any:
+        before = _containers([arguments[at] for at in places])
+        holders = _holders(before)
+        result = call(*arguments)
+        if holders != _holders(before) or any(_differs(*each) for each in before.values()):
+            return Spoiled(result, before)
+        return result
+
+    return lend
+
+
+def _containers(pending: list[Any]) -> dict[int, tuple[Any, list[Any]]]:
+    found: dict[int, tuple[Any, list[Any]]] = {}
+    for each in pending:
+        if isinstance(each, list | dict | tuple) and id(each) not in found:
+            found[id(each)] = each, _contents(each)
+            pending += found[id(each)][1]
+    return found
+
+
+def _holders(containers: dict[int, tuple[Any, list[Any]]]) -> list[int]:
+    return [sys.getrefcount(each) for each, contents in containers.values() if each != ()]
+
+
+class Replay:
+    """Answers CPython's operations from the journal, which has three items for each call."""
+
+    def __init__(self, journal: list[Any]) -> None:
+        calls = zip(journal[::3], journal[1::3], journal[2::3])
+        self.calls = deque(each for each in calls if hasattr(each[0], "site"))
+        #: A lent copy, CPython's original, and what both held when last compared.
+        self._twins: list[tuple[Any, Any, list[Any]]] = []
+
+    def answer(self, site: int, operands: Sequence[Any]) -> Any:
+        """What the kernel got for this operation, or ABSENT. It raises what the call did."""
+        if not self.calls:
+            return ABSENT
+        call, given, result = self.calls[0]
+        if (
+            call.site != site
+            or len(given) != len(operands)
+            or not all(map(_alike, given, operands))
+        ):
+            return ABSENT
+        self.calls.popleft()
+        if type(result) is Spoiled:
+            for copy, original in zip(given, operands):
+                self._pair(copy, original, result.before)
+            self.keep_twins_equal()
+            result = result.result
+            result = next((twin[1] for twin in self._twins if twin[0] is result), result)
+        if type(result) is Failure:
+            raise result.error
+        return result
+
+    def _pair(self, copy: Any, original: Any, before: dict[int, tuple[Any, list[Any]]]) -> None:
+        if copy is not original and id(copy) in before:
+            contents = before[id(copy)][1]
+            if not isinstance(copy, tuple):
+                self._twins.append((copy, original, _contents(original)))
+            for parts in zip(contents, _contents(original)):
+                self._pair(*parts, before)
+
+    def keep_twins_equal(self) -> None:
+        originals = {id(copy): original for copy, original, _ in self._twins}
+        for copy, original, contents in self._twins:
+            source, target = (original, copy) if _differs(original, contents) else (copy, original)
+            contents[:] = [originals.get(id(each), each) for each in _contents(source)]
+            for each in (source, target):
+                if _differs(each, contents):
+                    _refill(each, contents)
+
+
+def _refill(container: Any, contents: list[Any]) -> None:
+    if isinstance(container, dict):
+        container.clear()
+        dict.update(container, zip(contents, contents[len(contents) // 2 :]))
+    else:
+        container[:] = contents
+
+
+def _alike(given: Any, operand: Any) -> bool:
+    """One site may be native for some operands and foreign for others. This tells them apart."""
+    if type(given) is not type(operand):
+        return False
+    if type(given) in (str, int, bool):
+        return bool(given == operand)
+    return not callable(given) or getattr(given, "__name__", 0) == getattr(operand, "__name__", 0)
