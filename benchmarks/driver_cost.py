@@ -7,11 +7,13 @@ times, and makes the orders without submitting them.
 import resource
 import time
 
+from mapfold import Job
+from mapfold.engines.cluster.engine import order_for
 from mapfold.engines.cluster.inputs import Stager
-from mapfold.engines.cluster.messages import Order, to_line
 from mapfold.engines.steps import divide
-from mapfold.model.events import TaskId
+from mapfold.examples import wordcount
 from mapfold.model.settings import GB, MB, Settings
+from mapfold.planner.plan import plan_job
 from mapfold.sinks.encoders import PieceFiles
 from mapfold.sinks.text import TextEncoder
 from mapfold.sources.registry import open_source
@@ -30,6 +32,7 @@ def main() -> None:
     sample = remote_path(f"{Hadoop.recorded().url}/tmp/driver-cost/2024/part-00000.txt", {})
     sample.write(b"some words\n" * 100_000)
     source = open_source(sample.url, Settings(), "")
+    (plan,) = plan_job(Job(wordcount.mapper, wordcount.reducer).steps, {}, Settings(), False)
     before, start = peak_bytes(), time.perf_counter()
     # Each with strings of its own, as the files of a real listing have.
     files = [
@@ -41,7 +44,7 @@ def main() -> None:
     divided = time.perf_counter()
     target = PieceFiles("/tmp/scratch", TextEncoder())
     orders = [
-        to_line(Order(TaskId(0, "map", number), 100, True, target, splits))
+        order_for(plan, number, splits, target)
         for number, splits in enumerate(Stager(lambda _: sample, "").stage(tasks))
     ]
     ordered, count = time.perf_counter(), len(tasks)

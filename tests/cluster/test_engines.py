@@ -189,7 +189,9 @@ def test_a_map_only_job_from_webhdfs_to_s3_keeps_input_order(
     (output.parent / "in").write(text(["last"]))
     job = write("copy.py", "def mapper(line):\n    yield line, None")
     cluster.run(job, f"{hadoop.webhdfs_url}{hdfs.path}/in", output.parent / "in", "-o", output)
-    assert files_in(output) == {"_SUCCESS": b"", "part-m-00000": text([*range(40_000), "last"])}
+    files = files_in(output)
+    assert list(files)[:3] == ["_SUCCESS", "part-m-00000", "part-m-00001"]
+    assert b"".join(files.values()) == text([*range(40_000), "last"])
     assert [entry.name for entry in output.parent.children()] == ["in", "out"]
     output.delete()
 

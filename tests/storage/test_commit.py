@@ -126,7 +126,6 @@ def test_a_run_killed_at_any_point_of_its_commit_loses_nothing(folder, start, mo
     seen = []
     for fuse in count():  # noqa: B007
         sink, parts = start("new", overwrite=True)
-        parts = {name: [sink._target.upload(pieces)] for name, pieces in parts.items()}
         changes = count()
         with monkeypatch.context() as patch, (folder / "out")._store() as store:
             if isinstance(store, S3):  # where a move is many requests

@@ -2,6 +2,7 @@
 
 import pickle
 from collections.abc import Sequence
+from functools import partial
 
 from mapfold.jobs.definition import Definition
 from mapfold.model.columns import Columns
@@ -20,6 +21,11 @@ def expect(encoder: Encoder, job: Definition, sources: Sequence[Source], keep: s
     if keep is not None:
         with open(f"{keep}/samples", "wb") as file:
             pickle.dump(_samples(sources), file)
+
+
+def expect_now(encoder: Encoder, job: Definition, sources: Sequence[Source]) -> None:
+    """For an encoder that goes to a cluster's nodes, which write parts with it."""
+    encoder.expect(partial(dict, expected(job, _samples(sources))))
 
 
 def _samples(sources: Sequence[Source]) -> list[Split]:

@@ -8,7 +8,7 @@ from functools import cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from mapfold.api.conflicts import check_options, check_output
-from mapfold.api.expecting import expect
+from mapfold.api.expecting import expect, expect_now
 from mapfold.api.opening import by_mapper, for_engine, open_inputs, reads_pairs, with_format
 from mapfold.engines.base import ENGINES, Engine, Portable, Site
 from mapfold.engines.steps import refuse_on_cluster, run_job
@@ -125,6 +125,9 @@ def _run(request: Request, emit: Listener, cleanup: ExitStack) -> Report:
     cleanup.callback(sink.close)
     read = [location for source in sources for location in source.locations]
     target = sink.begin([*read, *by_name(settings.files).values()])
+
+    if settings.on != "local" and output_settings.output_format == "parquet":
+        expect_now(encoder, job, sources)
 
     def pack() -> Portable:
         from mapfold.shipping.portable import pack_job

@@ -56,5 +56,6 @@ def all_pieces(parts: Parts) -> list[Piece]:
     return [piece for pieces in parts.values() for piece in pieces]
 
 
-def part_name(phase: str, number: int) -> str:
-    return f"part-{phase[0]}-{number:05d}"
+def part_name(phase: str, number: int, count: int = 0) -> str:
+    """The names of `count` parts sort in the order of their numbers."""
+    return f"part-{phase[0]}-{number:0{max(len(str(count - 1)), 5)}d}"

@@ -61,9 +61,12 @@ class CompressedEncoder(Encoder):
     def for_output(self, pieces: Sequence[str]) -> Encoder:
         return CompressedEncoder(self._inner.for_output(pieces), self._codec)
 
+    def outline(self, pieces: Sequence[str]) -> bytes:
+        return self._inner.outline(pieces)
+
     @property
-    def parts_stand_alone(self) -> bool:
-        return self._inner.parts_stand_alone
+    def layout(self) -> object:
+        return self._inner.layout
 
     def join(self, pieces: Sequence[str], part: IO[bytes]) -> None:
         count = min(usable_cores(), _MOST_THREADS)

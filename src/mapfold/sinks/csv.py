@@ -43,10 +43,6 @@ class CsvEncoder(TableEncoder):
         encoder.encodings = rows_in("csv", self.columns, self._delimiter, False)
         return encoder
 
-    @property
-    def parts_stand_alone(self) -> bool:
-        return bool(self.columns)
-
     def encode_table(self, table: Table) -> bytes:
         return as_batch(Head(table.heading, len(table.columns[0])), self._lines(table.columns))
 

@@ -56,10 +56,14 @@ class Encoder:
         """The encoder with which to join each part, given the pieces of them all."""
         return self
 
+    def outline(self, pieces: Sequence[str]) -> bytes:
+        """A short piece that `for_output` takes as it would these, which `divide` has given."""
+        return b""
+
     @property
-    def parts_stand_alone(self) -> bool:
-        """Whether a part can be made without seeing the others, as on a cluster's node."""
-        return type(self).for_output is Encoder.for_output
+    def layout(self) -> object:
+        """What `for_output` has settled, such as a header or a schema, in a form to compare."""
+        return None
 
     def join(self, pieces: Sequence[str], part: IO[bytes]) -> None:
         """Write one part, given the paths of its pieces. `part` need not be seekable."""

@@ -9,7 +9,7 @@ from mapfold.model.columns import Columns
 from mapfold.model.errors import JobError, UsageError, missing_extra
 from mapfold.model.settings import MB
 from mapfold.sinks.columns import Table
-from mapfold.sinks.native import rows_in
+from mapfold.sinks.native import Printed, rows_in
 from mapfold.sinks.tables import Head, TableEncoder, as_batch, batches, heads
 from mapfold.system.pyarrow import import_pyarrow
 
@@ -62,6 +62,14 @@ class ParquetEncoder(TableEncoder):
         schema = common_schema(encoder.names or (), found, *known, self.title)
         encoder._schema = schema.with_metadata(self.metadata) if self.metadata else schema
         return encoder
+
+    def _outlined(self, detail: Any) -> Any:
+        is_printed = isinstance(detail, Printed)
+        return detail._replace(null_counts=(), buffers=()) if is_printed else detail
+
+    @property
+    def layout(self) -> object:
+        return self._schema, self._schema.metadata
 
     def join(self, pieces: Sequence[str], part: IO[bytes]) -> None:
         import pyarrow as pa

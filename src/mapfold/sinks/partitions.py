@@ -109,11 +109,15 @@ class PartitionedEncoder(Encoder):
                     seen = list(map(set.union, seen, classes))
                 os.unlink(piece)
         known = {name: sorted(each - {"NoneType"}) for name, each in zip(self._by, seen)}
+        self._classes = seen
         self._inner.metadata = {CLASSES_KEY: json.dumps(known)}
         return divided
 
     def for_output(self, pieces: Sequence[str]) -> Encoder:
         return self._inner.for_output(pieces)
+
+    def outline(self, pieces: Sequence[str]) -> bytes:
+        return as_batch(("", self._classes), self._inner.outline(pieces))
 
 
 def _comparable(name: str, column: Sequence[Any]) -> Sequence[Any]:

@@ -22,16 +22,11 @@ from mapfold.sinks.directory import (
     stage_name,
 )
 from mapfold.sinks.encoders import Encoder, PieceFiles, PieceWriter
+from mapfold.sinks.written import Uploaded, Written, for_outline, upload_part, whole_outline
 from mapfold.storage.paths import RemotePath, exact_path, is_remote, remote_path
 from mapfold.system.folders import unique_path
 from mapfold.system.processes import uninterrupted
-
-
-class Uploaded(NamedTuple):
-    """A piece that is a whole part, and waits only to be renamed."""
-
-    path: RemotePath
-    size: int
+from mapfold.system.threads import concurrently
 
 
 class RemoteTarget(NamedTuple):
@@ -39,6 +34,8 @@ class RemoteTarget(NamedTuple):
 
     pieces: PieceFiles
     stage: RemotePath
+    #: That of the whole output, once it is known (see `written`).
+    outline: bytes = b""
 
     @property
     def encodings(self) -> Sequence[Encoding]:
@@ -46,19 +43,6 @@ class RemoteTarget(NamedTuple):
 
     def open(self) -> PieceWriter:
         return self.pieces.open()
-
-    @property
-    def parts_stand_alone(self) -> bool:
-        return self.pieces.encoder.parts_stand_alone
-
-    def upload(self, pieces: Sequence[str]) -> Uploaded:
-        local = unique_path(self.pieces.folder, "part")
-        self.pieces.encoder.place(pieces, local)
-        part = Uploaded(self.stage / os.path.basename(local), os.path.getsize(local))
-        with open(local, "rb") as file:
-            os.unlink(local)
-            part.path.upload(file)
-        return part
 
 
 class RemoteSink:
@@ -104,21 +88,14 @@ class RemoteSink:
                     self._runs.delete()
 
     def _commit(self, parts: Parts, bad: Sequence[BadRecord]) -> int:
-        new, size = self._stage / "new", 0
+        new, scratch = self._stage / "new", self._target.pieces.folder
         self._check_not_replaced()
         new.make_folder()
-        scratch, encoder = self._target.pieces
-        parts = encoder.divide(parts)
-        if not encoder.parts_stand_alone:
-            encoder = encoder.for_output(all_pieces(parts))
-        for folder in {name.rpartition("/")[0] for name in parts} - {""}:
-            (new / folder).make_folder()
-        target = RemoteTarget(PieceFiles(scratch, encoder), self._stage)
-        for name, pieces in parts.items():
-            whole = len(pieces) == 1 and isinstance(pieces[0], Uploaded)
-            part = pieces[0] if whole else target.upload(pieces)
-            part.path.move(new / (name + encoder.suffix))
-            size += part.size
+        uploaded = self._uploaded(parts)
+        folders = {name.rpartition("/")[0] for name in uploaded} - {""}
+        concurrently(lambda folder: (new / folder).make_folder(), sorted(folders))
+        suffix = self._target.pieces.encoder.suffix
+        concurrently(lambda name: uploaded[name].path.move(new / (name + suffix)), [*uploaded])
         if bad:
             with open(unique_path(scratch, "bad"), "x+b") as file:
                 file.writelines(map(bad_line, bad))
@@ -131,7 +108,26 @@ class RemoteSink:
             self._output.move(self._stage / "old")
         (self._stage / "moving").write(b"")
         self._publish(new)
-        return size
+        return sum(part.size for part in uploaded.values())
+
+    def _uploaded(self, parts: Parts) -> dict[str, Uploaded]:
+        """Each part by its name, which may begin with folders."""
+        files, pieces = self._target.pieces, all_pieces(parts)
+        if not (pieces and isinstance(pieces[0], Written)):
+            parts = files.encoder.divide(parts)
+            files = files._replace(encoder=files.encoder.for_output(all_pieces(parts)))
+            return {name: upload_part(files, own, self._stage) for name, own in parts.items()}
+        written: dict[str, Written] = {name: own for name, (own,) in parts.items()}
+        uploaded = {
+            folder + name: part
+            for name, own in written.items()
+            for folder, part in own.parts.items()
+        }
+        # Of the parts that have no rows, `divide` keeps those that should exist all the same.
+        empty = [*files.encoder.divide({name: [] for name in written if not written[name].parts})]
+        files = for_outline(files, whole_outline(pieces))
+        made = concurrently(lambda _: upload_part(files, [], self._stage), empty)
+        return uploaded | dict(zip(empty, made))
 
     def _publish(self, new: RemotePath) -> None:
         """A move may fail after it has had its effect, so what is there afterwards decides."""

@@ -6,7 +6,8 @@ from mapfold.model.errors import TransientError
 from mapfold.sinks.base import BadRecord, Parts, Target, all_pieces
 from mapfold.sinks.encoders import PieceFiles
 from mapfold.sinks.file import check_file
-from mapfold.sinks.remote import RemoteSink, RemoteTarget
+from mapfold.sinks.remote import RemoteSink
+from mapfold.sinks.written import upload_part
 from mapfold.storage.paths import RemotePath, exact_path, is_remote
 
 
@@ -19,8 +20,8 @@ class RemoteFileSink(RemoteSink):
     def _commit(self, parts: Parts, bad: Sequence[BadRecord]) -> int:
         self._check_not_replaced()
         (scratch, encoder), pieces = self._target.pieces, all_pieces(parts)
-        target = RemoteTarget(PieceFiles(scratch, encoder.for_output(pieces)), self._stage)
-        file, new = target.upload(pieces), self._stage / "new"
+        files = PieceFiles(scratch, encoder.for_output(pieces))
+        file, new = upload_part(files, pieces, self._stage), self._stage / "new"
         file.path.move(new)
         self._check(())
         self._check_not_replaced()

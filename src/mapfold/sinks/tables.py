@@ -52,6 +52,18 @@ class TableEncoder(Encoder):
         encoder.names = heading.names if heading else tuple(self.columns_if_empty())
         return encoder
 
+    def outline(self, pieces: Sequence[str]) -> bytes:
+        bare = (Head(head.heading, 0, self._outlined(head.detail)) for head in heads(pieces))
+        return b"".join(as_batch(head, b"") for head in dict.fromkeys(bare))
+
+    def _outlined(self, detail: Any) -> Any:
+        """Without what differs between batches of the same columns and types."""
+        return detail
+
+    @property
+    def layout(self) -> object:
+        return self.names
+
     def columns_if_empty(self) -> Columns:
         return self.columns or self.expected() or dict.fromkeys(("key", "value"), ANY)
 

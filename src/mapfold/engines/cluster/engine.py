@@ -21,16 +21,18 @@ from mapfold.engines.cluster.messages import (
     from_line,
     to_line,
 )
-from mapfold.engines.cluster.outputs import Stash, bring_home, upload
+from mapfold.engines.cluster.outputs import Homebound, Stash, bring_home, find, upload, with_outline
 from mapfold.model import counters
 from mapfold.model.errors import JobError, Rerun, TransientError, UsageError
 from mapfold.model.events import Notice, Phase, Progress, TaskEnded, TaskId, TaskStarted
 from mapfold.model.secrets import redact_property
-from mapfold.model.settings import MB
+from mapfold.model.settings import GB, MB, show_size
 from mapfold.planner.plan import StepPlan
-from mapfold.sinks.base import Piece, Target, part_name
+from mapfold.sinks.base import Parts, Piece, Target, part_name
 from mapfold.sinks.encoders import PieceFiles
 from mapfold.sinks.pairs import PairEncoder
+from mapfold.sinks.remote import RemoteTarget
+from mapfold.sinks.written import Written, misfits, whole_outline
 from mapfold.sources.base import Source, Split
 from mapfold.sources.pairs import PairFiles
 from mapfold.storage.hdfs_settings import site_settings
@@ -38,10 +40,15 @@ from mapfold.storage.paths import RemotePath, is_remote, remote_path
 from mapfold.system.folders import unique_path
 from mapfold.system.plugins import scheme_of
 from mapfold.system.processes import uninterrupted
+from mapfold.system.threads import concurrently
 
 ARCHIVES = (".tar.gz", ".tgz", ".tar", ".zip")
 
 _TASK_MEMORY = 512 * MB
+_MUCH_FOR_THE_DRIVER = GB
+#: A job that always yields the same needs only one.
+_MOST_RERUNS = 2
+_DECLARE = "Declare them in `columns`"
 #: They go in the bundle, which unlike a job's properties is not shown to other users.
 _FORWARDED = (
     *("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"),
@@ -137,28 +144,66 @@ class ClusterEngine(ABC):
 
     def run_step(self, plan: StepPlan, tasks: Sequence[Sequence[Split]], target: Target) -> Outcome:
         reducers = plan.reducers if plan.reducer else 0
-        common = reducers, bool(plan.shuffle.folds or plan.shuffle.pruning), target
-        state = plan.starts, plan.checks, tuple(plan.state.settled)
-        orders = [
-            to_line(Order(TaskId(plan.number, "map", number), *common, *state, splits))
-            for number, splits in enumerate(self._stager.stage(tasks))
-        ]
-        step = Step(self.site, plan.number, tasks, orders, reducers)
+        totals: counters.Counters = {}
+        staged = dict(enumerate(self._stager.stage(tasks)))
+        reports = self._run_tasks(plan, staged, target, totals)
+        for remote in find(RemoteTarget, target):
+            for rerun in range(_MOST_RERUNS + 1):
+                last = list(reports.values())[-reducers:]
+                written = [each for report in last for each in find(Written, report.result.piece)]
+                if not (numbers := misfits(remote.pieces, written)):
+                    break
+                if rerun == _MOST_RERUNS:
+                    raise JobError(f"the output's columns change from run to run. {_DECLARE}")
+                problem = f"{len(numbers):,} of {len(last):,} tasks met other columns or types"
+                self.site.emit(Notice(f"{problem} than the output has, and run again. {_DECLARE}"))
+                # A reducer's input is gone by now.
+                again = staged if reducers else {number: staged[number] for number in numbers}
+                told = with_outline(target, whole_outline(written))
+                reports |= self._run_tasks(plan, again, told, totals)
+        for task, result, events in reports.values():
+            counters.add(totals, result.counters)
+            for event in (TaskStarted(task, 1), *events, TaskEnded(task, 1, None, result.counters)):
+                self.site.emit(event)
+        bad = [record for report in reports.values() for record in report.result.bad]
+        pieces = [report.result.piece for report in reports.values()][-reducers:]
+        return Outcome(self._parts(pieces, "reduce" if reducers else "map"), totals, bad)
+
+    def _run_tasks(
+        self,
+        plan: StepPlan,
+        tasks: Mapping[int, Sequence[Split]],
+        target: Target,
+        totals: counters.Counters,
+    ) -> dict[TaskId, Report]:
+        """Those map tasks, then any reducers. Failed attempts are added to `totals`."""
+        reducers = plan.reducers if plan.reducer else 0
+        orders = [order_for(plan, number, splits, target) for number, splits in tasks.items()]
+        step = Step(self.site, plan.number, [*tasks.values()], orders, reducers)
         step.show("map", 0)
         reports: list[Report] = sorted(map(from_line, self.submit(step)), key=lambda r: r.task)
-        expected = [
-            (plan.number, phase, n) for phase in step.sizes for n in range(step.sizes[phase])
-        ]
+        expected = [(plan.number, "map", number) for number in tasks]
+        expected += [(plan.number, "reduce", number) for number in range(reducers)]
         # Settings of the cluster's own can make it skip tasks and still report success.
         if [report.task for report in reports] != expected:
             raise JobError(f"the cluster finished {len(reports):,} tasks, not {len(expected):,}")
-        totals = self._account(step, reports)
-        bad = [record for report in reports for record in report.result.bad]
-        pieces = [bring_home(report.result.piece) for report in reports[-reducers:]]
-        if not reducers:
-            return Outcome({part_name("map", 0): pieces}, totals, bad)
-        parts = {part_name("reduce", number): [piece] for number, piece in enumerate(pieces)}
-        return Outcome(parts, totals, bad)
+        for phase, failed in step.failed.items():
+            step.show(phase, step.sizes[phase])
+            if failed:
+                names = counters.LAUNCHED[phase], counters.FAILED[phase]
+                counters.add(totals, dict.fromkeys(names, failed))
+        return {report.task: report for report in reports}
+
+    def _parts(self, pieces: list[Piece], phase: Phase) -> Parts:
+        if (size := sum(piece.size for piece in find(Homebound, pieces))) > _MUCH_FOR_THE_DRIVER:
+            advice = "Tasks write a folder on HDFS or S3 themselves, when run from a command"
+            if not self.staging:
+                advice += ", and pass pairs to the next step in a --staging folder"
+            self.site.emit(Notice(f"{show_size(size)} is passing through the driver. {advice}"))
+        pieces = concurrently(bring_home, pieces)
+        if phase == "map" and not find(Written, pieces):
+            return {part_name(phase, 0): pieces}
+        return {part_name(phase, n, len(pieces)): [piece] for n, piece in enumerate(pieces)}
 
     def stash(self) -> Target:
         return Stash(self.staging) if self.staging else PieceFiles(self.site.scratch, PairEncoder())
@@ -231,17 +276,13 @@ class ClusterEngine(ABC):
                 self.site.emit(Notice(f"{name} looks secret, so the cluster is not told it"))
         return public
 
-    def _account(self, step: Step, reports: Sequence[Report]) -> counters.Counters:
-        totals: counters.Counters = {}
-        for phase, failed in step.failed.items():
-            step.show(phase, step.sizes[phase])
-            if failed:
-                totals |= {counters.LAUNCHED[phase]: failed, counters.FAILED[phase]: failed}
-        for task, result, events in reports:
-            counters.add(totals, result.counters)
-            for event in (TaskStarted(task, 1), *events, TaskEnded(task, 1, None, result.counters)):
-                self.site.emit(event)
-        return totals
+
+def order_for(plan: StepPlan, number: int, splits: Sequence[Split], target: Target) -> bytes:
+    reducers = plan.reducers if plan.reducer else 0
+    folds = bool(plan.shuffle.folds or plan.shuffle.pruning)
+    state = plan.starts, plan.checks, tuple(plan.state.settled)
+    task = TaskId(plan.number, "map", number)
+    return to_line(Order(task, reducers, folds, target, *state, splits))
 
 
 def home_on(storage: str) -> str | None:

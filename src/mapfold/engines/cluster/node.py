@@ -162,7 +162,7 @@ class _Node:
         for settled in order.settled:
             plan.state.settle(settled)
         plan = plan if order.folds else plan.unfolded(Reason("the driver does not fold it"))
-        outbox = Outbox(self._scratch, self._briefing.staging, whole_part=phase == "reduce")
+        outbox = Outbox(self._scratch, self._briefing.staging)
         task: Task = partial(work, target=outbox.localise(order.target))
         pool = Pool(self._site, 1, self._briefing.memory, plan, phase, [task], first=number)
         try:
@@ -171,7 +171,8 @@ class _Node:
             failed = pool.counters.get(counters.FAILED[phase], 0)
             self._out_of_tries = failed >= self._site.settings.attempts
         counters.add(result.counters, pool.counters)
-        return result._replace(piece=outbox.send(result.piece))
+        with counters.counting(result.counters):  # Headers are encoded only now.
+            return result._replace(piece=outbox.send(result.piece))
 
     def _hear(self, event: Event) -> None:
         if isinstance(event, Log):

@@ -4,7 +4,7 @@ import os
 import shutil
 from collections.abc import Callable
 from operator import is_
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from mapfold.engines.cluster.inputs import SharedPairs
 from mapfold.model.errors import JobError
@@ -13,9 +13,12 @@ from mapfold.sinks.base import Piece, Target, Writer
 from mapfold.sinks.encoders import PieceFiles
 from mapfold.sinks.pairs import PairEncoder
 from mapfold.sinks.remote import RemoteTarget
+from mapfold.sinks.written import write_parts
 from mapfold.storage.paths import RemotePath
 from mapfold.system.folders import unique_path
 from mapfold.system.pickling import message_offsets
+
+T = TypeVar("T")
 
 #: With no staging folder a piece goes home through the memory of both JVMs.
 _LARGEST_CARRIED = 256 * MB
@@ -36,6 +39,7 @@ class Homebound(NamedTuple):
 
     folder: str
     content: RemotePath | bytes
+    size: int
 
     def fetch(self) -> str:
         with open(unique_path(self.folder, "piece"), "xb") as piece:
@@ -51,13 +55,26 @@ def bring_home(piece: Piece) -> Piece:
     return _swapped(piece, lambda part: part.fetch() if isinstance(part, Homebound) else None)
 
 
+def find(kind: type[T], within: Target | Piece) -> list[T]:
+    """The parts of a target or a piece that are of this class."""
+    found: list[T] = []
+    _swapped(within, lambda part: found.append(part) if isinstance(part, kind) else None)
+    return found
+
+
+def with_outline(target: Target, outline: bytes) -> Target:
+    told: Target = _swapped(
+        target, lambda part: part._replace(outline=outline) if type(part) is RemoteTarget else None
+    )
+    return told
+
+
 class Outbox:
     """On a node, gives each target that writes files a local folder, and later sends them on."""
 
-    def __init__(self, scratch: str, staging: RemotePath | None, whole_part: bool) -> None:
+    def __init__(self, scratch: str, staging: RemotePath | None) -> None:
         self._scratch = scratch
         self._staging = staging
-        self._whole_part = whole_part
         self._targets: dict[str, PieceFiles | RemoteTarget | Stash] = {}
 
     def localise(self, target: Target) -> Target:
@@ -68,8 +85,6 @@ class Outbox:
         return _swapped(piece, self._send)
 
     def _stand_in(self, target: Any) -> PieceFiles | None:
-        if isinstance(target, RemoteTarget) and not (self._whole_part and target.parts_stand_alone):
-            target = target.pieces
         if not isinstance(target, PieceFiles | RemoteTarget | Stash):
             return None
         folder = unique_path(self._scratch, "outbox")
@@ -87,18 +102,19 @@ class Outbox:
             return None
         if isinstance(target, RemoteTarget):
             here = target.pieces._replace(folder=self._scratch)
-            return target._replace(pieces=here).upload([path])
+            return write_parts(here, path, target.stage, target.outline)
         if isinstance(target, Stash):
             return SharedPairs(upload(path, target.folder), _cuts(path))
+        size = os.path.getsize(path)
         if self._staging:
-            return Homebound(target.folder, upload(path, self._staging))
-        if os.path.getsize(path) > _LARGEST_CARRIED:
+            return Homebound(target.folder, upload(path, self._staging), size)
+        if size > _LARGEST_CARRIED:
             raise JobError(
                 f"a task wrote over {show_size(_LARGEST_CARRIED)}, too much to send through Spark "
                 "itself. Name a folder that all nodes can reach with --staging"
             )
         with open(path, "rb") as file:
-            return Homebound(target.folder, file.read())
+            return Homebound(target.folder, file.read(), size)
 
 
 def upload(path: str, folder: RemotePath, suffix: str = "") -> RemotePath:
