@@ -87,6 +87,14 @@ def test_a_property_may_name_the_column():
     ) == {2: 1}
 
 
+def test_a_column_that_is_not_read_does_not_prevent_compiling():
+    def mapper(row, *, rate=2):
+        yield row["city"], rate
+
+    result = mapfold.Job(mapper, total).run(SALES, params={"rate": 3}, compile_above=0)
+    assert (dict(result)["Oslo"], result.tiers) == (COUNT, {0: "compiled"})
+
+
 def test_frames_beside_files_and_with_no_rows(write):
     empty, file = pa.table({"a": pa.array([], pa.int32())}), write("in", '{"a": 2}')
     assert len(ROWS.run(pa.table({"a": [1]}), file, empty, format="jsonl")) == 2

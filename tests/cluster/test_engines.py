@@ -391,6 +391,26 @@ def test_mongodb_in_and_out_with_the_password_unseen(cluster, database, request)
 
 
 @pytest.mark.parametrize("cluster", ["spark"], indirect=True)
+def test_a_frame_becomes_partitions_and_then_one_file(cluster, write, hdfs):
+    script = write(
+        "script.py",
+        """
+        import sys, mapfold, pyarrow
+
+        options = {"on": "spark", "staging": f"{sys.argv[1]}/staging"}
+        rows, lake = mapfold.Job(lambda row: [(None, row)]), f"{sys.argv[1]}/lake"
+        frame = pyarrow.table({"n": [1, 2, 3], "k": ["b", "a", "b"]})
+        rows.run(frame, output=lake, partition_by="k", output_format="csv", **options)
+        rows.run(lake, output=f"{sys.argv[1]}/all.csv", format="csv", **options)
+        """,
+    )
+    cluster.start("python", script, hdfs)
+    cluster.finish()
+    with (hdfs / "all.csv").open() as file:
+        assert file.read() == b"n,k\n2,a\n1,b\n3,b\n"
+
+
+@pytest.mark.parametrize("cluster", ["spark"], indirect=True)
 @pytest.mark.parametrize("flags", [["--output-format", "parquet"], ["--compress", "gz"]])
 def test_other_formats_reach_hdfs_unchanged(cluster, flags, cli, write, hdfs):
     job = write(

@@ -11,6 +11,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from pyarrow.dataset import HivePartitioning
 
 import mapfold
 
@@ -73,6 +74,8 @@ def test_they_read_a_null_partition():
     ROWS.run(records=rows, output="lake", partition_by="k", output_format="parquet")
     assert sorted(duckdb.sql("from 'lake/*/*.parquet'").fetchall()) == [(1, None), (2, "a")]
     assert pl.read_parquet("lake/").sort("n").to_dicts() == rows
+    frame = pd.read_parquet("lake", partitioning=HivePartitioning.discover()).sort_values("n")
+    assert frame["k"].isna().tolist() == [True, False]
 
 
 def test_we_read_what_they_write():

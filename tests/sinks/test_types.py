@@ -12,6 +12,7 @@ import pytest
 
 import mapfold
 from mapfold import JobError, UsageError
+from mapfold.system.arrays import as_array
 from tests.sinks.test_formats import from_parquet, written
 
 
@@ -212,6 +213,16 @@ def test_a_variable_has_the_type_that_it_was_last_given():
         yield "n", n
 
     assert mapfold.Job(mapper).run(records=["2.2"]).to_arrow()["value"].type == pa.int64()
+
+
+@pytest.mark.parametrize(
+    "values", [[True, False], [0, -(2**63)], [-0.5, 1e300], ["", "é😀", "a"], [date.min, date.max]]
+)
+def test_arrays_are_those_that_pyarrow_makes(values):
+    for given in (values, [None, *values] * 7, [None]):
+        made = as_array(given)
+        made.validate(full=True)
+        assert made == pa.array(given)
 
 
 def test_the_values_of_pandas_and_numpy():

@@ -55,7 +55,7 @@ def run_from_python(
             if records is None and settings.on == "local"
             else None
         )
-        sources = [as_source(each, job, settings, cleanup) for each in given]
+        sources = [as_source(each, job, params, settings, cleanup) for each in given]
         if isinstance(records, dict) and named_inputs(job.steps[0].mapper):
             sources = [Named(name, _given(own, settings.on)) for name, own in records.items()]
         sources = sources or [_given(records, settings.on)]

@@ -32,7 +32,7 @@ def explain(
     with ExitStack() as cleanup:
         host = cleanup.enter_context(kept_host())
         first = list(flattened(inputs))[:1]
-        sources = [as_source(each, job, settings, cleanup, sample=True) for each in first]
+        sources = [as_source(each, job, params, settings, cleanup, sample=True) for each in first]
         fields = {"inputs": sources, "output": None, "params": dict(params), "settings": settings}
         action = "mapfold.inspection.explaining:explain_request"
         return Explanation("\n".join(host.run(job, fields, lambda event: None, action)))

@@ -37,7 +37,12 @@ def flattened(inputs: Iterable[Any]) -> Iterator[Any]:
 
 
 def as_source(
-    given: Any, job: Definition, settings: Settings, cleanup: ExitStack, sample: bool = False
+    given: Any,
+    job: Definition,
+    params: Mapping[str, Any],
+    settings: Settings,
+    cleanup: ExitStack,
+    sample: bool = False,
 ) -> Any:
     """A form of one flattened input that another process can read until `cleanup`.
 
@@ -46,7 +51,7 @@ def as_source(
     if isinstance(given, Named):
         own = named_inputs(job.steps[0].mapper).get(given.name)
         alone = Definition(own.mapper if own else None)
-        return Named(given.name, as_source(given.input, alone, settings, cleanup, sample))
+        return Named(given.name, as_source(given.input, alone, params, settings, cleanup, sample))
     if isinstance(given, str):
         return given
     if isinstance(given, Result):
@@ -55,16 +60,18 @@ def as_source(
 
     scratch = new_scratch()
     cleanup.callback(scratch.remove)
-    fields = None if settings.skip_bad else _fields(job)
+    fields = None if settings.skip_bad else _fields(job, params)
     return copy_frame(given, f"{scratch.path}/frame", fields, 1 if sample else None)
 
 
-def _fields(job: Definition) -> frozenset[str] | None:
+def _fields(job: Definition, params: Mapping[str, Any]) -> frozenset[str] | None:
+    """The only ones that the mapper can read, if that is sure before the job is planned."""
     from mapfold.analysis.signatures import signature
     from mapfold.planner.fields import used_fields
 
-    mapper = job.steps[0].mapper
-    # A property may name a column, and properties are not bound until the run.
-    if not callable(mapper) or hasattr(mapper, "setup") or signature(mapper).defaults:
+    if not callable(mapper := job.steps[0].mapper):
         return None
-    return used_fields(Role(mapper))
+    # A property may name a column, and `params` another in its place.
+    if params and any(isinstance(each, str) for each in signature(mapper).defaults.values()):
+        return None
+    return used_fields(Role(mapper, getattr(mapper, "setup", None)))

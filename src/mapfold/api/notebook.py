@@ -3,6 +3,7 @@
 import sys
 import time
 from html import escape
+from importlib import import_module
 from typing import Any
 
 from mapfold.model.columns import Columns
@@ -76,7 +77,7 @@ class Bars:
     def _show(self, html: str) -> None:
         shown = {"text/html": html, "text/plain": ""}
         if self._output is None:
-            display = sys.modules["IPython"].display.display
+            display = import_module("IPython.display").display
             self._output = display(shown, raw=True, display_id=True)
         else:
             self._output.update(shown, raw=True)

@@ -47,7 +47,7 @@ _ATTRIBUTES = _all(_INT, "year month day hour minute second days")
 def expected_columns(steps: Sequence[Step], record: Type, names: Sequence[str]) -> Columns:
     """`names` are the declared ones, if any. Empty if not even the names can be told."""
     pair, work = [ANY, ANY], [_MOST_WORK]
-    with suppress(RecursionError):
+    with suppress(Exception):  # Annotations run the job's code, and a forecast must fail no run.
         for number, step in enumerate(steps):
             if step.mapper:
                 given = pair if number or wants_pairs(step.mapper) else [record]

@@ -20,13 +20,12 @@ from mapfold.sinks.native import Printed
 from mapfold.sinks.schemas import arrow_type, unfit
 from mapfold.sinks.tables import Head
 from mapfold.sinks.text import as_string
+from mapfold.system.arrays import as_array
 
 _NATIVE = frozenset(
     {bool, int, float, str, bytes, Decimal, datetime, date, time, timedelta, NoneType}
 )
-#: Naming the type spares Arrow a pass over the values.
-_SIMPLE = {bool: pa.bool_(), int: pa.int64(), float: pa.float64(), str: pa.string()}
-_SIMPLE |= {date: pa.date32(), bytes: pa.binary()}
+_ALWAYS_ALIKE = _NATIVE - {datetime, time}
 _UNFIT = (pa.ArrowException, OverflowError, TypeError, ValueError)
 
 
@@ -87,7 +86,7 @@ def fitted(batch: Any, schema: Any, format: str) -> Any:
             if array is None or array.null_count == len(array):
                 array = pa.nulls(batch.num_rows, field.type)
             elif array.type != field.type and not _casts(array.type, field.type):
-                array = _converted(array.to_pylist(), field.type)
+                array = as_array(array.to_pylist(), field.type)
             arrays.append(array if array.type == field.type else array.cast(field.type))
         except _UNFIT as error:
             raise unfit(field.name, format, error) from None
@@ -101,22 +100,15 @@ def _casts(kind: Any, wanted: Any) -> bool:
 
 def _array(column: Sequence[Any], declared: Type) -> Any:
     if (kind := arrow_type(declared, exact=True)) is not None:
-        return _converted(column, kind)
+        return as_array(column, kind)
     classes = set(map(type, column)) - {NoneType}
-    if len(classes) == 1 and (kind := _SIMPLE.get(*classes)):
-        return _converted(column, kind)
     if declared != ANY and not classes <= _NATIVE:
         column = list(map(_plain, column))
-    _check_alike(column)
+    if len(classes) > 1 or not classes <= _ALWAYS_ALIKE:
+        _check_alike(column)
     if classes == {int, Decimal}:  # As where a sum of nothing is 0.
         column = [item if item is None else Decimal(item) for item in column]
-    return _converted(column, None)
-
-
-def _converted(column: Sequence[Any], kind: Any) -> Any:
-    """`pa.array` would import pandas, which takes longer than most tasks."""
-    column = column if isinstance(column, list) else list(column)
-    return pa.scalar(column, kind and pa.list_(kind)).values
+    return as_array(column)
 
 
 def _check_alike(column: Sequence[Any]) -> None:

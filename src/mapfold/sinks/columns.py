@@ -97,7 +97,7 @@ def _limited(names: Iterable[str]) -> tuple[str, ...]:
 def _as_pairs(keys: list[Any], values: list[Any]) -> Table:
     own = _own_heading(keys[0], values[0])
     front, back = _flat_columns(keys), _flat_columns(values)
-    if not (front and back) or None in keys:
+    if not (front and back) or NoneType in map(type, keys):
         for key, value in zip(keys, values):
             joined_heading([own, _own_heading(key, value)])
     if front and back:
@@ -123,7 +123,7 @@ def _quickly_named(
     if (rows := as_rows(keys, values)) and set(rows.heading.names) == set(names):
         by_name = dict(zip(rows.heading.names, rows.columns))
         # A row that lacks a field may be meant as one cell.
-        if len(names) > 1 or None not in rows.columns[0]:
+        if len(names) > 1 or NoneType not in map(type, rows.columns[0]):
             return [by_name[name] for name in names]
     kinds = set(map(type, values))
     if any(issubclass(kind, dict) or field_names(kind) for kind in kinds):

@@ -6,10 +6,12 @@ int, and 0.125 no decimal(12,2).
 
 import struct
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 from decimal import Context, Decimal, Inexact, InvalidOperation
 from functools import cache, partial
 from itertools import repeat
+from operator import attrgetter
 from types import NoneType
 from typing import Any
 
@@ -21,6 +23,9 @@ from mapfold.sinks.text import as_string, to_json
 #: Types of which every instance of one class is a value.
 _CLASSES = {"string": str, "float64": float, "bool": bool, "binary": bytes, "date": date}
 _CLASSES |= {"duration": timedelta, "datetime": datetime}
+_PARSERS: dict[str, Callable[[str], Any]] = dict.fromkeys(INTEGERS, int)
+_PARSERS |= {"float64": float, "decimal": Decimal, "date": date.fromisoformat}
+_PARSERS |= dict.fromkeys(("datetime", "timestamp", "timestamptz"), datetime.fromisoformat)
 _UNFIT = (TypeError, ValueError, ArithmeticError)
 
 
@@ -44,7 +49,22 @@ def _conformed(column: Sequence[Any], kind: Type) -> Sequence[Any]:
     classes = set(map(type, column))
     if kind.name == "any" or classes <= {_CLASSES.get(kind.name), NoneType}:
         return column
-    if classes == {int} and kind.name in INTEGERS:
+    if NoneType in classes:
+        present = iter(_conformed([item for item in column if item is not None], kind))
+        return [None if item is None else next(present) for item in column]
+    if classes == {str} and kind.name in _PARSERS:
+        if "" in column:
+            return _conformed([item or None for item in column], kind)
+        with suppress(*_UNFIT):
+            return _conformed(list(map(_PARSERS[kind.name], column)), kind)
+    elif classes <= {int, float} and kind.name == "decimal":
+        return _conformed(list(map(Decimal, map(repr, column))), kind)
+    elif classes == {datetime} and kind.name in ("timestamp", "timestamptz"):
+        if {zone is None for zone in map(attrgetter("tzinfo"), column)} == {
+            kind.name == "timestamp"
+        }:
+            return column
+    elif classes == {int} and kind.name in INTEGERS:
         if min(column) in _range(kind.name) and max(column) in _range(kind.name):
             return column
     elif classes == {Decimal} and kind.name == "decimal" and kind.parts:

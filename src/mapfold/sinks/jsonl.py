@@ -36,7 +36,7 @@ class JsonLinesEncoder(Encoder):
     def _encode(self, keys: list[Any], values: list[Any]) -> bytes:
         if self._columns:
             return self.encode_table(as_table(keys, values, self._columns))
-        if None not in keys:
+        if NoneType not in map(type, keys):
             return self._alike(None, keys, values)
         if set(map(type, keys)) == {NoneType} and len(kinds := set(map(type, values))) == 1:
             shapes = set(map(tuple, values)) if isinstance(values[0], dict) else kinds

@@ -86,7 +86,7 @@ class PartitionedEncoder(Encoder):
     def _check_each_row(self, rows: list[Any], columns: dict[str, Sequence[Any]]) -> None:
         """A row without the field must fail whichever rows it is gathered with."""
         for name in self._by:
-            for row in rows if None in columns[name] else ():
+            for row in rows if NoneType in map(type, columns[name]) else ():
                 if isinstance(row, dict) and name not in row:
                     check_partitions(list(map(str, row)), self._by, JobError)
 

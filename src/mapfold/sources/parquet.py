@@ -91,7 +91,7 @@ class ParquetSplit(FileSplit):
                 parquet = reopen(read_dictionary=_repetitive(schema, chunks))
                 for group in groups:
                     for batch in parquet.iter_batches(rows, [group], names, use_threads=False):
-                        batch = _with_constants(batch, added)
+                        batch = _with_constants(batch, added) if added else batch
                         block = as_block(batch, convert)
                         yield from [block] if block else convert(batch)
                         done += batch.num_rows
@@ -196,10 +196,12 @@ def _seekable(file: File) -> Iterator[IO[bytes]]:
 def _with_constants(batch: Any, added: dict[str, tuple[Any, type]]) -> Any:
     import pyarrow as pa
 
+    from mapfold.system.arrays import as_array
+
     for name, (value, kind) in added.items():
         # A null takes a type that kernels read, so that it need not be interpreted.
         null = (pa.int64() if kind is int else pa.string()) if value is None else None
-        batch = batch.append_column(name, pa.repeat(pa.scalar(value, null), batch.num_rows))
+        batch = batch.append_column(name, pa.repeat(as_array([value], null)[0], batch.num_rows))
     return batch
 
 

@@ -109,6 +109,8 @@ def snapshot(value: Any) -> Any:
         return value
     if kind is list and _IMMUTABLE.issuperset(map(type, value)):
         return value.copy()
+    if kind is dict and _IMMUTABLE.issuperset(map(type, chain(value, value.values()))):
+        return value.copy()
     if kind is set and _IMMUTABLE.issuperset(map(type, value)):
         return set(iter(value))  # One by one, for the order that pickle and kernels give.
     try:
