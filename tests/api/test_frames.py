@@ -76,6 +76,10 @@ def test_what_pandas_keeps_beside_its_columns():
     assert next(iter(ROWS.run(frame))) == (None, {"a": None, "b": "x"})
     assert next(iter(ROWS.run(frame.set_index("b")))) == (None, {"a": None, "b": "x"})
     assert [value for _, value in ROWS.run(records=frame["b"])] == list("xwz")
+    months = pd.DataFrame({"m": pd.PeriodIndex(["2024-01", None], freq="M")})
+    assert [row["m"] for _, row in ROWS.run(months)] == ["2024-01", None]
+    with pytest.raises(UsageError, match="collect"):
+        ROWS.run(records=pl.LazyFrame({"a": [1]}))
 
 
 def test_a_property_may_name_the_column():

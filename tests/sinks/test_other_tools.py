@@ -69,6 +69,14 @@ def test_they_read_several_days_together(tool, partitioned):
     assert sorted(map(tuple, READERS[tool]())) == WRITTEN
 
 
+@pytest.mark.parametrize(("format", "scan"), [("csv", pl.read_csv), ("jsonl", pl.read_ndjson)])
+def test_they_read_text_formats(format, scan):
+    ROWS.run(records=THEIRS, output="lake", partition_by="place", output_format=format)
+    found = duckdb.sql(f"select n, day, place from 'lake/*/*.{format}' order by n").fetchall()
+    assert found == [(row["n"], row["day"], row["place"]) for row in THEIRS]
+    assert sorted(scan(f"lake/*/*.{format}")["n"]) == [1, 2, 3]
+
+
 def test_they_read_a_null_partition():
     rows = [{"n": 1, "k": None}, {"n": 2, "k": "a"}]
     ROWS.run(records=rows, output="lake", partition_by="k", output_format="parquet")

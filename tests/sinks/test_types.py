@@ -193,6 +193,19 @@ def test_types_come_from_the_job(write, steps, expected):
         assert types(pq.read_table("out.parquet")) == types(result.to_arrow()) == expected
 
 
+def test_a_quotient_has_room_for_days_when_it_does_not_come_out_even():
+    job = mapfold.Job(lambda n: [("mean", Decimal(10) / n)])
+    assert job.run(records=[4]).to_arrow().schema == job.run(records=[3]).to_arrow().schema
+
+
+def test_a_reducer_of_named_inputs_gives_types():
+    def reducer(key, values):
+        yield key, float(key) if key else None
+
+    job = mapfold.Job({"a": lambda row: [(row["n"], 1)]}, reducer)
+    assert job.run({"a": pa.table({"n": [0]})}).to_arrow()["value"].type == pa.float64()
+
+
 def test_types_come_from_the_input():
     kinds = {"a": pa.decimal128(9, 3), "b": pa.int32(), "c": pa.list_(pa.date32())}
     table = pa.table({name: pa.nulls(1, kind) for name, kind in kinds.items()})

@@ -89,6 +89,8 @@ def _given(records: Any, engine: str) -> Any:
         from mapfold.sources.frames import GivenFrame
 
         return GivenFrame.of(records)
+    if type(records).__name__ == "LazyFrame":
+        raise UsageError("records= takes a DataFrame, not a LazyFrame; call its collect()")
     if not isinstance(records, Iterable) and not hasattr(records, "__getitem__"):
         raise UsageError(f"records= takes a list of records, not a {type(records).__name__}")
     # A step that must run again unfolded reads them twice.

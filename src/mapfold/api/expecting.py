@@ -45,9 +45,10 @@ def expected(job: Definition, samples: Sequence[Split]) -> Columns:
     from mapfold.sources.schemas import record_type
 
     steps = [step for step in job.steps if isinstance(step, Step)]
-    # An mrjob class's steps are wrappers, whose code tells nothing. Named inputs may disagree.
-    if len(steps) < len(job.steps) or named_inputs(steps[0].mapper):
+    if len(steps) < len(job.steps):  # An mrjob class's are wrappers, whose code tells nothing.
         return {}
+    if named_inputs(steps[0].mapper):  # They may disagree, so only the code after them counts.
+        steps[0] = steps[0]._replace(mapper=None)
     return expected_columns(steps, record_type(samples), list(job.columns or ()))
 
 

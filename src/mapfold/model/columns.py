@@ -10,6 +10,8 @@ from mapfold.model.errors import UsageError, did_you_mean
 MAX_COLUMNS = 16_384
 #: The digits of the widest decimal that DuckDB, Polars and Spark all read.
 MAX_PRECISION = 38
+#: The places that Python's division leaves in a Decimal just below 1.
+QUOTIENT_SCALE = 28
 _DEEPEST = 32
 
 

@@ -15,7 +15,15 @@ from typing import Any, get_args, get_type_hints
 from mapfold.analysis import stdlib
 from mapfold.analysis.signatures import plain
 from mapfold.analysis.syntax import definition
-from mapfold.model.columns import ANY, Columns, Type, annotated_type, field_names
+from mapfold.model.columns import (
+    ANY,
+    MAX_PRECISION,
+    QUOTIENT_SCALE,
+    Columns,
+    Type,
+    annotated_type,
+    field_names,
+)
 from mapfold.model.steps import Role, Step
 from mapfold.planner.plan import wants_pairs
 
@@ -136,14 +144,16 @@ def _list(item: Type) -> Type:
 
 def _arithmetic(left: Type, operator: ast.operator, right: Type) -> Type:
     names = {left.name, right.name}
+    if "decimal" in names and isinstance(operator, ast.Div):
+        return Type("decimal", (MAX_PRECISION, QUOTIENT_SCALE))
     if "decimal" in names:
         known = [(0, 0) if each == _INT else each.parts for each in (left, right)]
         if not (all(known) and names <= {"decimal", "int64"}):
             return Type("decimal")
         scales = [parts[1] for parts in known]
         scale = sum(scales) if isinstance(operator, ast.Mult) else max(scales)
-        exact = isinstance(operator, ast.Add | ast.Sub | ast.Mult) and scale <= 38
-        return Type("decimal", (38, scale) if exact else ())
+        exact = isinstance(operator, ast.Add | ast.Sub | ast.Mult) and scale <= MAX_PRECISION
+        return Type("decimal", (MAX_PRECISION, scale) if exact else ())
     if left.name in ("date", "datetime", "timestamp", "timestamptz"):
         return left if right.name == "duration" else Type("duration")
     if left.name in ("string", "list"):
@@ -157,7 +167,9 @@ def _arithmetic(left: Type, operator: ast.operator, right: Type) -> Type:
 
 def _of_value(value: Any) -> Type:
     if type(value).__name__ == "Decimal" and value.is_finite():
-        return Type("decimal", (38, min(max(-value.as_tuple().exponent, 0), 38)))
+        return Type(
+            "decimal", (MAX_PRECISION, min(max(-value.as_tuple().exponent, 0), MAX_PRECISION))
+        )
     if type(value) is dict:
         return Type("map", (ANY, _any_of(map(_annotated, set(map(type, value.values()))))))
     return NONE if value is None else _annotated(type(value))
@@ -381,7 +393,9 @@ class _Body:
                 return _INT
             case "round" if first.name == "decimal" and isinstance(node.args[-1], ast.Constant):
                 places = node.args[-1].value
-                return Type("decimal", (38, places) if places in range(39) else ())
+                return Type(
+                    "decimal", (MAX_PRECISION, places) if places in range(MAX_PRECISION) else ()
+                )
             case "round" | "abs":
                 return first
             case "Decimal" if node.args and isinstance(node.args[0], ast.Constant):

@@ -9,13 +9,11 @@ from typing import Any
 
 import pyarrow as pa
 
-from mapfold.model.columns import ANY, MAX_PRECISION, Columns, Type
+from mapfold.model.columns import ANY, MAX_PRECISION, QUOTIENT_SCALE, Columns, Type
 from mapfold.model.errors import JobError
 
 #: Spark's choice too. It leaves 20 digits before the point.
 _USUAL_SCALE = 18
-#: What Python's division leaves of a Decimal below 1.
-_QUOTIENT_SCALE = 28
 _TYPES = {
     "date": pa.date32(),
     "time": pa.time64("us"),
@@ -110,7 +108,7 @@ def _widened(kind: Any, hint: Type) -> Any:
     if pa.types.is_decimal(kind) or (kind == pa.int64() and hint.name == "decimal"):
         whole, scale = _digits(kind)
         wanted = hint.parts[1:] if hint.name == "decimal" else ()
-        for each in (*wanted, _USUAL_SCALE, _QUOTIENT_SCALE, scale):
+        for each in (*wanted, _USUAL_SCALE, QUOTIENT_SCALE, scale):
             if scale <= each <= MAX_PRECISION - whole:
                 return pa.decimal128(MAX_PRECISION, each)
         return pa.decimal256(2 * MAX_PRECISION, scale)

@@ -206,6 +206,8 @@ def _compact(batch: Any) -> Any:
                 column = values.take(column.indices)
             else:
                 column = pa.DictionaryArray.from_arrays(column.indices, values)
+        elif getattr(column.type, "extension_name", "") == "pandas.period":  # Else a bare count.
+            column = pa.array(column.to_pandas().astype("string"))
         elif (kind := _without_views(column.type)) != column.type:
             column = column.cast(kind)
         columns.append(pa.concat_arrays([column]) if column.offset else column)
