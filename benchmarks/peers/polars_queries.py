@@ -56,6 +56,18 @@ def weblog(directory: str) -> LazyFrame:
     return served.select(key="1", size=col("3").cast(Int64)).group_by("key").sum()
 
 
+def weblog_entries(directory: str) -> LazyFrame:
+    pattern = r'^\S+ \S+ \S+ \[[^\]]+\] "([A-Z]+) (\S+) [^"]*" (\d{3}) (\d+)'
+    lines = pl.scan_lines(f"{directory}/*", name="line")
+    requests = lines.select(col("line").str.extract_groups(pattern)).unnest("line").drop_nulls("1")
+    totals = requests.group_by("2", "1").agg(
+        pl.len(), size=col("4").cast(Int64).sum(), errors=(col("3") >= "400").sum()
+    )
+    return totals.select(
+        pl.concat_str("2", "1", separator="\t").alias("key"), "len", "size", "errors"
+    )
+
+
 def purchases(directory: str) -> LazyFrame:
     schema = {"type": String, "country": String, "amount": Float64}
     events = pl.scan_ndjson(f"{directory}/*", schema=schema)

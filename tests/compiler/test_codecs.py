@@ -57,8 +57,8 @@ def agrees(write, body, **settings):
 
 
 def test_every_row_has_an_example():
-    # Only a binary column gives a kernel bytes.
-    assert EXAMPLES.keys() == CODECS.keys() - {"builtins.bytes"}
+    # Only a binary column gives a kernel bytes. `test_class_jobs.py` has the classes.
+    assert EXAMPLES.keys() == CODECS.keys() - {"builtins.bytes", "job.class"}
 
 
 def test_tags_are_in_the_order_of_keys():

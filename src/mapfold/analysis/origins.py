@@ -69,6 +69,8 @@ class Effects:
         #: The functions that were read.
         self.functions: set[FunctionType] = set()
 
+        #: The job's classes that they name.
+        self.classes: set[type] = set()
         self.variables: dict[Slot, int] = {}
         self.visited: set[object] = set()
         self.place = Reason("")
@@ -79,7 +81,7 @@ class Effects:
     def settle(self, walk: Callable[[], object]) -> None:
         """Walk the code until a pass finds nothing new."""
         before = None
-        while before != (before := (dict(self.variables), self._stored)):
+        while before != (before := (dict(self.variables), self._stored, len(self.classes))):
             self.visited.clear()
             try:
                 walk()

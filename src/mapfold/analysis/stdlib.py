@@ -2,7 +2,8 @@
 
 import ast
 import sys
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from enum import EnumType
 from types import FunctionType, MemberDescriptorType, MethodType, ModuleType
 from typing import Any, Final, cast
 
@@ -75,6 +76,8 @@ _PURE_MODULES = _names("""
 """)
 _PURE_NAMES = {
     "builtins": SCALARS | CONTAINERS | _names("bytearray iter max min next slice sum type"),
+    "contextlib": _names("suppress"),
+    "dataclasses": _names("asdict astuple replace"),
     "csv": _names("DictReader reader"),
     "decimal": _names("Decimal"),
     "functools": _names("cmp_to_key reduce"),
@@ -175,8 +178,11 @@ def is_named_tuple(kind: object) -> bool:
     return set(own) <= _names("__getnewargs__ __replace__ __repr__ _asdict _replace")
 
 
-def mutable_depth(data: Any) -> int | None:
-    """0 for immutable data, 1 for a mutable container of that, 2 if deeper, None if not data."""
+def mutable_depth(data: Any, admits: Callable[[type], bool] = lambda _: False) -> int | None:
+    """0 for immutable data, 1 for a mutable container of that, 2 if deeper, None if not data.
+
+    Members of the enums that it `admits` are immutable data if their attributes are.
+    """
     level: Collection[Any] = [data]
     deepest = 0
     # The limit stops at data that contains itself.
@@ -187,7 +193,7 @@ def mutable_depth(data: Any) -> int | None:
             if name in _CONTAINER_NAMES or is_named_tuple(kind):
                 containers.add(kind)
                 deepest = deepest if issubclass(kind, tuple | frozenset) else min(depth, 2)
-            elif name not in _IMMUTABLE_NAMES:
+            elif name not in _IMMUTABLE_NAMES and not (_is_plain_enum(kind) and admits(kind)):
                 return None
         if not containers:
             return deepest
@@ -198,6 +204,14 @@ def mutable_depth(data: Any) -> int | None:
                 inner += item.values()
         level = inner
     return None
+
+
+def _is_plain_enum(kind: type) -> bool:
+    if type(kind) is not EnumType:
+        return False
+    members: Any = kind
+    held = (x for each in members for name, x in vars(each).items() if name != "__objclass__")
+    return mutable_depth(tuple(held)) == 0
 
 
 def outer_value(function: FunctionType, name: str) -> Any:
@@ -217,6 +231,8 @@ def attribute(owner: Any, name: str) -> Any:
     if isinstance(owner, ModuleType):
         return getattr(owner, name, MISSING)
     kind = owner if isinstance(owner, type) else type(owner)
+    if type(owner) is EnumType and name in owner.__members__:
+        return owner.__members__[name]
     if isinstance(type(owner).__getattribute__, FunctionType):
         return MISSING
     found = next((vars(c)[name] for c in kind.__mro__ if name in vars(c)), MISSING)

@@ -5,10 +5,11 @@ import operator
 import os
 import sys
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from types import BuiltinMethodType, FunctionType, MethodType, ModuleType
 from typing import Any
 
-from mapfold.analysis import stdlib
+from mapfold.analysis import classes, stdlib
 from mapfold.analysis.origins import (
     ANYTHING,
     ARGUMENTS,
@@ -20,7 +21,15 @@ from mapfold.analysis.origins import (
     Slot,
     holding,
 )
-from mapfold.analysis.scopes import COMPREHENSIONS, bound_names, children, in_scope, parameter_names
+from mapfold.analysis.scopes import (
+    COMPREHENSIONS,
+    bindings,
+    bound_names,
+    children,
+    in_scope,
+    parameter_names,
+    walk,
+)
 from mapfold.analysis.stdlib import MISSING
 from mapfold.analysis.syntax import definition, unwrap
 from mapfold.model.steps import Reason
@@ -37,20 +46,23 @@ _COMPARISONS: dict[type, Callable[[Any, Any], Any]] = {
     ast.Gt: operator.gt,
     ast.GtE: operator.ge,
 }
+_CONSTRUCTORS = {"__init__", "__post_init__"}
 _SIMPLE = (bool, int, float, str, type(None), list, tuple, dict, set)
 
 
-def call(effects: Effects, function: FunctionType, owner: object, arguments: int) -> int:
-    """The origins of what it returns."""
+def call(
+    effects: Effects, function: FunctionType, owner: object, arguments: int, new: bool = False
+) -> int:
+    """The origins of what it returns. With `new`, its first argument is an object being made."""
     if not effects.reads(function) or definition(function) is None:
         return effects.doubt(arguments)
-    scope = (function, id(owner))
+    scope = (function, id(owner), new)
     effects.note((scope, "arguments"), arguments)
     if scope not in effects.visited:
         effects.visited.add(scope)
         effects.functions.add(function)
         place = effects.place
-        Walk(effects, function, scope).run(owner)
+        Walk(effects, function, scope).run(owner, new=new)
         effects.place = place
     return effects.variables.get((scope, "return"), 0)
 
@@ -72,12 +84,16 @@ class Walk:
         self.result: Slot = (scope, "return")
         self.names: dict[str, Slot | Outside] = {}
         self.seen: set[str] = set()
+        #: The names that surely stand for objects that this call has made.
+        self.made: set[str] = set()
+        self.around = set(filter(classes.is_own, function.__globals__.values()))
 
     def run(
         self,
         owner: object,
         body: list[ast.stmt] | None = None,
         constants: Mapping[str, object] | None = None,
+        new: bool = False,
     ) -> None:
         tree = definition(self.function)
         assert tree
@@ -91,15 +107,36 @@ class Walk:
             self.names[parameters.pop(0)] = Outside(owner, positional[0])
         elif owner is not None:
             self.effects.doubt(ANYTHING)
+        self.made = self.made_names(body) - set(parameters)
+        if new and positional and positional[0] not in bound_names(body):
+            self.made.add(positional[0])
         defaults = dict(zip(reversed(positional), reversed(self.function.__defaults__ or ())))
         defaults.update(self.function.__kwdefaults__ or {})
         given = self.effects.variables.get((self.scope, "arguments"), 0)
         for name in parameters:
             packed = any(arg and arg.arg == name for arg in (tree.args.vararg, tree.args.kwarg))
-            self.bind(name, holding(given) if packed else given)
+            self.bind(name, holding(given) if packed or name in self.made else given)
             if name in defaults:
                 self.bind(name, self.outside(Outside(defaults[name], name)))
         self.all(body)
+
+    def made_names(self, body: list[ast.stmt]) -> set[str]:
+        """Those that are assigned nothing but new instances of the job's classes."""
+        fresh = {
+            node.targets[0]
+            for node in in_scope(body)
+            if isinstance(node, ast.Assign) and isinstance(node.value, ast.Call)
+            if isinstance(callee := node.value.func, ast.Name) and callee.id not in self.names
+            if isinstance(kind := stdlib.outer_value(self.function, callee.id), type)
+            if classes.is_simple(kind)
+        }
+        if not fresh or any(isinstance(node, ast.Nonlocal | ast.Global) for node in walk(body)):
+            return set()
+        return bound_names(body) - {name for name, node in bindings(body) if node not in fresh}
+
+    def is_made(self, node: ast.expr) -> bool:
+        name = getattr(node, "id", None)
+        return name in self.made and self.names.get(name) == (definition(self.function), name)
 
     def enter(self, scope: ast.AST, parameters: list[str], body: list[ast.stmt]) -> None:
         """Give a function its own variables."""
@@ -143,6 +180,10 @@ class Walk:
             case ast.Attribute(value, name) if owner := self.fixed(value):
                 held = stdlib.attribute(owner.value, name)
                 effects.assign(Outside(held, ast.unparse(target), owner.value), origins)
+            case ast.Attribute(value, name) if self.is_made(value):
+                self.members(name, self.visit(value) | origins)
+                self.mutate(value, origins)
+                self.assign(value, holding(origins))
             case ast.Attribute(value):
                 # Even a local name may stand for a function or class, whose attributes last.
                 effects.doubt()
@@ -177,8 +218,11 @@ class Walk:
     def outside(self, named: Outside) -> int:
         """A callable is walked as if it were called with anything."""
         effects, thing = self.effects, named.value
-        if (origins := effects.origin(named, stdlib.mutable_depth)) is not None:
+        depth = partial(stdlib.mutable_depth, admits=self.meet)
+        if (origins := effects.origin(named, depth)) is not None:
             return origins
+        if isinstance(thing, type) and not stdlib.is_standard(thing) and self.meet(thing):
+            return self.construct(thing, _UNKNOWN_CALLER)
         if stdlib.is_pure_library(thing) or stdlib.is_named_tuple(thing):
             return effects.doubt(_UNKNOWN_CALLER) if thing.__name__ in stdlib.MUTATORS else 0
         if isinstance(thing, BuiltinMethodType) and not isinstance(thing.__self__, ModuleType):
@@ -200,6 +244,75 @@ class Walk:
     def lasting(self, named: Outside) -> int:
         """Of an outside object that is not plain data."""
         return self.effects.origin(named, lambda _: 2) or 0
+
+    # The job's classes. Any object may be of one that the code names, or that its module has
+
+    def meet(self, kind: type) -> bool:
+        """Whether it is understood. If so, what its instances may run unnamed is walked."""
+        effects = self.effects
+        if not classes.is_own(kind):
+            return False
+        if kind not in effects.visited:
+            effects.visited.add(kind)
+            effects.classes.add(kind)
+            for name in {name for base in kind.__mro__ for name in vars(base)} - _CONSTRUCTORS:
+                if (name[:2] == "__" and name != "__new__") or name == "_missing_":
+                    self.run_member(kind, name, _UNKNOWN_CALLER)
+        return True
+
+    def run_member(self, kind: type, name: str, given: int, new: bool = False) -> int:
+        held, origins = classes.member(kind, name), 0
+        if classes.is_generated(kind, name) or not self.effects.reads(
+            classes.definer(kind, name) or kind
+        ):
+            return 0
+        for function in classes.functions_of(held):
+            if function in classes.OWN_CODE:
+                owner = kind if isinstance(held, classmethod) else None
+                origins |= call(
+                    self.effects, function, owner, given, new and type(held) is FunctionType
+                )
+        if name[:2] != "__" and hasattr(type(held), "__get__") and classes.is_computed(held):
+            return self.effects.doubt(given)
+        return origins
+
+    def known_classes(self) -> set[type]:
+        return self.effects.classes | self.around
+
+    def members(self, name: str, given: int, new: bool = False) -> int | None:
+        """What the methods and properties of this name give. None if no class has any."""
+        kinds = [kind for kind in self.known_classes() if classes.has_code(kind, name)]
+        origins = 0
+        for kind in sorted(kinds, key=repr):
+            origins |= self.run_member(kind, name, given, new)
+        return origins if kinds else None
+
+    def class_data(self, name: str) -> int:
+        """Of a class's own attribute, which an instance without one of that name gives."""
+        origins = 0
+        for kind in sorted(self.effects.classes, key=repr):
+            held = classes.member(kind, name)
+            if not (held is MISSING or hasattr(type(held), "__get__")):
+                origins |= self.outside(Outside(held, f"{kind.__name__}.{name}", kind))
+        return origins
+
+    def construct(self, kind: type, given: int) -> int:
+        effects = self.effects
+        if not classes.is_simple(kind):
+            return holding(given) if issubclass(kind, tuple) else 0
+        scope = kind, "construct"
+        effects.note(scope, given)
+        if scope not in effects.visited:
+            effects.visited.add(scope)
+            for field in getattr(kind, "__dataclass_fields__", {}).values():
+                for made in (field.default, field.default_factory):
+                    if made is not sys.modules["dataclasses"].MISSING:
+                        effects.note(scope, self.outside(Outside(made, field.name)))
+        given = effects.variables.get(scope, 0)
+        for base in kind.__mro__:
+            for name in _CONSTRUCTORS & vars(base).keys():
+                self.run_member(base, name, given, new=True)
+        return holding(given)
 
     # Statements
 
@@ -248,12 +361,16 @@ class Walk:
                 self.all(body + orelse)
             case ast.With(items, body):
                 for item in items:
-                    entered = effects.doubt() | self.visit(item.context_expr)
+                    known = self.library_name(item.context_expr) == "suppress"
+                    entered = (0 if known else effects.doubt()) | self.visit(item.context_expr)
                     if item.optional_vars:
                         self.assign(item.optional_vars, entered)
                 self.all(body)
             case ast.Match(subject, cases):
-                parts = effects.doubt() | effects.inside(holding(self.visit(subject)))
+                parts = effects.inside(holding(self.visit(subject)))
+                for pattern in walk(case.pattern for case in cases):
+                    if isinstance(pattern, ast.MatchValue | ast.MatchMapping | ast.MatchClass):
+                        parts |= self.pattern(pattern, parts)
                 for name in bound_names(case.pattern for case in cases):
                     self.bind(name, parts)
                 self.all(part for case in cases for part in (case.guard, *case.body))
@@ -280,6 +397,16 @@ class Walk:
             case _:
                 return self.all(children(node))
         return 0
+
+    def pattern(self, node: Any, subject: int) -> int:
+        """It may run what its names stand for, and the properties that it reads."""
+        self.all(child for child in children(node) if isinstance(child, ast.expr))
+        fixed = self.fixed(node.cls) if isinstance(node, ast.MatchClass) else None
+        names = getattr(fixed and fixed.value, "__match_args__", ())
+        origins = self.effects.doubt(subject) if subject & FOREIGN else 0
+        for name in (*names, *getattr(node, "kwd_attrs", ())):
+            origins |= self.members(name, subject) or 0
+        return origins
 
     def require(self, condition: object) -> None:
         if not condition:
@@ -324,6 +451,9 @@ class Walk:
     def expression(self, node: ast.expr) -> int:
         effects = self.effects
         if fixed := self.fixed(node):
+            if fixed.value is MISSING and classes.is_enum(type(fixed.owner)):
+                assert isinstance(node, ast.Attribute)
+                return self.visit(node.value) | (self.members(node.attr, 0) or 0)
             if fixed.value is MISSING and fixed.owner is not None:  # A property, say.
                 effects.doubt(ANYTHING)
             return self.outside(fixed)
@@ -332,6 +462,8 @@ class Walk:
                 return 0
             case ast.Name(name):
                 return effects.variables.get(self.names[name], 0)  # type: ignore[arg-type]
+            case ast.Attribute(value, "__members__"):
+                return self.visit(value)
             case ast.Attribute(value, name):
                 origins, fixed = self.visit(value), self.fixed(value)
                 unbound = fixed and isinstance(fixed.value, type) and name not in stdlib.READERS
@@ -341,7 +473,11 @@ class Walk:
                     return effects.doubt(_UNKNOWN_CALLER if name in stdlib.WRITERS else 0)
                 if name in stdlib.WRITERS or name.startswith("__"):
                     return effects.doubt(0 if name == "__name__" else origins)
-                return effects.inside(origins)
+                return (
+                    effects.inside(origins)
+                    | self.class_data(name)
+                    | (self.members(name, origins) or 0)
+                )
             case ast.Subscript(value, index):
                 self.visit(index)
                 origins = self.visit(value)
@@ -414,6 +550,9 @@ class Walk:
             return effects.inside(holding(given))
         if fixed and fixed.owner is os.environ and getattr(callee, "attr", "") in stdlib.WRITERS:
             self.mutate(callee.value, given)  # type: ignore[attr-defined]
+        if self.sets_new(node):
+            self.assign(ast.Attribute(node.args[0], ""), given)
+            return 0
         if fixed:
             return self.call_outside(fixed, given)
         if not isinstance(callee, ast.Attribute):
@@ -422,6 +561,13 @@ class Walk:
             unknown = effects.doubt(given) if origins & FOREIGN else 0
             return unknown | effects.inside(holding(origins | given))
         owner = self.fixed(callee.value)
+        if self.initialises(node):
+            for name in self.made:
+                self.bind(name, holding(given))
+            effects.mutate(0, given)
+            return 0
+        if not owner and (own := self.call_members(callee, given)) is not None:
+            return own
         if owner and isinstance(owner.value, type) and callee.attr not in stdlib.READERS:
             return effects.doubt(given)  # As in `list.append(items, item)`.
         if callee.attr in stdlib.WRITERS:
@@ -436,10 +582,41 @@ class Walk:
         taken = effects.inside(receiver)
         return holding(taken) if callee.attr == "copy" else taken | effects.inside(holding(given))
 
+    def sets_new(self, node: ast.Call) -> bool:
+        """Whether it is how a frozen dataclass sets an attribute of an object being made."""
+        match node:
+            case ast.Call(ast.Attribute(ast.Name("object"), "__setattr__"), [target, _, _]):
+                return self.is_made(target)
+        return False
+
+    def initialises(self, node: ast.Call) -> bool:
+        """Whether it is `super().__init__` for a new object. `construct` walks each base's."""
+        match node.func:
+            case ast.Attribute(ast.Call(ast.Name("super"), [], []), "__init__" | "__post_init__"):
+                return self.function.__name__ in _CONSTRUCTORS and bool(self.made)
+        return False
+
+    def call_members(self, callee: ast.Attribute, given: int) -> int | None:
+        """None unless only the job's classes have a method of that name."""
+        effects, name, new = self.effects, callee.attr, self.is_made(callee.value)
+        if not any(classes.has_code(it, name) for it in self.known_classes()):
+            return None
+        receiver = self.visit(callee.value)
+        origins = (self.members(name, receiver | given, new) or 0) | effects.inside(receiver)
+        if new:
+            self.assign(callee.value, holding(given))
+            return origins
+        if name in stdlib.WRITERS:
+            effects.mutate(receiver, given)
+        unknown = effects.doubt(given) if receiver & FOREIGN else 0
+        return origins | unknown | effects.inside(holding(given))
+
     def call_outside(self, callee: Outside, given: int) -> int:
         effects, thing = self.effects, callee.value
         if stdlib.is_named_tuple(thing):
             return holding(given)
+        if isinstance(thing, type) and self.meet(thing):
+            return self.construct(thing, given)
         if stdlib.is_cached(thing) and (found := unwrap(thing.__wrapped__)):
             # The cache itself is no state, but it hands out the same result again.
             return call(effects, *found, given) | self.lasting(callee)

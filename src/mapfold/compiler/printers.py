@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from types import NoneType
 from typing import Any
 
+from mapfold.analysis.classes import is_own
 from mapfold.compiler.codecs.base import Codec, walk
 from mapfold.compiler.runtime.core.machine import MAX_PARTS
 from mapfold.compiler.runtime.shuffle.cells import Cell, Plan, converts
@@ -34,6 +35,8 @@ class _Unplanned(Exception):
 
 def row_printer(encoding: RowEncoding, pairs: Sequence[tuple[Codec, Codec]]) -> Any:
     """None if Python must encode pairs of these types."""
+    if any(is_own(each.kind) for pair in pairs for each in walk(pair)):
+        return None
     try:
         plans = tuple(_plan(encoding, *pair) for pair in pairs)
     except _Unplanned:

@@ -4,10 +4,13 @@ A *shape* is a value with the places left blank. It is the compiler's notion of 
 """
 
 from collections.abc import Iterator, Sequence
+from enum import EnumType
 from typing import Any, NamedTuple, TypeAlias
 
+from mapfold.analysis.classes import is_enum
 from mapfold.compiler.runtime.core.machine import MAX_PARTS, Native, Ptr
 from mapfold.compiler.runtime.text.strings import Str
+from mapfold.system.plugins import load
 
 
 class Const:
@@ -109,7 +112,7 @@ def is_native(kind: Any) -> bool:
 
 
 def opened(value: Value) -> Value:
-    """A constant string or short tuple as the Struct that a variable one would be."""
+    """A constant string, short tuple or enum member as the Struct that a variable one would be."""
     if isinstance(value, Const):
         held = value.value
         if type(held) is str:
@@ -120,6 +123,8 @@ def opened(value: Value) -> Value:
             return Struct(Str, (Const(Data(data)), Const(len(data)), Const(held.isascii())))
         if type(held) is tuple and len(held) <= MAX_PARTS:
             return Struct(tuple, tuple(map(Const, held)))
+        if type(type(held)) is EnumType and is_enum(type(held)):
+            return load("mapfold.compiler.kinds:as_struct")(held)  # type: ignore[no-any-return]
     return value
 
 

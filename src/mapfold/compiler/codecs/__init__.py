@@ -12,8 +12,11 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
+from mapfold.analysis.classes import is_own
 from mapfold.system.plugins import load
 
+#: Stands for every class of the job's own.
+_OWN = "job.class"
 #: By a type's full name: its tag, and its subclass of `base.Codec`, imported on first use. Tags are
 #: in the order of `model/keys.py`, and a type may use any up to the next.
 CODECS = {
@@ -32,6 +35,7 @@ CODECS = {
     "builtins.dict": (66, "dicts:Dicts"),
     "collections.Counter": (67, "dicts:Counters"),
     "builtins.set": (68, "sets:Sets"),
+    _OWN: (80, "classes:Objects"),
 }
 
 
@@ -39,6 +43,8 @@ CODECS = {
 def class_for(kind: type) -> Any:
     """None if this very type has no row. A subclass may behave otherwise, so it has none."""
     row = CODECS.get(f"{kind.__module__}.{kind.__qualname__}")
+    if row is None and is_own(kind):
+        row = CODECS[_OWN]
     return row and load(f"{__name__}.{row[1]}")
 
 

@@ -1,6 +1,7 @@
 """What a codec does, and what the codecs share."""
 
 from collections.abc import Iterator, Sequence
+from types import NoneType
 from typing import Any, ClassVar, NamedTuple
 
 from mapfold.compiler.codecs import CODECS, class_for
@@ -63,6 +64,11 @@ class Codec(_Fields):
     def is_key(self) -> bool:
         """If so, it has the four methods that end in `_key`."""
         return False
+
+    @property
+    def passes_for(self) -> type | None:
+        """The built-in type among whose keys it sorts in Python, though not in a kernel."""
+        return None
 
     @property
     def rank_size(self) -> int:
@@ -172,16 +178,21 @@ def may_hold_twice(codec: Codec) -> bool:
 
 def are_distinct(keys: Sequence[Codec]) -> bool:
     """Whether such keys are equal only if their bytes are, as 1 and 1.0 would not be."""
-    numbers = {place for codec in keys for place in _numbers(codec, ())}
+    places = {place for codec in keys for place in _places(codec, ())}
+    shared = {path for path, codec in places if codec.passes_for}
+    if len(
+        {(path, it.kind) for path, it in places if path in shared and it.kind is not NoneType}
+    ) > len(shared):
+        return False
+    numbers = {(path, codec.kind) for path, codec in places if hasattr(codec.kind, "__float__")}
     return len(numbers) == len({path for path, _ in numbers})
 
 
-def _numbers(codec: Codec, path: tuple[int, ...]) -> Iterator[tuple[tuple[int, ...], type]]:
-    """Where in a key each number lies, and its type."""
-    if hasattr(codec.kind, "__float__"):
-        yield path, codec.kind
+def _places(codec: Codec, path: tuple[int, ...]) -> Iterator[tuple[tuple[int, ...], Codec]]:
+    """Where in a key each of its parts lies, at any depth."""
+    yield path, codec
     for at, part in enumerate(codec.parts * (MAX_PARTS if codec.repeated else 1)):
-        yield from _numbers(part, (*path, at))
+        yield from _places(part, (*path, at))
 
 
 # The rest is compiled.

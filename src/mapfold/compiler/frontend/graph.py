@@ -5,6 +5,8 @@ move     value                                target = value
 global                        name            target = a global, closure or built-in constant
 call     callee, arguments    Spelling        target = the result; operators are calls too
 closure  captured values      Graph           target = a nested function
+keep     parameter                            a move that is no use of it
+others   copies of parameters name            target = the classes held by variables but `name`
 branch   condition            (yes, no)
 jump                          label
 loop                          Loop            begins each turn of a loop

@@ -46,3 +46,20 @@ catches = _operation("catches")
 import_module = _operation("import_module")
 #: (value), before an augmented assignment that another name could see if it worked in place
 require_immutable = _operation("require_immutable")
+#: (object, method name or None) -> whether that call, or an assignment, changes an instance
+changes_instance = _operation("changes_instance")
+#: Each takes (instance, the classes that other variables hold), and gives the changed instance.
+#: Then (name, value, whether by `object.__setattr__`)
+set_attribute = _operation("set_attribute")
+#: Then (the class of the calling method, *arguments)
+initialise_base = _operation("initialise_base")
+#: Then (name, *arguments). It gives what `mutate` does
+call_changing = _operation("call_changing")
+#: (function, *arguments) -> the exceptions that `with function(*arguments)` suppresses
+suppressed = _operation("suppressed")
+#: (subject, list or dict) -> whether a sequence or a mapping pattern may match it
+matches_as = _operation("matches_as")
+#: (class, positional patterns, keywords) -> an attribute for each, or None for the subject itself
+match_names = _operation("match_names")
+#: (subject, those names, a position among them)
+match_part = _operation("match_part")

@@ -9,6 +9,7 @@ from typing import Any
 from mapfold.analysis import ownership, scopes, stdlib
 from mapfold.analysis.syntax import parameters as parameter_list
 from mapfold.compiler.frontend import operations as ops
+from mapfold.compiler.frontend.changes import changeable_names
 from mapfold.compiler.frontend.demand import narrow_splits
 from mapfold.compiler.frontend.expressions import OPERATORS, Constants, Expressions, unmangled
 from mapfold.compiler.frontend.graph import Graph, Handler, Label, Loop, Operand
@@ -30,17 +31,21 @@ def build_graph(
     captured: tuple[str, ...] = (),
     eager: bool = False,
     known_locals: Sequence[str] | None = None,
+    changes_first: bool = False,
 ) -> Graph:
     """`shadowed` names hide built-ins. Code with `constants` is ours: it shares no list it changes.
 
     With `own_parameters`, the caller keeps no reference to a list that it passes.
     `known_locals` spares the search for them, which is a third of the work.
+    With `changes_first`, it returns its first argument as it leaves that, and then its result.
     """
     bound = [name for name, _ in scopes.bindings(body)] if known_locals is None else known_locals
-    builder = _Statements(parameters, body, bound, shadowed, constants, own_parameters, captured)
+    builder = Statements(parameters, body, bound, shadowed, constants, own_parameters, captured)
     trusted = bool(constants)
+    if not trusted:
+        builder.allow_changes([*scopes.parameter_names(parameters), *captured], changes_first)
     builder.block(body)
-    builder.emit("return", None, [NONE])
+    builder.leave(NONE)
     if not trusted:
         narrow_splits(builder.code, builder.shadowed)
     graph = Graph(parameters, captured, builder.code, builder.labels, eager or trusted)
@@ -48,7 +53,7 @@ def build_graph(
     return graph
 
 
-class _Statements(Expressions):
+class Statements(Expressions):
     def __init__(
         self,
         parameters: ast.arguments,
@@ -68,6 +73,11 @@ class _Statements(Expressions):
         self._caught: str | None = None
         self._caught_as: str | None = None
         self._loop_nodes: list[ast.AST] = []
+        #: The locals whose objects may change, and the one of them that the caller gets back.
+        self._changeable: set[str] = set()
+        self._returned: str | None = None
+        #: Copies of what the caller holds.
+        self._given: list[str] = []
         if not trusted:
             lasting = [*ownership.lasting_parameters(parameters), *captured]
             shared = lasting if own_parameters else given
@@ -78,6 +88,79 @@ class _Statements(Expressions):
                 elif isinstance(node, ast.NamedExpr):
                     self.unsteady.add(node.target.id)
             self.unsteady &= self.locals
+
+    def allow_changes(self, given: list[str], to_first: bool) -> None:
+        self._changeable = (changeable_names(self._body) & self.locals) - {*given, *self.unsteady}
+        if to_first:
+            if not given or given[0] in scopes.bound_names(self._body):
+                raise Unsupported
+            self._returned = given.pop(0)
+            self._changeable.add(self._returned)
+        for name in given if self._changeable else ():
+            self._given.append(self.temporary())
+            self.emit("keep", self._given[-1], [name])
+
+    def leave(self, result: Operand) -> None:
+        both = self._returned and self.call(ops.make_tuple, self._returned, result)
+        self.emit("return", None, [both or result])
+
+    @contextmanager
+    def _changing(
+        self, name: str, method: str | None, otherwise: Callable[[], object]
+    ) -> Iterator[str]:
+        """The block is for an instance that changes. It gets what `ops.set_attribute` needs."""
+        yes, no, done = Label(), Label(), Label()
+        self.emit("branch", None, [self.call(ops.changes_instance, name, Const(method))], (yes, no))
+        self.place(no)
+        otherwise()
+        self.emit("jump", None, (), done)
+        self.place(yes)
+        self.emit("others", others := self.temporary(), self._given, name)
+        yield others
+        self.place(done)
+
+    def _Call(self, node: ast.Call) -> Operand:
+        match node:
+            case ast.Call(ast.Attribute(ast.Name(name), method), args, keywords) if (
+                name in self._changeable and name not in self.owned
+            ):
+                result, usual = self.temporary(), super()._Call
+                with self._changing(
+                    name, method, lambda: self.emit("move", result, [usual(node)])
+                ) as others:
+                    both = self._call_with(
+                        ops.call_changing, [name, others, Const(method)], args, keywords
+                    )
+                    self.emit("move", result, [self.rebind(name, both)])
+                return result
+            case ast.Call(
+                ast.Attribute(ast.Name("object"), "__setattr__"), [ast.Name(name), key, value], []
+            ) if name in self._changeable and "object" not in self.shadowed:
+                self._set_attribute(name, self.value(key), self.value(value), forced=True)
+                return NONE
+            case ast.Call(
+                ast.Attribute(ast.Call(ast.Name("super"), [], []), "__init__"), args, keywords
+            ) if self._returned and "super" not in self.shadowed:
+                name = self._returned
+                self.emit("others", others := self.temporary(), self._given, name)
+                first = [name, others, self.value(ast.Name("__class__"))]
+                with self.bailing_on_exceptions():
+                    self.emit(
+                        "move", name, [self._call_with(ops.initialise_base, first, args, keywords)]
+                    )
+                return NONE
+        return super()._Call(node)
+
+    def _set_attribute(self, name: str, key: Operand, value: Operand, forced: bool = False) -> None:
+        def otherwise() -> object:
+            return self._refuse(self.node) if forced else self.call(setattr, name, key, value)
+
+        with self._changing(name, None, otherwise) as others:
+            self.emit(
+                "move",
+                name,
+                [self.call(ops.set_attribute, name, others, key, value, Const(forced))],
+            )
 
     def block(self, statements: Sequence[ast.stmt]) -> None:
         for node in statements:
@@ -97,6 +180,11 @@ class _Statements(Expressions):
             for at, each in enumerate(target.elts):
                 item = self.call(operator.getitem, items, Const(at))
                 self.assign(each.value if isinstance(each, ast.Starred) else each, item)
+        elif (
+            isinstance(target, ast.Attribute)
+            and getattr(target.value, "id", "") in self._changeable
+        ):
+            self._set_attribute(str(self.value(target.value)), Const(unmangled(target.attr)), value)
         elif isinstance(target, ast.Attribute):
             self.call(setattr, self.value(target.value), Const(target.attr), value)
         elif isinstance(target, ast.Subscript) and self._trusted:
@@ -195,7 +283,7 @@ class _Statements(Expressions):
         else:
             item = self.call(operator.getitem if seen else ops.item_to_replace, name, key)
         self.locals, self.owned = self.locals | {item}, self.owned | {item}
-        with self._bailing_on_exceptions():
+        with self.bailing_on_exceptions():
             yield ast.Name(item)
         self.rebind(name, self.call(ops.mutate, name, Const("setitem"), key, item))
 
@@ -205,7 +293,7 @@ class _Statements(Expressions):
         # Reading may have added the key, which the value or a handler could notice.
         if name in {getattr(each, "id", None) for each in ast.walk(node.value)}:
             old = self.call(operator.getitem, name, key)
-        with self._bailing_on_exceptions():
+        with self.bailing_on_exceptions():
             new = self.call(OPERATORS[type(node.op)], old, self.value(node.value))
         self.rebind(name, self.call(ops.mutate, name, Const("setitem"), key, new))
 
@@ -217,7 +305,7 @@ class _Statements(Expressions):
             self.rebind(name, self.call(ops.mutate, name, Const("delitem"), key))
 
     def _Return(self, node: ast.Return) -> None:
-        self.emit("return", None, [self.value(node.value)])
+        self.leave(self.value(node.value))
 
     def _Raise(self, node: ast.Raise) -> None:
         cause = self.value(node.cause)
@@ -348,18 +436,34 @@ class _Statements(Expressions):
         self.emit("raise", None, [handler.variable])
         self.place(done)
 
+    def _Match(self, node: ast.Match) -> None:
+        from mapfold.compiler.frontend.patterns import Patterns
+
+        Patterns(self).match(node)
+
+    def _With(self, node: ast.With) -> None:
+        """Only `contextlib.suppress`, as the `try` that it stands for."""
+        match node.items:
+            case [ast.withitem(ast.Call(function, args, []), None)]:
+                kinds = self._call_with(ops.suppressed, [self.value(function)], args)
+                self.locals = self.locals | {str(kinds)}
+                clause = ast.ExceptHandler(ast.Name(str(kinds)), None, [ast.Pass()])
+                self._Try(ast.Try(node.body, [ast.copy_location(clause, node)], [], []))
+            case _:
+                raise Unsupported
+
     def _finally(self, node: ast.Try) -> None:
         """Only where the block runs to its end. An exception on its way through bails out."""
         enclosed = scopes.in_scope([*node.body, *node.handlers, *node.orelse])
         if any(isinstance(each, _LEAVING) for each in enclosed):
             raise Unsupported
         inner = ast.copy_location(ast.Try(node.body, node.handlers, node.orelse, []), node)
-        with self._bailing_on_exceptions():
+        with self.bailing_on_exceptions():
             self.block([inner] if node.handlers else node.body)
         self.block(node.finalbody)
 
     @contextmanager
-    def _bailing_on_exceptions(self) -> Iterator[None]:
+    def bailing_on_exceptions(self) -> Iterator[None]:
         outer, handler, done = self.handler, Handler(Label(), self.temporary()), Label()
         self.handler = handler
         try:

@@ -9,8 +9,10 @@ from mapfold.compiler.runtime.core.machine import (
     bail,
     float_operation,
     is_constant,
+    load,
     unsupported,
 )
+from mapfold.compiler.runtime.core.memory import up_to
 from mapfold.compiler.runtime.text import numerals, unicode
 from mapfold.compiler.runtime.text.strings import Str
 
@@ -48,7 +50,17 @@ def str_(value: Any, /) -> Any:
 
 
 def repr_(value: Any, /) -> Any:
+    if isinstance(value, Str) and _needs_no_escape(value):
+        return f"'{value}'"
     return str_(value) if isinstance(value, int | float) else cpython.call(repr, str, value)
+
+
+def _needs_no_escape(text: Str) -> bool:
+    for at in up_to(text.size):
+        byte = load(text.at + at)
+        if (byte < 0x20) | (byte > 0x7E) | (byte == 0x27) | (byte == 0x5C):
+            return False
+    return True
 
 
 def format_(value: Any, spec: str = "", /) -> Any:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from mapfold.compiler.library.hashing import Keys, no_keys
-from mapfold.compiler.library.sequences import NOTHING, Mapping, changeable
+from mapfold.compiler.library.sequences import NOTHING, Mapping, changeable, is_hashable
 from mapfold.compiler.runtime.core.lists import List, collect, widened
 from mapfold.compiler.runtime.core.machine import (
     Static,
@@ -198,7 +198,7 @@ class Display(Mapping):
         return iter(self.names)
 
     def get(self, key: Any, default: Any = None, /) -> Any:
-        if not (key is None or isinstance(key, str | int | float)):
+        if type(key) is tuple or not is_hashable(key):
             unsupported()
         for name, part in self.each_item():
             if name == key:

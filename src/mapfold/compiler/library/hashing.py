@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from mapfold.compiler.library.sequences import is_hashable, is_same
+from mapfold.compiler.library.sequences import is_hashable, is_own, is_same, stand_in
 from mapfold.compiler.runtime.core.lists import List
 from mapfold.compiler.runtime.core.machine import (
     Native,
@@ -37,6 +37,8 @@ _ONE_EMPTY_SLOT = bytes(8)
 
 def hash_of(key: Any) -> int:
     """Equal keys hash alike, whatever their types."""
+    if is_own(type(key)):
+        return hash_of(stand_in(key))
     if isinstance(key, Str):
         hashed, done = key.size, 0
         while key.size - done > 8:

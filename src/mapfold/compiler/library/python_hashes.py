@@ -43,6 +43,8 @@ def python_hash(key: Any) -> int:
         return _float_hash(float_bits(key))
     if key is None:
         return c_call(int, "PyObject_Hash", address_of(None))
+    if not isinstance(key, tuple):
+        unsupported()
     hashed = _XX_5
     for part in key:
         hashed = _rotated(hashed + python_hash(part) * _XX_2, 31) * _XX_1

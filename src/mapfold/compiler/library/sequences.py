@@ -4,6 +4,7 @@ import operator
 from collections.abc import Iterator
 from typing import Any
 
+from mapfold.analysis import classes
 from mapfold.compiler.runtime.core.lists import List, Tuple, collect, position
 from mapfold.compiler.runtime.core.machine import (
     Native,
@@ -151,6 +152,8 @@ def _is_scalar(kind: type) -> bool:
 
 
 def is_hashable(key: Any) -> bool:
+    if is_own(type(key)):
+        return is_hashable(stand_in(key))
     if type(key) is not tuple:
         return _is_scalar(type(key))
     if isinstance(key, Tuple):
@@ -163,11 +166,54 @@ def is_hashable(key: Any) -> bool:
 
 @at_compile_time
 def is_named(kind: Any) -> bool:
-    """Whether this is a `namedtuple` class that has no behaviour of the user's."""
-    if not (isinstance(kind, type) and kind.__bases__ == (tuple,) and hasattr(kind, "_fields")):
-        return False
-    special = {name for name, member in vars(kind).items() if callable(member) and "__" in name}
-    return special <= {"__new__", "__repr__", "__getnewargs__", "__replace__", "__annotate_func__"}
+    """Whether this is a `namedtuple` class with no special methods of the user's."""
+    return classes.is_named(kind)
+
+
+@at_compile_time
+def is_own(kind: type) -> bool:
+    return classes.is_own(kind)
+
+
+@at_compile_time
+def is_enum(kind: type) -> bool:
+    return classes.is_enum(kind)
+
+
+def as_length(length: int) -> int:
+    if length < 0:
+        raise ValueError
+    return length
+
+
+def find_among(pairs: Any, wanted: Any) -> Any:
+    for key, value in pairs:
+        if key == wanted:
+            return value
+    return None
+
+
+# `rules/objects.py` and `rules/classes.py` give the next four their meanings.
+
+
+def attributes_of(value: Any) -> Any:
+    """A tuple of the parts of an object of the job's own class."""
+    raise NotImplementedError
+
+
+def with_attributes(kind: type, names: tuple[str, ...], parts: Any) -> Any:
+    """The inverse of `attributes_of`."""
+    raise NotImplementedError
+
+
+def stand_in(key: Any) -> Any:
+    """For a key of the job's own class, a built-in value that is equal wherever the key is."""
+    raise NotImplementedError
+
+
+def printable(value: Any) -> Any:
+    """With its text in place of each object of the job's own classes."""
+    raise NotImplementedError
 
 
 def side_data_of(container: Any) -> Any:
@@ -261,3 +307,7 @@ class View(Native):
 
     def __contains__(self, item: Any) -> bool:
         return item in self.owner if self.name == "keys" else contains(self, item)
+
+
+def as_text(value: Any) -> str:
+    return str(value)

@@ -2,12 +2,15 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from functools import cache
 from typing import Any
 
+from mapfold.analysis.classes import is_enum
 from mapfold.compiler.library import sequences
 from mapfold.compiler.runtime import cpython
 from mapfold.compiler.runtime.core.lists import List, collect, position
 from mapfold.compiler.runtime.core.machine import (
+    MAX_PARTS,
     Native,
     Ptr,
     Static,
@@ -34,6 +37,7 @@ from mapfold.compiler.runtime.core.memory import (
 )
 from mapfold.compiler.runtime.text.strings import Str
 from mapfold.compiler.side_data_types import INT_KEY, LONGEST_INDEXED, SLOT, SideData
+from mapfold.compiler.values import Unsupported
 
 INTS_WRAP = True
 #: Up to this many objects of another class, such as patterns, are told apart by their addresses.
@@ -78,7 +82,13 @@ def _size(side: SideData) -> int:
 
 @at_compile_time
 def _few(side: SideData) -> tuple[Any, ...]:
-    return tuple(side.objects) if len(side.objects) <= _MOST_TOLD_APART else ()
+    distinct = tuple({id(each): each for each in side.objects}.values())
+    # Members of one enum share a path again at once.
+    return (
+        distinct
+        if len(distinct) <= (MAX_PARTS if is_enum(_type(side)) else _MOST_TOLD_APART)
+        else ()
+    )
 
 
 def _unboxed(boxed: Ptr, side: SideData) -> Any:
@@ -157,6 +167,11 @@ def _each_listed(listed: Ptr, count: int, side: SideData) -> Iterator[Any]:
 def _find(source: Any, key: Any, is_dict: bool) -> Any:
     """A dict's value. For the others, only whether it is None matters."""
     side = _side_data(source)
+    own: Any = type(key)
+    if is_constant(source) and sequences.is_enum(own):
+        return _find(_by_place(side, own), sequences.attributes_of(key)[0], is_dict)
+    if sequences.is_own(type(key)) and isinstance(key, tuple):
+        key = sequences.stand_in(key)
     if not _ask(_ask(side, "members"), "are_keys") or not sequences.is_hashable(key):
         unsupported()
     kind = str if isinstance(key, Str) else int if isinstance(key, int) else None
@@ -180,6 +195,25 @@ def _find(source: Any, key: Any, is_dict: bool) -> Any:
     present = c_call(int, "PySet_Contains", _boxed(among), boxed) & 1
     c_call(None, "Py_DecRef", boxed)
     return boxed if present else None
+
+
+@at_compile_time
+@cache
+def _by_place(side: SideData, kind: Any) -> Any:
+    """The container, with an enum's places for keys."""
+    (container,) = side.objects
+    if not all(each in (str, int) or is_enum(each) for each in side.members.types):
+        raise Unsupported
+    found = [
+        (at, each)
+        for at, each in enumerate(loaded("mapfold.compiler.kinds:members")(kind))
+        if each in container
+    ]
+    return (
+        {at: container[each] for at, each in found}
+        if isinstance(container, dict)
+        else set(dict(found))
+    )
 
 
 def _probe(table: Any, first: int, second: int) -> Any:

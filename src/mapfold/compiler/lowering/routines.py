@@ -58,7 +58,9 @@ def is_trusted(function: FunctionType) -> bool:
 
 
 @cache
-def routine_of(function: FunctionType, own_parameters: bool = False) -> Routine:
+def routine_of(
+    function: FunctionType, own_parameters: bool = False, changes_first: bool = False
+) -> Routine:
     trusted = is_trusted(function)
     tree = _our_definition(function) if trusted else definition(function)
     if tree is None:
@@ -71,7 +73,13 @@ def routine_of(function: FunctionType, own_parameters: bool = False) -> Routine:
         cells = zip(code.co_freevars, function.__closure__)
         constants.insert(0, {name: cell.cell_contents for name, cell in cells})
     graph = build_graph(
-        tree.args, tree.body, shadowed, constants, own_parameters, known_locals=names
+        tree.args,
+        tree.body,
+        shadowed,
+        constants,
+        own_parameters,
+        known_locals=names,
+        changes_first=changes_first,
     )
     return Routine(
         graph, function, trusted, trusted and function.__globals__.get("INTS_WRAP", False)

@@ -209,6 +209,24 @@ class Walk:
         variables[str(instruction.target)] = Struct(routine, tuple(captured))
         return True
 
+    def _keep(self, position: int, instruction: Instruction, variables: Variables) -> bool:
+        variables[str(instruction.target)] = variables[str(instruction.args[0])]
+        return True
+
+    def _others(self, position: int, instruction: Instruction, variables: Variables) -> bool:
+        from mapfold.compiler.kinds import classes_in
+
+        routine = self._routine
+        # Whatever takes the mapper's own pairs copies them. Any other loop may keep what it gets.
+        if self._graph.is_generator and (
+            routine.nested or routine.function is not self._lowering.owner
+        ):
+            raise Unsupported("changes an object in a generator")
+        names = self._graph.live[position] - {instruction.data}
+        held = classes_in(tuple([variables[name] for name in names if name in variables]))
+        variables[str(instruction.target)] = Const(held)
+        return True
+
     def _branch(self, position: int, instruction: Instruction, variables: Variables) -> bool:
         code, (yes, no) = self._lowering.code, instruction.data
         condition = self._read(position, instruction.args[0], variables)
@@ -337,4 +355,4 @@ class Walk:
 
 
 _NAMES = "move global call closure branch jump loop latch next yield delegate return raise refuse"
-_OPS = {name: getattr(Walk, f"_{name}") for name in _NAMES.split()}
+_OPS = {name: getattr(Walk, f"_{name}") for name in [*_NAMES.split(), "keep", "others"]}

@@ -15,6 +15,7 @@ from collections.abc import Sequence
 from types import BuiltinMethodType, FunctionType, MethodDescriptorType, MethodType, ModuleType
 from typing import Any
 
+from mapfold.analysis.classes import is_own, is_simple
 from mapfold.compiler.frontend import operations as ops
 from mapfold.compiler.library.sequences import call_spread, is_named
 from mapfold.compiler.lowering.routines import is_trusted
@@ -26,9 +27,17 @@ from mapfold.compiler.rules import (
     intrinsics,
     numbers,
     objects,
+    patterns,
     sequences,
 )
-from mapfold.compiler.rules.table import REPLACEMENTS, RULES, SPREADS, THROUGH_CPYTHON, Lowering
+from mapfold.compiler.rules.table import (
+    REPLACEMENTS,
+    RULES,
+    SPREADS,
+    THROUGH_CPYTHON,
+    Lowering,
+    Rule,
+)
 from mapfold.compiler.runtime import cpython
 from mapfold.compiler.values import (
     Caught,
@@ -43,7 +52,7 @@ from mapfold.compiler.values import (
 from mapfold.system.plugins import load
 
 #: Importing them fills RULES.
-RULE_MODULES = (containers, formatting, intrinsics, numbers, sequences, objects)
+RULE_MODULES = (containers, formatting, intrinsics, numbers, sequences, objects, patterns)
 
 
 def apply(
@@ -63,6 +72,10 @@ def apply(
             return result
     if type(target) is FunctionType and is_trusted(target):
         return None
+    if objects.involves_classes(target, args):
+        own: Rule = load("mapfold.compiler.rules.classes:apply")
+        if (result := own(lowering, target, args, named)) is not None:
+            return result
     if is_native(target):
         values = dict(zip(target.fields, args)) | named
         return Struct(target, tuple([values[field] for field in target.fields]))
@@ -99,7 +112,7 @@ def apply_spread(lowering: Lowering, callee: Value, args: list[Value], rest: Val
     """`callee(*args, *rest)`. Records bail out unless `rest` fills every parameter."""
     target: Any = callee.value if isinstance(callee, Const) else None
     owner = args[0].value if target is ops.call_method and isinstance(args[0], Const) else None
-    if owner is set or isinstance(owner, ModuleType):
+    if owner is set or isinstance(owner, ModuleType) or is_own(owner):
         member = lowering.call(Const(getattr), args[:2])
         return apply_spread(
             lowering, member if isinstance(member, Const) else _refuse(), args[2:], rest
@@ -114,6 +127,10 @@ def apply_spread(lowering: Lowering, callee: Value, args: list[Value], rest: Val
         count = len(target._fields)
     elif type(target) is FunctionType:
         count = target.__code__.co_argcount
+    elif type(target) is MethodType and type(target.__func__) is FunctionType:
+        count = target.__func__.__code__.co_argcount - 1
+    elif isinstance(target, type) and is_simple(target) and target.__init__ is not object.__init__:  # type: ignore[misc]
+        count = target.__init__.__code__.co_argcount - 1  # type: ignore[misc]
     else:
         raise Unsupported
     places = Const(tuple(range(count - len(args))))

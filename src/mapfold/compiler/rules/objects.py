@@ -2,6 +2,8 @@
 
 import operator as op
 import sys
+from collections.abc import Sequence
+from enum import EnumType
 from functools import partial
 from types import (
     FunctionType,
@@ -11,7 +13,9 @@ from types import (
 )
 from typing import Any
 
+from mapfold.analysis import classes
 from mapfold.analysis.ownership import GRADUAL, KNOWN_BY_NAME
+from mapfold.compiler.codecs.base import codec_for, walk
 from mapfold.compiler.frontend import operations as ops
 from mapfold.compiler.library import sequences
 from mapfold.compiler.lowering.walk import Result, is_raised
@@ -40,6 +44,7 @@ from mapfold.compiler.values import (
     is_native,
     opened,
     pack,
+    parts_of,
     type_of,
 )
 from mapfold.system.plugins import load
@@ -48,6 +53,23 @@ from mapfold.system.plugins import load
 _FAMILIES: dict[type, object] = {int: int, bool: int, float: int, set: set, frozenset: set}
 _FAMILIES |= {kind: kind for kind in (str, bytes, NoneType, tuple, list, dict)}
 _MISSING = object()
+
+
+def is_own_object(value: Value) -> bool:
+    """Whether `rules/classes.py` knows it. A constant instance is read where it lies instead."""
+    kind = type_of(value)
+    return classes.is_own(kind) and (type(value) is Struct or classes.is_enum(kind))
+
+
+def involves_classes(target: Any, args: Sequence[Value]) -> bool:
+    if classes.is_own(target) or (args and type_of(args[0]) is EnumType):
+        return True
+    return any(map(is_own_object, args))
+
+
+def _classes(module: str, name: str) -> Any:
+    """Imported only by a job that has classes."""
+    return load(f"mapfold.compiler.rules.{module}:{name}")
 
 
 def native_for(lowering: Lowering, constant: Value) -> Struct | None:
@@ -98,6 +120,8 @@ def _unrelated(lowering: Lowering, left: Value, right: Value) -> Value | None:
 
 @rule(*SPECIAL_METHODS, with_callable=True)
 def _operator(lowering: Lowering, function: Any, subject: Value, *args: Value) -> Result | None:
+    if args and type_of(subject) is str and is_own_object(args[0]):
+        return None
     name = SPECIAL_METHODS[function]
     result = _special(lowering, name, subject, *args)
     if result is None and len(args) == 1:
@@ -176,6 +200,8 @@ def _isinstance(lowering: Lowering, value: Value, kinds: Value) -> Value | None:
         return Const(getattr(opened(value), "kind", None) is kinds.value)
     if type_of(value) is object:
         return FALSE if lowering.trusted else None
+    if lowering.trusted and classes.is_enum(type_of(value)):
+        return FALSE  # Our code would take it for a string or an int in registers.
     try:
         return Const(issubclass(type_of(value), kinds.value))
     except TypeError:
@@ -225,6 +251,11 @@ def _attribute(lowering: Lowering, subject: Value, name: Value) -> Result | None
     if not isinstance(name, Const) or type(name.value) is not str:
         return None
     kind = type_of(subject)
+    if is_own_object(subject):
+        return _classes("classes", "attribute")(lowering, opened(subject), name.value)  # type: ignore[no-any-return]
+    owner: Any = subject.value if kind is EnumType and isinstance(subject, Const) else None
+    if owner and (found := _classes("enums", "class_attribute")(lowering, owner, name.value)):
+        return found  # type: ignore[no-any-return]
     if not lowering.trusted and kind in _FAMILIES and not hasattr(kind, name.value):
         return Const(Raised(AttributeError))
     native = as_native(lowering, subject)
@@ -252,10 +283,11 @@ def _constant_attribute(lowering: Lowering, subject: Const, name: str) -> Result
     owner = subject.value
     if not isinstance(owner, ModuleType):
         kind = type(owner)
-        if type(kind.__getattribute__) is FunctionType or hasattr(kind, "__getattr__"):
+        guesses = hasattr(kind, "__getattr__") and not (kind is EnumType and hasattr(owner, name))
+        if type(kind.__getattribute__) is FunctionType or guesses:
             return None
-        classes = owner.__mro__ if isinstance(owner, type) else kind.__mro__
-        found = next((vars(c)[name] for c in classes if name in vars(c)), _MISSING)
+        bases = owner.__mro__ if isinstance(owner, type) else kind.__mro__
+        found = next((vars(c)[name] for c in bases if name in vars(c)), _MISSING)
         if isinstance(found, property) and not isinstance(owner, type):
             return lowering.call(Const(found.fget), [subject])
         # A descriptor may compute anything, unless it is one of the interpreter's own.
@@ -270,6 +302,9 @@ def _constant_attribute(lowering: Lowering, subject: Const, name: str) -> Result
 def _method(
     lowering: Lowering, subject: Value, name: Const, *args: Value, **named: Value
 ) -> Result:
+    if is_own_object(subject):
+        call = _classes("classes", "call_method")
+        return call(lowering, opened(subject), name.value, args, named)  # type: ignore[no-any-return]
     native = as_native(lowering, subject)
     if native and _visible(lowering, native, name.value):
         method = getattr(native.kind, name.value, None)
@@ -296,3 +331,63 @@ def _method(
     if isinstance(member, Const | Struct):
         return lowering.call(member, args, named)
     raise Unsupported
+
+
+# Changes to instances, and what our own code does with them
+
+
+@rule(ops.changes_instance)
+def _changes_instance(lowering: "Lowering", subject: Value, method: Const) -> Value:
+    kind = type_of(subject)
+    if (
+        not (type(subject) is Struct and classes.is_simple(kind))
+        or method.value in subject.kind.names
+    ):
+        return FALSE
+    return Const(not method.value or _classes("instances", "changes_self")(kind, method.value))
+
+
+@rule(ops.set_attribute)
+def _set_own_attribute(
+    lowering: "Lowering", subject: Value, others: Const, name: Value, value: Value, forced: Const
+) -> Any:
+    if not (isinstance(name, Const) and type(name.value) is str):
+        return None
+    change = _classes("instances", "set_attribute")
+    return change(lowering, subject, others, name.value, value, forced.value)
+
+
+@rule(ops.call_changing, ops.initialise_base, with_callable=True)
+def _call_changing(
+    lowering: "Lowering",
+    which: Any,
+    subject: Value,
+    others: Const,
+    what: Const,
+    /,
+    *args: Value,
+    **named: Value,
+) -> Any:
+    return _classes("instances", which.__name__)(lowering, subject, others, what.value, args, named)
+
+
+@rule(sequences.attributes_of)
+def _attributes_of(lowering: "Lowering", value: Value) -> Value:
+    return pack(*opened(value).parts)  # type: ignore[union-attr]
+
+
+@rule(sequences.with_attributes)
+def _with_attributes(lowering: "Lowering", kind: Const, names: Const, values: Value) -> Any:
+    return _classes("instances", "with_attributes")(kind.value, names.value, parts_of(values))
+
+
+@rule(sequences.stand_in)
+def _stand_in(lowering: "Lowering", key: Value) -> Any:
+    return _classes("classes", "stand_in")(lowering, key)
+
+
+@rule(sequences.printable)
+def _printable(lowering: "Lowering", value: Value) -> Any:
+    if not any(classes.is_own(each.kind) for each in walk([codec_for(value)])):
+        return value
+    return _classes("classes", "printable")(lowering, value)

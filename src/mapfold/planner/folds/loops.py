@@ -9,7 +9,17 @@ from mapfold.analysis.scopes import bound_names, read_names
 from mapfold.analysis.syntax import clone
 from mapfold.planner.folds.streams import Body, slice_of, standing_for, statements
 from mapfold.planner.folds.subject import Refusal
-from mapfold.planner.folds.trees import altered, assign, cannot_raise, load, packed, rename, store
+from mapfold.planner.folds.trees import (
+    altered,
+    assign,
+    cannot_raise,
+    load,
+    packed,
+    rename,
+    replace,
+    store,
+    template,
+)
 from mapfold.planner.folds.updates import Update, match_update
 
 _SIMPLE = (ast.Assign, ast.AugAssign, ast.Expr, ast.Assert, ast.Raise, ast.Continue, ast.Pass)
@@ -93,7 +103,7 @@ def separated(body: Body, targets: set[str], builtin: Callable[[ast.expr], str])
     An update that has companions gives a tuple: its operand, then their values.
     What is left reads no accumulator, and no variable left over from an earlier value.
     """
-    body = _simplified(body)
+    body = _simplified(replace(body, partial(_as_try, builtin)))
     temporaries = targets | _temporaries(body, read_names(body), builtin)
     body = _without_continue(_separated(body, temporaries, builtin), [0])
     carried = _accumulators(body)
@@ -137,6 +147,19 @@ def _rebuilt(node: ast.stmt, change: Callable[[Body], Body]) -> ast.stmt:
     if isinstance(node, ast.If | ast.Try):
         return altered(node, body=change(node.body), orelse=change(node.orelse))
     return node
+
+
+def _as_try(builtin: Callable[[ast.expr], str], node: ast.AST) -> ast.AST | None:
+    """What `with suppress(...)` stands for."""
+    match node:
+        case ast.With([ast.withitem(ast.Call(func, [_, *_] as kinds, []), None)], body) if (
+            builtin(func) == "contextlib.suppress"
+        ):
+            (made,) = template(
+                "try: pass\nexcept kinds: pass", node, kinds=ast.Tuple(kinds, ast.Load())
+            )
+            return altered(made, body=replace(body, partial(_as_try, builtin)))
+    return None
 
 
 def _simplified(body: Body, tried: bool = False) -> Body:

@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from mapfold.compiler.codecs.base import HEADER, LIST, Codec, read_one_of, write_header
+from mapfold.compiler.library.sequences import printable
 from mapfold.compiler.runtime.core.lists import List, position
 from mapfold.compiler.runtime.core.machine import (
     Native,
@@ -44,6 +45,7 @@ from mapfold.compiler.runtime.shuffle.accumulators import (
     join_picks,
     move_items,
 )
+from mapfold.compiler.runtime.shuffle.printing import TextLines
 from mapfold.compiler.runtime.shuffle.table import KEY_WIDTH
 
 INTS_WRAP = True
@@ -67,9 +69,12 @@ class Stream(NamedTuple):
     def stage(self, entry: Ptr, key: Any, value: Any, folds: Any) -> None:
         key_codec, codec = codec_of(key), codec_of(value)
         room = key_codec.room(key) + codec.room(value)
-        entry[0] = to = reserve_side(room + (self.printer.room(room) if self.prints else 0))
+        # Objects of the job's own classes become text first, since that may have any length.
+        cells = printable((key, value)) if type(self.printer) is TextLines else (key, value)
+        printed = self.printer.room(codec_of(cells).room(cells)) if self.prints else 0
+        entry[0] = to = reserve_side(room + printed)
         if self.prints:
-            to, entry[3] = self.printer.write(to, key, value)
+            to, entry[3] = self.printer.write(to, *cells)
         entry[1] = to
         entry[2] = local.side = (
             codec.write(key_codec.write(to, key), value) if self.marshalled else to
