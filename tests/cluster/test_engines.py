@@ -201,19 +201,19 @@ def test_a_step_that_cannot_fold_runs_again(cluster, write):
     job = write(
         "money.py",
         """
-        from decimal import Decimal
+        from fractions import Fraction
 
         def mapper(line):
-            yield "total", Decimal(line)
+            yield "total", Fraction(line)
 
         def reducer(key, values):
             yield key, sum(values)
         """,
     )
     done = cluster.run(job, write("in", "0.10\n0.20\n"))
-    assert done.stdout == "total\t0.30\n"
+    assert done.stdout == "total\t3/10\n"
     assert done.counters["Map input records"] == 2
-    assert "again without folding" in done.stderr
+    assert "without folding" in done.stderr
 
 
 @with_connect

@@ -3,6 +3,7 @@
 import marshal
 from collections import Counter
 from datetime import UTC, date, datetime, timedelta
+from decimal import Decimal
 from pathlib import Path
 
 import pytest
@@ -15,7 +16,7 @@ from mapfold.model.keys import order
 EXAMPLES = {
     "builtins.NoneType": ("None", True),
     "builtins.int": ("n ** 9", True),
-    "decimal.Decimal": ("Decimal(line) / 8", False),
+    "decimal.Decimal": ("Decimal(line) / (7 + n % 2)", True),
     "builtins.float": ("n / 7 + 0.01", True),
     "builtins.bool": ("n > 0", True),
     "builtins.str": ("'é' * (n % 11) + str(n % 3)", True),
@@ -63,9 +64,10 @@ def test_every_row_has_an_example():
 
 def test_tags_are_in_the_order_of_keys():
     names = {"n": 5, "line": "5", "date": date, "datetime": datetime, "timedelta": timedelta}
+    names["Decimal"] = Decimal
     keys = {CODECS[name][0]: eval(text, names) for name, (text, ok) in EXAMPLES.items() if ok}
     # Numbers of different types never share a place in a kernel's keys.
-    keys = [key for _, key in sorted(keys.items()) if type(key) not in (float, bool)]
+    keys = [key for _, key in sorted(keys.items()) if type(key) not in (float, bool, Decimal)]
     assert keys == sorted(keys, key=order)
 
 

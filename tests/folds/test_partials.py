@@ -1,7 +1,6 @@
 import math
 import random
 import tracemalloc
-from decimal import Decimal
 from fractions import Fraction
 from functools import reduce
 
@@ -23,7 +22,7 @@ POOLS = [
     ["a", "b", ""],
     [(1, "a"), (1.0, "a"), (2, "b"), (True, "c")],
     [(1, "a"), (1, 2), (3,), (NAN, "a"), ((1, 2), 3)],
-    [None, Decimal(1), "x", 4, [1], ..., b"x"],
+    [None, Fraction(1), "x", 4, [1], ..., b"x"],
 ]
 
 

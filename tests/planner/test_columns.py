@@ -65,5 +65,5 @@ def test_a_run_takes_its_examples_from_the_input(write, cli, last):
     write("in.txt", "a,1,2\n" * 20 + last + "\n")
     done = cli("run", write("job.py", job), "in.txt")
     assert ("a\t21.0\t42.0\n" if last == "a,1,2" else "a\t21.0\n") in done.stdout
-    assert ("again without folding" in done.stderr) == (last == "a,1")
+    assert ("without folding" in done.stderr) == (last == "a,1")
     assert last == "a,1" or (done.stdout + done.stderr).count("mapped\n") == 21

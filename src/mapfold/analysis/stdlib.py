@@ -85,6 +85,7 @@ _PURE_NAMES = {
     "operator": _names("add itemgetter mul neg sub truediv"),
     "posixpath": _names("basename dirname split splitext"),
     "time": _names("gmtime mktime strftime strptime"),
+    "zoneinfo": _names("ZoneInfo"),
     "urllib": _names("parse_qs parse_qsl quote unquote unquote_plus urlparse urlsplit"),
 }
 _IMMUTABLE_NAMES = _names("""
@@ -92,6 +93,7 @@ _IMMUTABLE_NAMES = _names("""
     builtins.NoneType builtins.bool builtins.bytes builtins.complex builtins.float builtins.int
     builtins.range builtins.str datetime.date datetime.datetime datetime.time datetime.timedelta
     datetime.timezone decimal.Decimal fractions.Fraction operator.itemgetter re.Pattern re.RegexFlag
+    zoneinfo.ZoneInfo
 """)
 # Not defaultdict: reading a missing key writes it.
 _CONTAINER_NAMES = _names("""

@@ -11,6 +11,7 @@ from typing import Any
 
 from mapfold.compiler.codecs.base import Codec, any_wrapped, are_distinct, codec_for, walk
 from mapfold.compiler.codecs.scalars import Int, Number
+from mapfold.compiler.codecs.spellings import can_spell, is_spelled
 from mapfold.compiler.lowering.context import Lowering
 from mapfold.compiler.lowering.walk import is_raised
 from mapfold.compiler.runtime.shuffle.accumulators import (
@@ -26,6 +27,7 @@ from mapfold.compiler.runtime.shuffle.printing import TextLines
 from mapfold.compiler.runtime.shuffle.table import KEY_WIDTH
 from mapfold.compiler.values import Const, Struct, Unsupported, Value, filled, shape_of
 from mapfold.folds import PICKS, SKIP, Fold
+from mapfold.folds.shapes import is_decimal
 from mapfold.model.encodings import Encoding
 
 #: In bytes, in a slot.
@@ -55,10 +57,11 @@ def table_layout(lowering: Lowering, folds: Sequence[Fold]) -> Folded | Grouped 
     """None if Python must group these pairs."""
     keys, values = codecs_of(lowering)
     tagged = [key.kind for key in keys] != [str]
-    if not are_distinct(keys):
+    if not (are_distinct(keys) and can_spell(keys)):
         return None
+    spelled = is_spelled(*keys)
     if not folds:
-        return Grouped(keys, tagged, values)
+        return Grouped(keys, tagged, values, KEY_WIDTH + 16 + 8 * spelled, spelled)
     if not all(each.copies_exactly for each in walk(values)):
         return None
     accumulators = tuple(_accumulator(lowering, fold) for fold in folds)
@@ -66,7 +69,7 @@ def table_layout(lowering: Lowering, folds: Sequence[Fold]) -> Folded | Grouped 
         return None
     *offsets, size = accumulate((8 * each.words for each in accumulators), initial=0)
     picks = tuple((at, each) for at, each in zip(offsets, accumulators) if isinstance(each, Pick))
-    return Folded(keys, tagged, accumulators, KEY_WIDTH + size, picks)
+    return Folded(keys, tagged, accumulators, KEY_WIDTH + size + 8 * spelled, picks, spelled)
 
 
 def _operands(lowering: Lowering, fold: Fold, tags: bool = False) -> set[Codec]:
@@ -106,6 +109,10 @@ def _accumulator(lowering: Lowering, fold: Fold) -> Any:
     if fold.kind == "count":
         return Count()
     if fold.kind == "sum":
+        if any(map(is_decimal, [type(fold.start), *(each.kind for each in found)])):
+            from mapfold.compiler.runtime.shuffle.decimal_sums import DecimalSum
+
+            return DecimalSum(fold.start, fold.rounds != "never")
         numbers = {each.kind for each in found if isinstance(each, Number)}
         if float in numbers:
             mixed = optional or numbers != {float}
@@ -118,26 +125,32 @@ def _accumulator(lowering: Lowering, fold: Fold) -> Any:
         items = tuple(sorted({pair.parts[1] for pair in found}, key=repr))
         if not fold.ranked:
             return Pick(None, False, fold.latest, items, 1)
-        best = _ordered(fold.kind == "argmax", {pair.parts[0] for pair in likely or found})
-        return best and _pick(best, fold.latest, items)
-    best = _ordered(fold.kind == "max", likely or found)
-    if best and isinstance(best.codec, Number):
-        return Best(best.largest, best.codec, optional, 1 + optional)
-    return _pick(best, False, None) if best and _has_text(best) else best
+        best = _ordered(fold, {pair.parts[0] for pair in likely or found})
+        return best and _pick(best, items)
+    best = _ordered(fold, likely or found)
+    if best and isinstance(best.codecs[0], Number):
+        return Best(best.largest, fold.latest, best.codecs[0], optional, 1 + optional)
+    return _pick(best, None) if best and _has_text(best) else best
 
 
-def _pick(rank: Ordered, latest: bool, items: tuple[Codec, ...] | None) -> Pick:
+def _pick(rank: Ordered, items: tuple[Codec, ...] | None) -> Pick:
     text = _has_text(rank)
-    return Pick(rank, text, latest, items, 1 + rank.words + text)
+    return Pick(rank, text, rank.latest, items, 1 + rank.words + text)
 
 
 def _has_text(rank: Ordered) -> bool:
-    return any(each.kind is str for each in walk([rank.codec]))
+    return any(each.kind is str for each in walk(rank.codecs))
 
 
-def _ordered(largest: bool, codecs: set[Codec]) -> Ordered | None:
+def _ordered(fold: Fold, found: set[Codec]) -> Ordered | None:
     """Only for one type: of 1 and 1.0, the earlier would have to be remembered with its type."""
-    codec, *others = {each for each in codecs if not each.is_unlikely} or codecs or [Int(int)]
-    if others or codec.rank_size > _LARGEST_RANK:
+    codecs = tuple(sorted(found, key=repr)) or (Int(int),)
+    kinds = {tuple(part.kind for part in walk([codec])) for codec in codecs}
+    size, spelled = -(-max(codec.rank_size for codec in codecs) // 8) * 8, is_spelled(*codecs)
+    if len(kinds) > 1 or (len(codecs) > 1 and not spelled):
         return None
-    return Ordered(largest, codec, -(-codec.rank_size // 8))
+    if size > _LARGEST_RANK or not can_spell(codecs):
+        return None
+    return Ordered(
+        fold.kind.endswith("max"), fold.latest, codecs, size, spelled, size // 8 + spelled
+    )

@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 from mapfold.engines.base import Engine, Outcome, Site
 from mapfold.engines.state import WAY_BACK, Ladder, NeedsOneProcess, Tasks
-from mapfold.folds import Unfold
+from mapfold.folds import Unfold, UnfoldAtOnce
 from mapfold.model import counters
 from mapfold.model.errors import JobError, UsageError, preview
 from mapfold.model.events import Notice
@@ -113,9 +113,10 @@ def _run_steps(
 def _run_step(engine: Engine, site: Site, target: Target, plan: StepPlan, tasks: Tasks) -> Outcome:
     try:
         return engine.run_step(plan, tasks, target)
-    except Unfold:
+    except Unfold as unfold:
         reason = Reason("it met values that cannot be folded exactly")
-        site.emit(Notice(f"running step {plan.number + 1} again without folding: {reason}"))
+        again = "" if isinstance(unfold, UnfoldAtOnce) else " again"
+        site.emit(Notice(f"running step {plan.number + 1}{again} without folding: {reason}"))
         return engine.run_step(plan.unfolded(reason), tasks, target)
 
 

@@ -4,7 +4,8 @@ A *partial* is a fold's state for one key, as plain data that any tier can write
 
     count      an int
     sum        an int; or, once a float has been added, a list of ints and floats whose exact
-               sum is the total (it holds at least one float)
+               sum is the total (it holds at least one float); or, once a Decimal has, the tuple
+               that `decimals.py` describes
     min, max   the best operand so far, or None before the first
     argmin, argmax
                the best `(rank, item)` so far, or None. The result is `(item,)`, or None
@@ -30,10 +31,10 @@ class Fold(NamedTuple):
     #: A pure function from a value to what is folded, or SKIP. None folds the value itself.
     operand: Callable[[Any], Any] | None = None
     #: What a sum starts from. It is added once, with the rest, before the total is rounded.
-    start: int | float = 0
+    start: Any = 0
     #: When the real reducer rounds a sum of floats. After "never", the result is the addends.
     rounds: Literal["always", "once", "never"] = "always"
-    #: Whether the last of the items with the best rank is picked, rather than the first.
+    #: Whether the last of the best operands or ranks wins, rather than the first.
     latest: bool = False
     #: If not, every rank is 0, and the pick is of the first or the last item.
     ranked: bool = True
@@ -79,3 +80,7 @@ Shuffle: TypeAlias = Folding | Grouping
 
 class Unfold(Rerun):
     """The reducer needs an UNFOLDABLE result, so the step must run again on the real values."""
+
+
+class UnfoldAtOnce(Unfold):
+    """A map task's first pairs showed that."""

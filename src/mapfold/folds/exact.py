@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from math import fsum, inf, isfinite
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 Addends: TypeAlias = list[int | float]
 
@@ -45,10 +45,14 @@ def rounded(addends: Addends) -> float:
         return inf if scaled > 0 else -inf
 
 
-def mean(total: int | Addends, count: int) -> int | float:
-    """What `statistics.mean` gives."""
+def mean(total: Any, count: int) -> Any:
+    """What `statistics.mean` gives, for a total that is an int, addends or a Decimal."""
     if isinstance(total, int):
         return total / count if total % count else total // count
+    if not isinstance(total, list):
+        from mapfold.folds import decimals
+
+        return decimals.mean(total, count)
     special = [x for x in total if isinstance(x, float) and not isfinite(x)]
     return sum(special) if special else _scaled(total) / (_SCALE * count)
 

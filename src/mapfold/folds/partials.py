@@ -6,24 +6,25 @@ remain are as tight as hand-written ones. The package's docstring says what a pa
 
 from collections import _count_elements, defaultdict, deque  # type: ignore[attr-defined]
 from collections.abc import Callable, Iterable, Sequence
-from itertools import compress, islice, repeat
+from itertools import compress, filterfalse, islice, repeat
 from math import isfinite
-from operator import ge, gt, is_not, le, lt, ne
+from operator import ge, gt, is_not, le, lt
 from sys import getsizeof
 from typing import Any
 
 from mapfold.folds import PICKS, SKIP, UNFOLDABLE, Fold, Unfold
 from mapfold.folds.exact import Addends, compact, compact_floats, rounded
+from mapfold.folds.shapes import NUMBERS, common_shape, is_decimal, shape_of
 from mapfold.system.pickling import dumps
 
 _INTS = frozenset({int, bool})
-_NUMBERS = frozenset({int, bool, float})
 # From here on an int has no float, so whether a sum raises depends on the order of its addends.
 _HUGE = 2**1024 - 2**970
 # A dict entry just after the dict has grown, and its place in a drained column.
 _ENTRY_BYTES = 100
 _NUMBER_BYTES = 36
 _LIST_BYTES = 90
+_DECIMAL_SUM_BYTES = 290
 # Addend lists up to this length are not worth compacting.
 _SHORT = 6
 _LOOSE_ADDENDS = 16_384
@@ -59,6 +60,10 @@ class FoldTable:
 
     def __len__(self) -> int:
         return len(self._keys) + self._only_grouped
+
+    @property
+    def has_unfoldable(self) -> bool:
+        return any(column.unfoldable for column in self._columns)
 
     def newest(self, count: int) -> list[Any]:
         """Keys that were added last, to be weighed."""
@@ -147,6 +152,8 @@ def merge(fold: Fold, earlier: Any, later: Any) -> Any:
     if earlier is UNFOLDABLE or later is UNFOLDABLE:
         return UNFOLDABLE
     if fold.kind == "count" or fold.kind == "sum":
+        if type(earlier) is tuple or type(later) is tuple:
+            return _decimals().joined(earlier, later)
         if type(earlier) is not list and type(later) is not list:
             return earlier + later
         addends = _addends(earlier) + _addends(later)
@@ -154,17 +161,23 @@ def merge(fold: Fold, earlier: Any, later: Any) -> Any:
     if earlier is None or later is None:
         return later if earlier is None else earlier
     if fold.kind in PICKS:
-        if _shape(earlier[0]) != _shape(later[0]):
+        if shape_of(earlier[0]) != shape_of(later[0]):
             return UNFOLDABLE
         return later if _beats(fold)(later[0], earlier[0]) else earlier
-    if _shape(earlier) != _shape(later):
+    if shape_of(earlier) != shape_of(later):
         return UNFOLDABLE
-    return min(earlier, later) if fold.kind == "min" else max(earlier, later)
+    return later if _beats(fold)(later, earlier) else earlier
+
+
+def _decimals() -> Any:
+    from mapfold.folds import decimals
+
+    return decimals
 
 
 def _beats(fold: Fold) -> Callable[[Any, Any], Any]:
     """Whether a later rank takes the place of an earlier one."""
-    return ((lt, le), (gt, ge))[fold.kind == "argmax"][fold.latest]
+    return ((lt, le), (gt, ge))[fold.kind.endswith("max")][fold.latest]
 
 
 def results(folds: Sequence[Fold], columns: Sequence[Sequence[Any]]) -> Iterable[Sequence[Any]]:
@@ -172,14 +185,13 @@ def results(folds: Sequence[Fold], columns: Sequence[Sequence[Any]]) -> Iterable
     finished = []
     unfoldable = False
     for fold, column in zip(folds, columns):
-        types = set(map(type, column))
-        unfoldable |= type(UNFOLDABLE) in types
+        types, start = set(map(type, column)), fold.start
         if fold.kind in PICKS:
             column = [each[1:] if type(each) is tuple else each for each in column]
-        elif fold.rounds == "never":
-            pass
-        elif fold.kind == "sum" and (list in types or fold.start or type(fold.start) is float):
-            column = list(map(_total, column, repeat(fold.start)))
+        elif fold.kind == "sum" and (types & {list, tuple} or start or type(start) is not int):
+            column = list(map(_total, column, repeat(fold)))
+            types = set(map(type, column))
+        unfoldable |= type(UNFOLDABLE) in types
         finished.append(column)
     return map(_Results, zip(*finished)) if unfoldable else zip(*finished)
 
@@ -198,8 +210,12 @@ def _addends(partial: Any) -> Addends:
     return partial if type(partial) is list else [partial]
 
 
-def _total(partial: Any, start: float) -> Any:
-    if partial is UNFOLDABLE:
+def _total(partial: Any, fold: Fold) -> Any:
+    start = fold.start
+    if type(partial) is tuple or type(start) not in NUMBERS:
+        whole = _decimals().joined(partial, start)
+        return whole if whole is UNFOLDABLE else whole[0]
+    if partial is UNFOLDABLE or fold.rounds == "never":
         return partial
     if type(partial) is list or type(start) is float:
         return rounded([start, *_addends(partial)])
@@ -262,6 +278,8 @@ class _Sum(_Column):
     def __init__(self, fold: Fold) -> None:
         super().__init__(fold)
         self.floats: defaultdict[Any, Addends] = defaultdict(list)
+        #: A key's Decimals, as `folds/decimals.py` keeps them.
+        self.decimals: dict[Any, Any] = {}
         self.held = 0
         self.limit = _LOOSE_ADDENDS
 
@@ -272,6 +290,8 @@ class _Sum(_Column):
             _add_each(self.partials, keys, operands)
         elif types == {float}:
             self._add_floats(keys, operands)
+        elif len(types) == 1 and is_decimal(*types):
+            self._add_decimals(keys, operands)
         else:
             self._add_mixed(keys, operands)
         if self.held > self.limit:
@@ -293,8 +313,15 @@ class _Sum(_Column):
         for key in _append_each(self.floats, keys, operands):
             self.partials.setdefault(key, 0)
 
+    def _add_decimals(self, keys: list[Any], operands: list[Any]) -> None:
+        groups: defaultdict[Any, list[Any]] = defaultdict(list)
+        _append_each(groups, keys, operands)
+        self.partials.update(zip(filterfalse(self.partials.__contains__, groups), repeat(0)))
+        self.unfoldable.update(_decimals().add_groups(self.decimals, groups))
+
     def _add_mixed(self, keys: list[Any], operands: list[Any]) -> None:
         ints = self.partials
+        decimal_keys, decimals = [], []
         for key, operand in zip(keys, operands):
             total = ints.setdefault(key, 0)
             if type(operand) is float:
@@ -302,8 +329,13 @@ class _Sum(_Column):
                 self.held += 1
             elif type(operand) in _INTS and -_HUGE < operand < _HUGE:
                 ints[key] = total + operand
+            elif is_decimal(type(operand)):
+                decimal_keys.append(key)
+                decimals.append(operand)
             else:
                 self.unfoldable.add(key)
+        if decimals:
+            self._add_decimals(decimal_keys, decimals)
 
     def _compact(self) -> None:
         for addends in self.floats.values():
@@ -314,7 +346,8 @@ class _Sum(_Column):
 
     def weight(self) -> float:
         lists = len(self.floats) * (_ENTRY_BYTES + _LIST_BYTES)
-        return super().weight() + lists + self.held * _NUMBER_BYTES
+        decimals = len(self.decimals) * (_ENTRY_BYTES + _DECIMAL_SUM_BYTES)
+        return super().weight() + lists + decimals + self.held * _NUMBER_BYTES
 
     def close(self) -> dict[Any, Any]:
         self._compact()
@@ -322,6 +355,9 @@ class _Sum(_Column):
             if whole := self.partials[key]:
                 addends.append(whole)
             self.partials[key] = addends
+        for key, partial in self.decimals.items():
+            rest = self.partials[key]
+            self.partials[key] = merge(self.fold, partial, rest) if rest else partial
         return super().close()
 
 
@@ -365,11 +401,18 @@ class _Best(_Column):
         self.shape = shape if not best or shape == self.shape else None
         if self.shape is None:
             for key, operand in zip(keys, operands):
-                if _shape(operand) is None or _shape(operand) != _shape(current(key, operand)):
+                if shape_of(operand) is None or shape_of(operand) != shape_of(
+                    current(key, operand)
+                ):
                     self.unfoldable.add(key)
                     best[key] = None
                 else:
                     best[key] = merge(self.fold, best[key], operand)
+        elif self.fold.latest:
+            beats = _beats(self.fold)
+            for key, operand in zip(keys, operands):
+                if beats(operand, current(key, operand)):
+                    best[key] = operand
         elif self.fold.kind == "min":
             for key, operand in zip(keys, operands):
                 if operand < current(key, operand):
@@ -386,7 +429,8 @@ class _Best(_Column):
         self.operand_bytes = max(self.operand_bytes, sum(map(_size, sample)) / len(sample))
 
     def add_groups(self, keys: list[Any], groups: list[list[Any]], kind: type) -> None:
-        self.add(keys, list(map(min if self.fold.kind == "min" else max, groups)), {kind})
+        ordered: Iterable[Any] = map(reversed, groups) if self.fold.latest else groups
+        self.add(keys, list(map(min if self.fold.kind == "min" else max, ordered)), {kind})
 
     def weight(self) -> float:
         return super().weight() + len(self.partials) * self.operand_bytes
@@ -403,7 +447,7 @@ class _Pick(_Best):
         for key, rank, pair in zip(keys, ranks, operands):
             held = current(key, pair)
             if self.shape is None and not (
-                type(held) is tuple and _shape(rank) and _shape(rank) == _shape(held[0])
+                type(held) is tuple and shape_of(rank) and shape_of(rank) == shape_of(held[0])
             ):
                 self.unfoldable.add(key)
             elif beats(rank, held[0]):
@@ -415,40 +459,6 @@ class _Pick(_Best):
         if _pickled_size(list(self.partials.values())) is None:
             self.unfoldable.update(self.partials)
         return super().close()
-
-
-def _shape(operand: Any) -> object:
-    """`float` for any number, a type, one with its fields' shapes, or None for no total order."""
-    kind = type(operand)
-    if kind in _NUMBERS:
-        return float if operand == operand else None
-    if kind is tuple or kind is list:
-        fields = (kind, *map(_shape, operand))
-        return None if None in fields else fields
-    return kind if kind is str or (_is_dated(kind) and _is_naive(operand)) else None
-
-
-def _is_dated(kind: type) -> bool:
-    return kind.__module__ == "datetime" and kind.__name__ in ("date", "datetime", "timedelta")
-
-
-def _is_naive(dated: Any) -> bool:
-    """With time zones, order is by the wall clock within one and by UTC between two."""
-    return getattr(dated, "tzinfo", None) is None
-
-
-def common_shape(operands: Sequence[Any], types: set[type]) -> object:
-    """Not None if these operands, of these types, are in one total order."""
-    if types <= _NUMBERS:
-        if types == {float} and (total := sum(operands)) == total:
-            return float
-        return None if float in types and any(map(ne, operands, operands)) else float
-    if types in ({tuple}, {list}) and len(set(map(len, operands))) == 1:
-        fields = (*types, *(common_shape(each, set(map(type, each))) for each in zip(*operands)))
-        return None if None in fields else fields
-    if len(types) == 1 and all(map(_is_dated, types)) and all(map(_is_naive, operands)):
-        return type(operands[0])
-    return str if types == {str} else None
 
 
 def _size(operand: Any) -> int:
@@ -465,7 +475,8 @@ def _pickled_size(item: Any) -> int | None:
 
 
 def _is_flat(operand: Any) -> bool:
-    return type(operand) in _NUMBERS or type(operand) is str or operand is None
+    kind = type(operand)
+    return kind in NUMBERS or kind is str or operand is None or is_decimal(kind)
 
 
 _COLUMNS: dict[str, type[_Column]] = {"count": _Count, "sum": _Sum, "min": _Best, "max": _Best}

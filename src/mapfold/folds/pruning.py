@@ -11,7 +11,7 @@ from operator import is_not, ne
 from typing import Any, NamedTuple, TypeAlias
 
 from mapfold.folds import SKIP
-from mapfold.folds.partials import common_shape
+from mapfold.folds.shapes import common_shape
 
 _Operand: TypeAlias = Callable[[Any], Any] | None
 Received: TypeAlias = Callable[[list[Any]], list[Any]]

@@ -213,7 +213,8 @@ def _hash(key: Any) -> int:
         # The same instant may be spelled in any zone.
         parts = str(key).encode()
         if getattr(key, "tzinfo", None):
-            parts = [int(key.timestamp())] if hasattr(key, "year") else ()
+            is_dated = hasattr(key, "year")
+            parts = [int(key.replace(microsecond=0, fold=0).timestamp())] if is_dated else ()
     else:
         text = key if rank == _STR else str(key) if rank != _BYTES else None
         data = key if text is None else str.encode(text, errors="surrogatepass")

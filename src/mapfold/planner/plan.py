@@ -1,6 +1,7 @@
 """From a job's steps to what its tasks need to know."""
 
 import ast
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from itertools import chain
 from typing import Any, Literal, NamedTuple
@@ -20,6 +21,7 @@ from mapfold.planner.state import Checks, Code, JobState
 
 #: For `StepPlan.uncut`: a file of any size.
 WHOLE = 1 << 62
+_CONTEXT_SETTERS = {"getcontext", "setcontext"}
 
 
 class InputPlan(NamedTuple):
@@ -104,7 +106,7 @@ class StepPlan(NamedTuple):
         folding = find_folding(self.reducer.call, examples=values)
         if isinstance(folding, Reason):
             return self
-        return _with_combiner(self._replace(shuffle=folding))
+        return _with_combiner(_in_decimal_context(self._replace(shuffle=folding)))
 
     def fitted(self, splits: Sequence[Any]) -> "StepPlan":
         """Unfolded, if the beginning of the step's input shows that folding would fail."""
@@ -129,12 +131,29 @@ def plan_job(
     properties.check_all_used()
     state = JobState([plan.code for plan in plans], settings.state_per_task)
     state.keep_identities()
-    plans = [plan._replace(reducers=settings.reducers, state=state) for plan in plans]
+    plans = [
+        _in_decimal_context(plan._replace(reducers=settings.reducers, state=state))
+        for plan in plans
+    ]
     edits = edits_of([plan.code for plan in plans], state)
     return [
         _with_combiner(plan._replace(rereads=it[0], edited=it[1:]))
         for plan, it in zip(plans, edits)
     ]
+
+
+def _in_decimal_context(plan: StepPlan) -> StepPlan:
+    """Unfolded, if the job's decimal context makes it likely that folding would fail, or differ."""
+    if "decimal" not in sys.modules or not (plan.shuffle.folds or plan.shuffle.pruning):
+        return plan
+    from mapfold.folds.decimals import suits_sums
+
+    if any(fold.kind == "sum" for fold in plan.shuffle.folds) and not suits_sums():
+        return plan.unfolded(Reason("sums may round in the job's decimal context"))
+    whole = plan.state.whole
+    if (whole.has_hooks or not whole.is_absent) and whole.variables.names & _CONTEXT_SETTERS:
+        return plan.unfolded(Reason("the job may change its decimal context while it runs"))
+    return plan
 
 
 def _with_combiner(plan: StepPlan) -> StepPlan:

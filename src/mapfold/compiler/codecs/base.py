@@ -76,8 +76,8 @@ class Codec(_Fields):
         return UNORDERED
 
     @property
-    def is_unlikely(self) -> bool:
-        """Whether lowering tends to find this type on paths that no record takes."""
+    def has_spelling(self) -> bool:
+        """Whether equal keys can differ. If so, it has `spelling`, `respell` and `restore`."""
         return False
 
     @property
@@ -130,6 +130,17 @@ class Codec(_Fields):
     def decode_key(cls, data: bytes, at: int) -> tuple[Any, int]:
         """`read_key`, run by CPython."""
         raise NotImplementedError
+
+    def spelling(self, key: Any) -> int:
+        """16 bits that say what `write_key` leaves out. See `spellings.py`."""
+        raise NotImplementedError
+
+    def respell(self, key: Any, spelling: int) -> Any:
+        raise NotImplementedError
+
+    @staticmethod
+    def restore(key: Any, spelling: int) -> Any:
+        """`respell`, run by CPython. None if such a key has no spelling."""
 
 
 def codec_for(value: Value) -> Codec:
@@ -184,8 +195,8 @@ def are_distinct(keys: Sequence[Codec]) -> bool:
         {(path, it.kind) for path, it in places if path in shared and it.kind is not NoneType}
     ) > len(shared):
         return False
-    numbers = {(path, codec.kind) for path, codec in places if hasattr(codec.kind, "__float__")}
-    return len(numbers) == len({path for path, _ in numbers})
+    alike = {(at, it) for at, it in places if hasattr(it.kind, "__float__") or it.has_spelling}
+    return len(alike) == len({path for path, _ in alike})
 
 
 def _places(codec: Codec, path: tuple[int, ...]) -> Iterator[tuple[tuple[int, ...], Codec]]:

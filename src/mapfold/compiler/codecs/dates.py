@@ -2,22 +2,42 @@
 
 A date travels as its `str`, which sorts as it does, and is what its partition goes by. A timedelta
 travels as its microseconds.
+
+A datetime with an offset is equal to others by UTC, so as a key it has that time, and the offset is
+its spelling. Those in one `ZoneInfo` are equal by the wall clock, and the fold is their spelling.
 """
 
 import datetime as dt
 from typing import Any
 
-from mapfold.compiler.codecs.base import UNORDERED, Codec, read_wrapped, write_wrapped
+from mapfold.compiler.codecs.base import Codec, read_wrapped, write_wrapped
 from mapfold.compiler.codecs.scalars import Int, Text, hash_text_key, read_text_key, write_text_key
-from mapfold.compiler.library.dates import Date, DateTime
+from mapfold.compiler.codecs.sequences import Tuples
+from mapfold.compiler.library.dates import EPOCH, Date, DateTime, datetime_at, in_range, in_zone
 from mapfold.compiler.library.durations import MICROSECOND, Duration, has_named_zones
-from mapfold.compiler.runtime.core.machine import Ptr, outline, unsupported
+from mapfold.compiler.runtime.core.calendar import DAY, SECOND
+from mapfold.compiler.runtime.core.machine import (
+    Ptr,
+    load,
+    loaded,
+    outline,
+    store,
+    swap_bytes,
+    unsupported,
+)
 from mapfold.compiler.runtime.text import date_text
 from mapfold.compiler.runtime.text.numerals import NUMERAL_ROOM
 from mapfold.compiler.runtime.text.strings import Str
-from mapfold.compiler.values import NONE, Struct, Value
+from mapfold.compiler.values import NONE, Struct, Unsupported, Value, parts_of
+from mapfold.system import plugins
 
+INTS_WRAP = True
 _TEXT, _INT = Text(str), Int(int)
+_ZONED = Tuples(tuple, (_TEXT, _INT, _TEXT))
+_ZONES = "mapfold.compiler.library.zones:"
+#: Where the zone lies in a key, after a tag, a time and an offset.
+_ZONE_AT = 13
+_DAY_MINUTES = 1440
 _DATE_SIZE = len("YYYY-MM-DD")
 #: No offset has this many seconds.
 _NAIVE = 1
@@ -42,8 +62,6 @@ class Day(Codec):
         return 2 * NUMERAL_ROOM
 
     def write(self, to: Ptr, value: Any) -> Ptr:
-        if self.names and has_named_zones():
-            unsupported()
         return write_wrapped(to, self.tag, str(value))
 
     def read(self, at: Ptr) -> Any:
@@ -83,30 +101,162 @@ class Day(Codec):
 
 
 class Moment(Day):
-    """Its `names` has "offset" if it is aware. One instant then has many spellings."""
+    """A naive one. Its subclasses, and their tags as keys, are for the two kinds of aware one."""
 
     @classmethod
     def of_value(cls, value: Value) -> Codec | None:
         if not isinstance(value, Struct):
             return None
-        return cls(dt.datetime, names=("offset",) * (value.parts[-1] != NONE))
-
-    @property
-    def is_key(self) -> bool:
-        return not self.names
+        if (zone := parts_of(value.parts[-1])) is not None:
+            return ZonedMoment(dt.datetime, names=(zone[2].value.key,))  # type: ignore[union-attr]
+        return (
+            cls(dt.datetime) if value.parts[-1] == NONE else OffsetMoment(dt.datetime, names=("",))
+        )
 
     @property
     def rank_size(self) -> int:
-        return UNORDERED if self.names else 2 + len("YYYY-MM-DD hh:mm:ss.ffffff")
+        return 2 + len("YYYY-MM-DD hh:mm:ss.ffffff")
 
-    @property
-    def is_unlikely(self) -> bool:
-        """`fromisoformat` could give an offset, even where the input has none."""
-        return bool(self.names)
+    @classmethod
+    def decode_key(cls, data: bytes, at: int) -> tuple[Any, int]:
+        if data[at] == Moment.tag:
+            return super().decode_key(data, at)
+        moment = dt.datetime.min + MICROSECOND * (int.from_bytes(data[at + 1 : at + 9]) - DAY)
+        if data[at] == _OFFSET_TAG:
+            return moment.replace(tzinfo=dt.UTC), at + 9
+        key, end = Text.decode_key(data, at + _ZONE_AT)
+        return moment.replace(tzinfo=plugins.load(_ZONES + "ZoneInfo")(key)), end
 
     @staticmethod
-    def from_payload(payload: str, stored: bool) -> dt.datetime:
-        return dt.datetime.fromisoformat(payload)
+    def restore(key: dt.datetime, spelling: int) -> dt.datetime | None:
+        if key.tzinfo is dt.UTC:
+            return key.astimezone(dt.timezone(dt.timedelta(minutes=spelling - _DAY_MINUTES)))
+        return None if key.tzinfo is None else key.replace(fold=spelling)
+
+    @staticmethod
+    def to_payload(item: Any) -> Any:
+        if type(item.tzinfo).__module__ != "zoneinfo":
+            return Day.to_payload(item)
+        try:
+            key = plugins.load(_ZONES + "key_of")(item.tzinfo)
+        except Unsupported:
+            return None
+        return str(item.replace(tzinfo=None)), item.fold, key
+
+    @staticmethod
+    def from_payload(payload: Any, stored: bool) -> dt.datetime:
+        if type(payload) is str:
+            return dt.datetime.fromisoformat(payload)
+        zone = plugins.load(_ZONES + "ZoneInfo")(payload[2])
+        return dt.datetime.fromisoformat(payload[0]).replace(tzinfo=zone, fold=payload[1])
+
+
+_OFFSET_TAG, _ZONED_TAG = Moment.tag + 1, Moment.tag + 2
+
+
+class OffsetMoment(Moment):
+    """Its one name is empty."""
+
+    @property
+    def rank_size(self) -> int:
+        return 9
+
+    @property
+    def has_spelling(self) -> bool:
+        return True
+
+    def write(self, to: Ptr, value: Any) -> Ptr:
+        if has_named_zones():
+            unsupported()
+        return write_wrapped(to, Moment.tag, str(value))
+
+    def read(self, at: Ptr) -> Any:
+        return self._parsed(read_wrapped(at, Moment.tag, _TEXT))
+
+    def write_key(self, to: Ptr, key: Any) -> Ptr:
+        if has_named_zones():
+            unsupported()
+        return _write_time(to, _OFFSET_TAG, in_range(key.rank()))
+
+    def read_key(self, at: Ptr) -> Any:
+        return (datetime_at(_time(at), 0), at + 9) if load(at) == _OFFSET_TAG else None
+
+    def hash_key(self, at: Ptr) -> Any:
+        return (_hash(at, 0), at + 9) if load(at) == _OFFSET_TAG else None
+
+    def spelling(self, key: Any) -> int:
+        return int((key.offset + 60 * _DAY_MINUTES) // 60)
+
+    def respell(self, key: Any, spelling: int) -> Any:
+        offset = 60 * (spelling - _DAY_MINUTES)
+        return datetime_at(key.rank() + offset * SECOND, offset)
+
+
+class ZonedMoment(Moment):
+    """Its one name is the zone's key. A key has its wall clock, its offset at fold 0, and that."""
+
+    @property
+    def rank_size(self) -> int:
+        return _ZONE_AT + 2 + len(self.names[0].encode())
+
+    @property
+    def has_spelling(self) -> bool:
+        return True
+
+    def room(self, value: Date) -> int:
+        return 4 * NUMERAL_ROOM + self.rank_size
+
+    def write(self, to: Ptr, value: Any) -> Ptr:
+        fields: Any = (*value.whole[:7], None)
+        wall = str(DateTime(*fields))
+        return write_wrapped(to, Moment.tag, (wall, value.fold, self.names[0]))
+
+    def read(self, at: Ptr) -> Any:
+        found = read_wrapped(at, Moment.tag, _ZONED)
+        if found is None or found[0][2] != self.names[0]:
+            return None
+        fields: Any = _parse(found[0][0].at, found[0][0].end)
+        return in_zone(fields[:7], self._zone(), found[0][1]), found[1]
+
+    def write_key(self, to: Ptr, key: Any) -> Ptr:
+        offset = in_zone(key.whole[:7], self._zone(), 0).offset
+        store(_write_time(to, _ZONED_TAG, key.wall()), offset + 60 * _DAY_MINUTES, 4)
+        return write_text_key(to + _ZONE_AT, Text.tag, self.names[0])
+
+    def read_key(self, at: Ptr) -> Any:
+        if load(at) != _ZONED_TAG:
+            return None
+        zone = load(at + 9, 4) - 60 * _DAY_MINUTES, 0, self._zone()
+        return datetime_at(_time(at), zone), at + self.rank_size
+
+    def hash_key(self, at: Ptr) -> Any:
+        if load(at) != _ZONED_TAG:
+            return None
+        return _hash(at, load(at + 9, 4) - 60 * _DAY_MINUTES), at + self.rank_size
+
+    def spelling(self, key: Any) -> int:
+        return int(key.fold)
+
+    def respell(self, key: Any, spelling: int) -> Any:
+        return in_zone(key.whole[:7], self._zone(), spelling)
+
+    def _zone(self) -> Any:
+        return loaded(_ZONES + "zone_info")(self.names[0])
+
+
+def _write_time(to: Ptr, tag: int, microseconds: int) -> Ptr:
+    store(to, tag)
+    store(to + 1, swap_bytes(microseconds), 8)
+    return to + 9
+
+
+def _time(at: Ptr) -> int:
+    return swap_bytes(load(at + 1, 8))
+
+
+def _hash(at: Ptr, offset: int) -> int:
+    """It goes by the whole seconds of its timestamp."""
+    return 31 + _time(at) // SECOND - offset - EPOCH // SECOND
 
 
 @outline

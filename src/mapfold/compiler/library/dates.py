@@ -1,4 +1,4 @@
-"""The `datetime` module, for naive values and for offsets of whole minutes."""
+"""The `datetime` module, for naive values, offsets of whole minutes and `ZoneInfo`."""
 
 import datetime as dt
 import time
@@ -32,7 +32,7 @@ from mapfold.compiler.runtime.text import date_text
 from mapfold.compiler.runtime.text.strings import Str
 from mapfold.compiler.values import Unsupported
 
-_EPOCH = dt.date(1970, 1, 1).toordinal() * DAY
+EPOCH = dt.date(1970, 1, 1).toordinal() * DAY
 _END = (dt.date.max.toordinal() + 1) * DAY
 #: Stands for an argument of `replace` that was left out.
 _SAME: Any = ...
@@ -110,7 +110,11 @@ class Date(Ordered):
         # C libraries differ in how they pad early years.
         if is_constant(format) and is_written_here(format) and self.year > 1000:
             return date_text.write(self.whole, format)
-        return cpython.call(_ask, str, self.whole, "strftime", format)
+        return self.ask(str, "strftime", format)
+
+    def ask(self, kind: type, method: str, *arguments: Any) -> Any:
+        """Have CPython call this method."""
+        return cpython.call(_ask, kind, self.whole, method, *arguments)
 
 
 class DateTime(Date):
@@ -122,15 +126,32 @@ class DateTime(Date):
     minute: int
     second: int
     microsecond: int
-    #: As a Zone's, or None.
-    offset: Any
+    #: None; the offset of a `timezone`; or the offset, the fold and a constant `ZoneInfo`.
+    zone: Any
 
     @staticmethod
     def parts_for(constant: Any) -> tuple[Any, ...]:
-        if constant.fold:
+        zone = constant.tzinfo
+        if _has_rules(type(zone)):
+            _zones().key_of(zone)
+            zone = *Zone.parts_for(dt.timezone(constant.utcoffset())), constant.fold, zone
+        elif constant.fold:
             raise Unsupported
-        offset = None if constant.tzinfo is None else Zone.parts_for(constant.tzinfo)[0]
-        return *constant.timetuple()[:6], constant.microsecond, offset
+        elif zone is not None:
+            (zone,) = Zone.parts_for(zone)
+        return *constant.timetuple()[:6], constant.microsecond, zone
+
+    @property
+    def rules(self) -> Any:
+        return self.zone[2] if type(self.zone) is tuple else None
+
+    @property
+    def offset(self) -> Any:
+        return self.zone if self.rules is None else self.zone[0]
+
+    @property
+    def fold(self) -> Any:
+        return 0 if self.rules is None else self.zone[1]
 
     @property
     def whole(self) -> Any:
@@ -138,15 +159,42 @@ class DateTime(Date):
         return self.year, self.month, self.day, *clock, self.offset
 
     @property
-    def tzinfo(self) -> Zone | None:
-        return None if self.offset is None else Zone(self.offset)
+    def tzinfo(self) -> Any:
+        return Zone(self.zone) if isinstance(self.zone, int) else self.rules
 
     def utcoffset(self) -> Duration | None:
         return None if self.offset is None else Duration(self.offset * SECOND)
 
-    def rank(self) -> int:
-        local = calendar.microseconds(self.whole[:7])
-        return local if self.offset is None else local - self.offset * SECOND
+    def wall(self) -> int:
+        return calendar.microseconds(self.whole[:7])
+
+    def rank(self) -> Any:
+        return self.wall() if self.offset is None else self.wall() - self.offset * SECOND
+
+    def _order(self, other: Any) -> int:
+        """In one zone, Python goes by the wall clock."""
+        if is_a(other, dt.datetime) and self.rules is not None and self.rules is other.rules:
+            return int(self.wall() - other.wall())
+        return Ordered._order(self, other)
+
+    def __eq__(self, other: Any) -> bool:
+        if self._order(other) != 0:
+            return False
+        for each in () if self.rules is other.rules else (self, other):
+            if each.rules is not None:
+                _zones().check_unambiguous(each.rules, each.wall() // SECOND)
+        return True
+
+    def ask(self, kind: type, method: str, *arguments: Any) -> Any:
+        if self.rules is None:
+            return cpython.call(_ask, kind, self.whole, method, *arguments)
+        moment = self.whole[:7], self.fold, _zones().key_of(self.rules)
+        return cpython.call(_zones().ask, kind, *moment, method, *arguments)
+
+    def tzname(self) -> Any:
+        if self.rules is None:
+            unsupported()
+        return self.ask(str, "tzname")
 
     def time(self) -> Time:
         return Time(self.hour, self.minute, self.second, self.microsecond)
@@ -164,29 +212,35 @@ class DateTime(Date):
         second: int = _SAME,
         microsecond: int = _SAME,
         tzinfo: Any = _SAME,
+        *,
+        fold: int = _SAME,
     ) -> "DateTime":
-        given = year, month, day, hour, minute, second, microsecond, tzinfo
-        return datetime_(*_replaced((*self.whole[:7], self.tzinfo), given))
+        given = year, month, day, hour, minute, second, microsecond, tzinfo, fold
+        fields = _replaced((*self.whole[:7], self.tzinfo, self.fold), given)
+        return datetime_(*fields[:8], fold=fields[8])
 
     def moved(self, length: int) -> "DateTime":
-        return _datetime_at(calendar.microseconds(self.whole[:7]) + length, self.offset)
+        return in_zone(_fields_at(self.wall() + length), self.tzinfo, 0)
 
     def astimezone(self, tz: Any) -> "DateTime":
-        offset = offset_of(tz)
-        if offset is None or self.offset is None:
+        if tz is None or self.offset is None:
             unsupported()
-        return _datetime_at(_in_range(self.rank()) + offset * SECOND, offset)
+        return (
+            self
+            if self.rules is not None and _is_same(self.rules, tz)
+            else _at_utc(self.rank(), tz)
+        )
 
     def timestamp(self) -> Any:
         if self.offset is not None:
-            return (self.rank() - _EPOCH) / SECOND
+            return (self.rank() - EPOCH) / SECOND
         if not is_local_time_utc() or not 1 < self.year < 9999:
-            return cpython.call(_ask, float, self.whole, "timestamp")
-        return (self.rank() - _EPOCH) // SECOND + self.microsecond / 1e6
+            return self.ask(float, "timestamp")
+        return (self.rank() - EPOCH) // SECOND + self.microsecond / 1e6
 
     def isoformat(self, sep: Any = "T", timespec: Any = "auto") -> Any:
         if not (is_constant(sep) and sep in ("T", " ") and timespec in ("auto", "seconds")):
-            return cpython.call(_ask, str, self.whole, "isoformat", sep, timespec)
+            return self.ask(str, "isoformat", sep, timespec)
         text = date_text.write(self.whole, f"%Y-%m-%d{sep}%H:%M:%S")
         if timespec == "auto" and self.microsecond:
             text += date_text.write(self.whole, ".%f")
@@ -230,22 +284,58 @@ def _replaced(old: Any, new: Any) -> Any:
     return fields
 
 
-def _in_range(moment: int) -> int:
+def in_range(moment: int) -> int:
     if rare(not DAY <= moment < _END):
         bail()
     return moment
 
 
 def _fields_at(moment: int) -> tuple[int, int, int, int, int, int, int]:
-    return calendar.fields_of(_in_range(moment))
+    return calendar.fields_of(in_range(moment))
 
 
-def _datetime_at(local: int, offset: int | None) -> DateTime:
-    return DateTime(*_fields_at(local), offset)
+def datetime_at(wall: int, zone: Any) -> DateTime:
+    return DateTime(*_fields_at(wall), zone)
+
+
+@at_compile_time
+def _has_rules(kind: type) -> bool:
+    return kind.__module__ == "zoneinfo"
+
+
+@at_compile_time
+def _zones() -> Any:
+    from mapfold.compiler.library import zones
+
+    return zones
+
+
+def _is_same(rules: Any, tzinfo: Any) -> bool:
+    return _has_rules(type(tzinfo)) and rules is tzinfo
+
+
+def in_zone(fields: Any, tzinfo: Any, fold: int) -> DateTime:
+    """From the seven fields that its wall clock shows."""
+    has_rules = _has_rules(type(tzinfo))
+    if rare(fold != 0) and not (has_rules and fold == 1):
+        bail()
+    if not has_rules:
+        return DateTime(*fields, offset_of(tzinfo))  # type: ignore[call-arg]
+    zone = _zones().at_wall(tzinfo, calendar.microseconds(fields) // SECOND, fold)
+    return DateTime(*fields, zone)  # type: ignore[call-arg]
+
+
+def _at_utc(moment: int, tzinfo: Any) -> DateTime:
+    moment = in_range(moment)
+    if _has_rules(type(tzinfo)):
+        zone = _zones().at_utc(tzinfo, moment // SECOND)
+        return datetime_at(moment + zone[0] * SECOND, zone)
+    offset: Any = offset_of(tzinfo)
+    return datetime_at(moment + offset * SECOND, offset)
 
 
 def datetime_in_epoch(microseconds: int) -> DateTime:
-    return _datetime_at(_EPOCH + microseconds, None)
+    return datetime_at(EPOCH + microseconds, None)
 
 
 @at_compile_time
@@ -298,13 +388,16 @@ def datetime_(
     second: int = 0,
     microsecond: int = 0,
     tzinfo: Any = None,
+    *,
+    fold: int = 0,
 ) -> DateTime:
     days = index(year), index(month), index(day)
     clock = index(hour), index(minute), index(second), index(microsecond)
-    offset = offset_of(tzinfo)
+    if tzinfo is not None and not _has_rules(type(tzinfo)):
+        offset_of(tzinfo)
     if rare(not (calendar.is_date(*days) and calendar.is_time(*clock))):
         refuse(dt.datetime, *days, *clock)
-    return DateTime(*days, *clock, offset)
+    return in_zone(days + clock, tzinfo, index(fold))
 
 
 def from_text(whole: Any, function: Any, *arguments: Any) -> DateTime:
@@ -345,20 +438,19 @@ def _moment(timestamp: Any) -> int:
         bail()
     whole = int(timestamp)
     fraction = round((timestamp - whole) * 1e6) if isinstance(timestamp, float) else 0
-    return _EPOCH + whole * SECOND + fraction
+    return EPOCH + whole * SECOND + fraction
 
 
 def utcfromtimestamp(timestamp: Any, /) -> DateTime:
-    return _datetime_at(_moment(timestamp), None)
+    return datetime_at(_moment(timestamp), None)
 
 
 def fromtimestamp(timestamp: Any, /, tz: Any = None) -> DateTime:
-    offset = offset_of(tz)
-    if offset is not None:
-        return _datetime_at(_moment(timestamp) + offset * SECOND, offset)
+    if tz is not None:
+        return _at_utc(_moment(timestamp), tz)
     if is_local_time_utc():
         return utcfromtimestamp(timestamp)
-    return _datetime_at(cpython.call(_local_moment, int, timestamp), None)
+    return datetime_at(cpython.call(_local_moment, int, timestamp), None)
 
 
 def whole_seconds(timestamp: Any) -> int:

@@ -13,6 +13,7 @@ from mapfold.compiler.runtime.core.machine import (
     choose,
     float_bits,
     load,
+    mix,
     move,
     outline,
     rare,
@@ -27,6 +28,7 @@ from mapfold.compiler.runtime.text.unicode import code_point, size_at
 
 INTS_WRAP = True
 _MODULUS = (1 << 61) - 1
+_TENTH = pow(10, -1, _MODULUS)
 _XX_1, _XX_2, _XX_5 = 11400714785074694791, 14029467366897019727, 2870177450012600261
 _LINEAR_PROBES = 9
 
@@ -63,6 +65,21 @@ def _float_hash(bits: int) -> int:
     whole, turn = fraction | (exponent != 0) << 52, (greatest(exponent, 1) + 23) % 61
     size = whole << turn & _MODULUS | whole >> 61 - turn
     return _with_sign(choose(exponent == 0x7FF, 314159, size), bits < 0)
+
+
+def decimal_hash(negative: bool, high: int, low: int, exponent: int) -> int:
+    """The number modulo 2**61 - 1, where a tenth is a whole number too."""
+    size = (_modular_product(high, 10**18) + low) % _MODULUS
+    factor, left = choose(exponent < 0, _TENTH, 10), choose(exponent < 0, -exponent, exponent)
+    while left:
+        size = _modular_product(size, choose(left & 1 != 0, factor, 1))
+        factor, left = _modular_product(factor, factor), left >> 1
+    return _with_sign(size, negative)
+
+
+def _modular_product(one: int, other: int) -> int:
+    low = one * other
+    return (((mix(one, other) ^ low) << 3 | shift_right(low, 61)) + (low & _MODULUS)) % _MODULUS
 
 
 def _rotated(bits: int, count: int) -> int:

@@ -68,6 +68,7 @@ REPLACEMENTS = {
     "datetime.date.fromisoformat": _LIBRARY + "dates:date_fromisoformat",
     "datetime.date.fromtimestamp": _LIBRARY + "dates:date_fromtimestamp",
     "decimal.Decimal": _LIBRARY + "decimals:decimal_",
+    "zoneinfo.ZoneInfo": _LIBRARY + "zones:zone_named",
     "json.loads": _RUNTIME + "readers.json_values:loads",
     "csv.reader": _RUNTIME + "readers.csv_module:reader",
     "csv.DictReader": _RUNTIME + "readers.csv_module:dict_reader",

@@ -8,6 +8,7 @@ from typing import Any
 from mapfold.analysis.scopes import read_names, walk
 from mapfold.analysis.stdlib import MISSING
 from mapfold.folds import Kind, exact
+from mapfold.folds.shapes import is_decimal
 from mapfold.planner.folds.flow import Flow
 from mapfold.planner.folds.streams import Stream, chain, mark, never_skips
 from mapfold.planner.folds.subject import Refusal, Subject
@@ -18,9 +19,10 @@ _FSUM_OPERAND = """
 x = x * 1.0
 return x if -1e290 < x < 1e290 else None
 """
-# With nothing to start from, a lone True stays a bool and a sum of -0.0 keeps its sign.
+# With nothing to start from, a lone True stays a bool, a sum of -0.0 keeps its sign, and a Decimal
+# its exponent.
 _ADDEND = """
-if type(x) is bool or (type(x) is float and x == 0 and str(x) != "0.0"):
+if not (type(x) is int or (type(x) is float and (x != 0 or str(x) == "0.0"))):
     raise ValueError
 return x
 """
@@ -202,10 +204,14 @@ class Calls(Flow):
         return expression("answer if n else empty", at, answer=answer, n=n, empty=empty)
 
 
-def is_start(value: object) -> bool:
+def is_start(value: Any) -> bool:
     """Whether a folded sum can start from this."""
     if type(value) is float:
         return isfinite(value) and repr(value) != "-0.0"
+    if is_decimal(type(value)):
+        from mapfold.folds import decimals
+
+        return decimals.is_start(value)
     return type(value) is int and abs(value) < 2**63
 
 

@@ -14,6 +14,7 @@ from mapfold.analysis.scopes import read_names, walk
 from mapfold.analysis.stdlib import MISSING
 from mapfold.analysis.syntax import function_def, generate, parameters
 from mapfold.folds import PICKS, Folding, Kind, Unfold
+from mapfold.folds.shapes import ordered_types
 from mapfold.planner.folds import loops
 from mapfold.planner.folds.calls import Calls, is_start
 from mapfold.planner.folds.flow import Loop, Obligation
@@ -29,19 +30,9 @@ from mapfold.planner.folds.trees import (
 )
 from mapfold.planner.folds.updates import Update
 
-# A fold keeps the earliest of equal operands. That is also the latest unless they are spelled
-# differently (1 and 1.0, 0.0 and -0.0), and then a min of these mixed kinds is UNFOLDABLE.
-_SPELLING_OPERAND = """
-if type(x) is int:
-    return 0
-elif type(x) is str or (type(x) is float and (x != 0 or str(x) == "0.0")):
-    return ""
-else:
-    return None
-"""
 _BY_FIELD = """
 if it is not None:
-    if not ({unset} or isinstance(x[i], (int, float, str))):
+    if not ({unset} or isinstance(x[i], ordered)):
         raise Unfold
     if {unset} or {test}:
         {assigning}
@@ -131,8 +122,12 @@ class FoldRewriter(Calls):
             return self._comparing(text, at, it=found, **parts)
         if any(isinstance(node, ast.Try) for node in self.subject.nodes):
             raise Refusal(f"compares a part of `{update.name}` in a reducer with `try`", at)
-        for thing in (isinstance, int, float, str, Unfold):
-            parts[thing.__name__] = self.subject.name_of(thing, thing.__name__)
+        for name, thing in (
+            ("isinstance", isinstance),
+            ("ordered", ordered_types()),
+            ("Unfold", Unfold),
+        ):
+            parts[name] = self.subject.name_of(thing, name)
         # The initial value is known only in the reducer, so that checks that it can be ordered.
         unset = "x is None" if update.replaces_none else "False"
         test = self._beats(update._replace(replaces_none=False), "it[0][0]", "x[i]")
@@ -166,7 +161,9 @@ class FoldRewriter(Calls):
         name = update.name
         kind: Kind = "min" if update.kind == "min" else "max"
         body = loop.operands(updates)
-        best = self.result(self.operands.fold(kind, body, f"{kind} for {name}"))
+        best = self.result(
+            self.operands.fold(kind, body, f"{kind} for {name}", latest=update.latest)
+        )
         test = self._beats(update, "best", "x")
         if not never_skips(body):
             text = f"if best is not None and {test}: x = best"
@@ -174,11 +171,7 @@ class FoldRewriter(Calls):
             text = "x = best"
         else:
             text = f"if {test}: x = best"
-        done = self._comparing(text, at, x=name, best=best)
-        if update.latest:
-            spelling = self.screened(Stream(body, False), _SPELLING_OPERAND, at).body
-            done[:0] = self.reading(self.operands.fold("min", spelling, "", trusted=True), at)
-        return done
+        return self._comparing(text, at, x=name, best=best)
 
     @staticmethod
     def _beats(update: Update, best: str, held: str) -> str:

@@ -13,9 +13,11 @@ from mapfold.analysis.effects import effects_in, is_stateless
 from mapfold.analysis.scopes import bound_names, parameter_names, walk
 from mapfold.analysis.stdlib import MISSING
 from mapfold.analysis.syntax import definition, unwrap
+from mapfold.folds.shapes import is_decimal
 from mapfold.model.steps import Reason
 
 _INTROSPECTION = {"dir", "eval", "exec", "locals", "vars"}
+_CONVERSIONS = ("float", "int", "decimal.Decimal")
 _ARITHMETIC: dict[type, Callable[..., Any]] = {
     ast.USub: operator.neg,
     ast.UAdd: operator.pos,
@@ -207,13 +209,13 @@ class Subject:
                 sides = [self.scalar(side, variables) for side in (left, right)]
                 if str not in map(type, sides):
                     value = _calculate(_ARITHMETIC[type(op)], *sides)
-            case ast.Call(func, args, []) if self.builtin(func) in ("float", "int"):
+            case ast.Call(func, args, []) if self.builtin(func) in _CONVERSIONS:
                 value = _calculate(self.outside(func), *(self.scalar(x, variables) for x in args))
         return value if _is_scalar(value) else MISSING
 
 
 def _is_scalar(value: object) -> bool:
-    return value is None or type(value) in (bool, int, float, str)
+    return value is None or type(value) in (bool, int, float, str) or is_decimal(type(value))
 
 
 def _calculate(function: Callable[..., Any], *arguments: Any) -> Any:

@@ -7,7 +7,15 @@ from typing import Any, NamedTuple
 
 from mapfold.compiler.codecs import decode_key, unwrap
 from mapfold.compiler.codecs.base import any_wrapped, are_distinct
-from mapfold.compiler.runtime.shuffle.accumulators import Best, FloatSum, Ordered, Pick
+from mapfold.compiler.codecs.spellings import restored
+from mapfold.compiler.runtime.shuffle.accumulators import (
+    Best,
+    Count,
+    FloatSum,
+    IntSum,
+    Ordered,
+    Pick,
+)
 from mapfold.compiler.runtime.shuffle.layouts import Folded, Grouped
 from mapfold.compiler.runtime.shuffle.table import KEY_WIDTH
 from mapfold.tasks.shuffle.runs import Frame
@@ -34,7 +42,11 @@ class RowFormat(NamedTuple):
     def decode(self, data: bytes) -> Frame:
         keys, payloads = split_rows(data)
         decoded = list(map(decode_key if self.layout.tagged else bytes.decode, keys))
+        if self.layout.spelled:
+            decoded = list(map(self.spelled, decoded, payloads))
         if isinstance(self.layout, Grouped):
+            if start := self.layout.list_at:
+                payloads = [payload[start:] for payload in payloads]
             groups = list(map(marshal.loads, payloads))
             if any_wrapped(self.layout.codecs):
                 groups = unwrap(groups, stored=True)
@@ -43,6 +55,10 @@ class RowFormat(NamedTuple):
 
     def key(self, data: bytes) -> Any:
         return decode_key(data) if self.layout.tagged else data.decode()
+
+    def spelled(self, key: Any, payload: bytes) -> Any:
+        """The key as it was yielded, where `key` gives only one that is equal to it."""
+        return _spelled(key, payload, self.layout.spelling_at) if self.layout.spelled else key
 
     def key_at(self, row: bytes | memoryview) -> Any:
         return self.key(bytes(row[ROW.size :][: ROW.unpack_from(row)[0]]))
@@ -76,12 +92,22 @@ def with_items(layout: Folded, words: bytes, log: memoryview) -> bytes:
     return bytes(payload)
 
 
+def _spelled(key: Any, data: bytes, spelling_at: int) -> Any:
+    return restored(key, int.from_bytes(data[spelling_at : spelling_at + 8], "little"))[0]
+
+
+def _best(accumulator: Ordered, data: bytes, at: int, encoded: int) -> Any:
+    best = decode_key(data, encoded)
+    return _spelled(best, data, at + accumulator.size) if accumulator.spelled else best
+
+
 def _picked(accumulator: Pick, row: bytes, at: int, wrapped: bool) -> Any:
     size, offset = _PLACE.unpack_from(row, at)
     if not size:
         return None
     long = _PLACE.unpack_from(row, at + 8 * (accumulator.words - 1))[0] if accumulator.text else 0
-    rank = decode_key(row, offset + size - long if long else at + 8) if accumulator.rank else 0
+    encoded = offset + size - long if long else at + 8
+    rank = _best(accumulator.rank, row, at + 8, encoded) if accumulator.rank else 0
     if accumulator.codecs is None:
         return rank
     item = marshal.loads(row[offset : offset + size])
@@ -110,7 +136,7 @@ def _partials(layout: Folded, rows: list[bytes]) -> Iterator[list[Any]]:
                 yield list(map(list, sums))
         elif isinstance(accumulator, Ordered):
             starts = range(8 * word, len(payloads), size)
-            yield [decode_key(payloads, at) if payloads[at] else None for at in starts]
+            yield [_best(accumulator, payloads, at, at) if payloads[at] else None for at in starts]
         elif isinstance(accumulator, Pick):
             wrapped = any_wrapped(accumulator.codecs or ())
             yield [_picked(accumulator, row, 8 * word, wrapped) for row in rows]
@@ -119,6 +145,10 @@ def _partials(layout: Folded, rows: list[bytes]) -> Iterator[list[Any]]:
                 best if some else None
                 for best, some in zip(column(0, accumulator.codec.kind), column(1))
             ]
-        else:
+        elif isinstance(accumulator, Best | Count | IntSum):
             yield list(column(0, accumulator.codec.kind if isinstance(accumulator, Best) else int))
+        else:
+            from mapfold.folds.decimals import from_words
+
+            yield list(map(from_words, column(0), column(1), column(2)))
         word += accumulator.words

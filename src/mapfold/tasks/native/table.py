@@ -152,7 +152,8 @@ class Table:
         dealt: defaultdict[int, list[bytearray]] = defaultdict(lambda: [bytearray()])
         limit, last = self._space.frame_size, None
         for keys, payloads in batches:
-            numbers = self._spiller.partitions_of(map(self._format.key, keys))
+            spelled = map(self._format.spelled, map(self._format.key, keys), payloads)
+            numbers = self._spiller.partitions_of(spelled)
             for key, payload, number in zip(keys, payloads, numbers):
                 own = dealt[number]
                 # Keys are distinct within a frame.

@@ -7,6 +7,7 @@ from itertools import accumulate, chain, islice, repeat
 from operator import index
 from typing import Any
 
+from mapfold.folds import Unfold, UnfoldAtOnce
 from mapfold.folds.partials import FoldTable
 from mapfold.model import counters
 from mapfold.model.errors import JobError, preview
@@ -24,6 +25,7 @@ from mapfold.tasks.shuffle.runs import Encoded, Frame, Run, pickled, write_runs
 _GROUP_OVERHEAD = 220
 #: Taking over a kernel's values pays if pruning leaves no more than one in this many.
 _WORTHY_SHRINKING = 8
+_FIRST_PAIRS = 20_000
 
 
 class GroupTable:
@@ -63,7 +65,7 @@ class Spiller:
         self._folded = bool(plan.shuffle.folds)
         self._table = FoldTable(plan.shuffle.folds) if self._folded else GroupTable()
         self._keys_weight = 0.0
-        self._pairs = 0
+        self._pairs = self._patience = 0
         self.pruning = plan.shuffle.pruning
         self.runs: list[Run] = []
         self.counters: counters.Counters = {}
@@ -75,8 +77,18 @@ class Spiller:
         self._pairs += len(keys)
         if new := len(table) - before:
             self._keys_weight += weigh(table.newest(new))
-        if self._weight() > self._budget.table:
+        if self._weight() > self._budget.table or self._should_look():
             self.spill()
+
+    def _should_look(self) -> bool:
+        """A spill finds out whether folding is in vain. If it is not, look less and less often."""
+        if not (self._pairs >= self._patience and self._has_unfoldable()):
+            return False
+        self._patience = 4 * max(self._pairs, self._patience)
+        return True
+
+    def _has_unfoldable(self) -> bool:
+        return isinstance(self._table, FoldTable) and self._table.has_unfoldable
 
     def close(self) -> list[Run]:
         self.spill()
@@ -86,7 +98,14 @@ class Spiller:
         if not self._pairs:
             return
         weight, pairs = self._weight(), self._pairs
+        is_spoiled = self._has_unfoldable()
         frame = Frame(*self._table.drain())
+        if is_spoiled:
+            from mapfold.tasks.shuffle.spoilage import needs_values
+
+            if needs_values(self._plan, frame):
+                before = self.counters.get(counters.REDUCE_INPUT, 0)
+                raise UnfoldAtOnce if before + pairs <= _FIRST_PAIRS else Unfold
         self._keys_weight = self._pairs = 0
         if self._folded:
             spilled = len(frame.keys)

@@ -13,6 +13,7 @@ from the start of the payload in a row.
 from typing import Any, NamedTuple
 
 from mapfold.compiler.codecs.base import Codec, read_one_of
+from mapfold.compiler.codecs.spellings import FREE_BIT, respelled, spelling_of
 from mapfold.compiler.runtime.core.arithmetic import is_exact, two_sum
 from mapfold.compiler.runtime.core.machine import (
     Ptr,
@@ -118,12 +119,13 @@ class Best(NamedTuple):
     """A minimum or maximum. If `optional`, a second word says whether there is one yet."""
 
     largest: bool
+    latest: bool
     codec: Codec
     optional: bool
     words: int
 
     def fill(self, at: Ptr, operand: Any) -> None:
-        _expect(operand, self.codec)
+        _expect(operand, (self.codec,))
         if isinstance(operand, float) and operand != operand:
             bail()
         at[0] = 0 if operand is SKIP else operand
@@ -133,6 +135,8 @@ class Best(NamedTuple):
     def joined(self, one: Ptr, other: Ptr) -> Any:
         old, new = get(one, self.codec.kind), get(other, self.codec.kind)
         better = new > old if self.largest else new < old
+        if self.latest:
+            better |= new == old
         if not self.optional:
             return (choose(better, new, old),)
         return choose((other[1] != 0) & (better | (one[1] == 0)), new, old), one[1] | other[1]
@@ -142,27 +146,55 @@ class Best(NamedTuple):
 
 
 class Ordered(NamedTuple):
-    """A minimum or maximum of dates or tuples, encoded as a key is. Zeros before the first."""
+    """A minimum or maximum, encoded as a key is in `size` bytes. Zeros before the first.
+
+    If it is `spelled`, one more word has the spelling, and above that the number of its codec.
+    There are several only where a time may turn out naive or aware, and those do not compare.
+    """
 
     largest: bool
-    codec: Codec
+    #: Whether the last of equal operands wins.
+    latest: bool
+    codecs: tuple[Codec, ...]
+    size: int
+    spelled: bool
     words: int
 
     def fill(self, at: Ptr, operand: Any) -> None:
         for word in range(self.words):
             at[word] = 0
-        _expect(operand, self.codec)
         if operand is not SKIP:
-            encoded = reserve_side(self.codec.room(operand))
-            copy_exactly(at, encoded, self.codec.write_key(encoded, operand) - encoded)
+            self.encode(at, reserve_side(codec_of(operand).room(operand)), operand)
+
+    def encode(self, at: Ptr, spare: Ptr, operand: Any) -> int:
+        """Returns its size. All of it is left at `spare`, and as much as fits is put `at`."""
+        _expect(operand, self.codecs)
+        size: int = codec_of(operand).write_key(spare, operand) - spare
+        copy_exactly(at, spare, least(size, self.size))
+        if self.spelled:
+            number = _number_of(codec_of(operand), self.codecs)
+            at[self.words - 1] = number << FREE_BIT | spelling_of(operand)
+        return size
+
+    def compares(self, one: Ptr, other: Ptr) -> bool:
+        if len(self.codecs) == 1:
+            return True
+        old, new = one[self.words - 1] >> FREE_BIT, other[self.words - 1] >> FREE_BIT
+        return (old == new) | (old == 0) | (new == 0)
+
+    def wins(self, order: int) -> bool:
+        return (order > 0 if self.largest else order < 0) | (self.latest and order == 0)
 
     def is_beaten(self, one: Ptr, other: Ptr) -> Any:
-        order = compare(other, 8 * self.words, one, 8 * self.words)
-        return order > 0 if self.largest else (other[0] != 0) & ((order < 0) | (one[0] == 0))
+        order = compare(other, self.size, one, self.size)
+        return (other[0] != 0) & (self.wins(order) | (one[0] == 0))
 
     def result(self, at: Ptr) -> Any:
-        found = self.codec.read_key(at)
-        return None if found is None else found[0]
+        return self.decode(at, at) if at[0] else None
+
+    def decode(self, at: Ptr, encoded: Ptr) -> Any:
+        best = read_one_of(encoded, self.codecs, "read_key")[0]
+        return respelled(best, at[self.words - 1])[0] if self.spelled else best
 
 
 class Pick(NamedTuple):
@@ -189,26 +221,26 @@ class Pick(NamedTuple):
         item = reserve_side(codec_of(rank).room(rank) + codec_of(value).room(value))
         end = codec_of(value).write(item, value)
         if self.rank is not None:
-            _expect(rank, self.rank.codec)
-            size = self.rank.codec.write_key(end, rank) - end
-            copy_exactly(at + 8, end, least(size, 8 * self.rank.words))
-            if self.text and size > 8 * self.rank.words:
+            size = self.rank.encode(at + 8, end, rank)
+            if self.text and size > self.rank.size:
                 at[self.words - 1] = size
                 end += size
         local.side = end
         at[0] = (item - shared.side) << 32 | (end - item)
+
+    def compares(self, one: Ptr, other: Ptr) -> bool:
+        return self.rank is None or self.rank.compares(one + 8, other + 8)
 
     def is_beaten(self, one: Ptr, other: Ptr, base: Ptr, source: Ptr) -> Any:
         if not other[0]:
             return False
         if self.rank is None:
             return self.latest or not one[0]
-        order = compare(other + 8, 8 * self.rank.words, one + 8, 8 * self.rank.words)
+        order = compare(other + 8, self.rank.size, one + 8, self.rank.size)
         if self.text and order == 0:
             new, old = self._long_rank(other, source), self._long_rank(one, base)
             order = compare(new[0], new[1], old[0], old[1])
-        better = order > 0 if self.rank.largest else order < 0
-        return better or not one[0] or (self.latest and order == 0)
+        return self.rank.wins(order) or not one[0]
 
     def _long_rank(self, at: Ptr, base: Ptr) -> tuple[Ptr, int]:
         size = at[self.words - 1]
@@ -219,18 +251,19 @@ class Pick(NamedTuple):
             return None
         if self.codecs is None and self.rank is not None:
             long, size = self._long_rank(at, payload)
-            return read_one_of(choose(size != 0, long, at + 8), (self.rank.codec,), "read_key")[0]
+            return self.rank.decode(at + 8, choose(size != 0, long, at + 8))
         return (read_one_of(payload + (at[0] >> 32), self.codecs)[0],)
 
 
 def _expect(operand: Any, wanted: Any) -> None:
-    if operand is not SKIP and _differ(codec_of(operand), wanted):
+    if operand is not SKIP and not _number_of(codec_of(operand), wanted):
         bail()
 
 
 @at_compile_time
-def _differ(one: Any, other: Any) -> bool:
-    return bool(one != other)
+def _number_of(codec: Codec, codecs: tuple[Codec, ...]) -> int:
+    """From 1, or 0 if it is not among them."""
+    return codecs.index(codec) + 1 if codec in codecs else 0
 
 
 def _add(high: float, low: float, addend: float) -> tuple[float, float, float]:
@@ -254,11 +287,10 @@ def join_all(accumulators: Any, into: Ptr, other: Ptr) -> bool:
     joined: Any = ()
     at = 0
     for accumulator in accumulators:
-        words = (
-            ()
-            if isinstance(accumulator, (Ordered, Pick))
-            else accumulator.joined(into + at, other + at)
-        )
+        if isinstance(accumulator, (Ordered, Pick)):
+            words = () if accumulator.compares(into + at, other + at) else None
+        else:
+            words = accumulator.joined(into + at, other + at)
         if words is None:
             return False
         joined += (words,)

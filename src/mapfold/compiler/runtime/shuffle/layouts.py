@@ -5,13 +5,15 @@
     add(entry)             make it count; False, with nothing changed, if there is no room
 
 The two that shuffle also turn slots into *rows*, which is how runs store a key: its size and its
-payload's in 4 bytes each, then the key, then the payload.
+payload's in 4 bytes each, then the key, then the payload. If keys are `spelled`, the last word of a
+slot is the spelling of the first such key, which a payload has at `spelling_at`.
 """
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from mapfold.compiler.codecs.base import HEADER, LIST, Codec, read_one_of, write_header
+from mapfold.compiler.codecs.spellings import spelling_of
 from mapfold.compiler.library.sequences import printable
 from mapfold.compiler.runtime.core.lists import List, position
 from mapfold.compiler.runtime.core.machine import (
@@ -92,6 +94,12 @@ class Stream(NamedTuple):
         return True
 
 
+def _stage_key(layout: Any, entry: Ptr, key: Any) -> None:
+    table.stage_key(entry, key, layout.tagged, layout.width)
+    if layout.spelled:
+        entry[layout.width // 8 - 1] = spelling_of(key)
+
+
 class Folded(NamedTuple):
     """A slot's words after its key, and a row's payload, are those of the accumulators."""
 
@@ -102,9 +110,14 @@ class Folded(NamedTuple):
     width: int
     #: Each `Pick`, after its offset. Their items lie in the log, and at the end of a row.
     picks: tuple[tuple[int, Pick], ...] = ()
+    spelled: bool = False
+
+    @property
+    def spelling_at(self) -> int:
+        return self.width - KEY_WIDTH - 8
 
     def stage(self, entry: Ptr, key: Any, value: Any, folds: Any) -> None:
-        table.stage_key(entry, key, self.tagged, self.width)
+        _stage_key(self, entry, key)
         at = KEY_WIDTH
         for accumulator, fold in zip(self.accumulators, folds):
             accumulator.fill(entry + at, value if fold.operand is None else fold.operand(value))
@@ -178,9 +191,15 @@ class Grouped(NamedTuple):
     #: Of the values.
     codecs: tuple[Codec, ...]
     width: int = KEY_WIDTH + 16
+    spelled: bool = False
+    spelling_at: int = 0
+
+    @property
+    def list_at(self) -> int:
+        return 8 * self.spelled
 
     def stage(self, entry: Ptr, key: Any, value: Any, folds: Any) -> None:
-        table.stage_key(entry, key, self.tagged, self.width)
+        _stage_key(self, entry, key)
         entry[2] = at = reserve_side(codec_of(value).room(value))
         local.side = codec_of(value).write(at, value)
         entry[3] = local.side - at
@@ -190,6 +209,8 @@ class Grouped(NamedTuple):
 
     def start(self, slot: Ptr, entry: Ptr) -> None:
         slot[2], slot[3] = shared.count, 0
+        if self.spelled:
+            slot[4] = entry[4]
         shared.count += 1
         self._log(slot, entry)
 
@@ -207,7 +228,9 @@ class Grouped(NamedTuple):
 
     def write_payload(self, to: Ptr, slot: Ptr) -> Ptr:
         """Leaves room for the values, and notes it in `shared.other`."""
-        to = write_header(to, LIST, shift_right(slot[3], 32))
+        if self.spelled:
+            to[0] = slot[4]
+        to = write_header(to + self.list_at, LIST, shift_right(slot[3], 32))
         shared.other[slot[2]] = to
         return to + (slot[3] & LOW_HALF)
 
@@ -217,11 +240,13 @@ class Grouped(NamedTuple):
     def join_payloads(self, into: Ptr, other: Ptr, size: int) -> int:
         if shared.out_top + size > shared.out_end:
             return -1
+        into, other, size = into + self.list_at, other + self.list_at, size - self.list_at
         store(into + 1, load(into + 1, 4) + load(other + 1, 4), 4)
         copy(shared.out_top, other + HEADER, size - HEADER)
         return size - HEADER
 
     def values(self, payload: Ptr) -> Any:
+        payload += self.list_at
         values = Values(payload + HEADER, load(payload + 1, 4), self.codecs)
         if len(self.codecs) > 1:
             return values

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from mapfold.compiler.codecs.base import hash_one_of, read_one_of
 from mapfold.compiler.codecs.scalars import hadoop_hash
+from mapfold.compiler.codecs.spellings import respelled
 from mapfold.compiler.runtime.core.machine import (
     Ptr,
     below,
@@ -219,6 +220,8 @@ class Rows(NamedTuple):
         at, size = row + ROW_HEADER, _key_size(row)
         layout = self.layout
         key = read_one_of(at, layout.keys, "read_key")[0] if layout.tagged else Str(at, size, False)
+        if layout.spelled:
+            key = respelled(key, load(at + size + layout.spelling_at, 8))[0]
         values = layout.values(at + size)
         if self.sort_values is None:
             return key, values

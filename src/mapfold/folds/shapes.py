@@ -1,0 +1,83 @@
+"""Which operands are in one total order, so that a minimum of minimums is the minimum.
+
+Those are the operands of one *shape*: `float` for any number, a type, a tuple of a type and its
+fields' shapes, or what `_clock` gives for a datetime. None is for what has no total order.
+"""
+
+import sys
+from collections.abc import Sequence
+from operator import attrgetter, methodcaller, ne
+from typing import Any
+
+NUMBERS = frozenset({int, bool, float})
+_FIXED_OFFSETS = {"datetime.timezone", "bson.tz_util.FixedOffset", "pytz.UTC", "pytz._FixedOffset"}
+_FIXED_OFFSETS |= {"dateutil.tz.tz.tzutc", "dateutil.tz.tz.tzoffset"}
+
+
+def shape_of(operand: Any) -> object:
+    kind = type(operand)
+    if kind in NUMBERS:
+        return float if operand == operand else None
+    if kind is tuple or kind is list:
+        fields = (kind, *map(shape_of, operand))
+        return None if None in fields else fields
+    if is_decimal(kind):
+        return None if operand.is_nan() else float
+    if _is_dated(kind) and kind.__name__ == "datetime":
+        return _clock(operand.tzinfo)
+    return kind if kind is str or _is_dated(kind) else None
+
+
+def common_shape(operands: Sequence[Any], types: set[type]) -> object:
+    """Not None if these operands, of these types, are in one total order."""
+    if types <= NUMBERS:
+        if types == {float} and (total := sum(operands)) == total:
+            return float
+        return None if float in types and any(map(ne, operands, operands)) else float
+    if types in ({tuple}, {list}) and len(set(map(len, operands))) == 1:
+        fields = (*types, *(common_shape(each, set(map(type, each))) for each in zip(*operands)))
+        return None if None in fields else fields
+    kind, *others = types - NUMBERS
+    if is_decimal(kind) and not others:
+        if len(types) > 1:
+            return None if None in map(shape_of, operands) else float
+        return None if any(map(methodcaller("is_nan"), operands)) else float
+    if len(types) > 1 or not (kind is str or _is_dated(kind)):
+        return None
+    if kind.__name__ != "datetime":
+        return kind
+    zones = list(map(attrgetter("tzinfo"), operands))
+    # All zones of one class are on one clock, unless they have rules.
+    by_class = dict(zip(map(type, zones), zones))
+    clock, *unlike = set(map(_clock, by_class.values()))
+    return None if unlike or (type(clock) is not str and len(set(map(id, zones))) > 1) else clock
+
+
+def is_decimal(kind: type) -> bool:
+    """Without importing it."""
+    return kind is getattr(sys.modules.get("decimal"), "Decimal", None)
+
+
+def ordered_types() -> tuple[type, ...]:
+    """Those with a total order, where their instances compare at all, that are imported so far."""
+    names = ("datetime", "date"), ("datetime", "timedelta"), ("decimal", "Decimal")
+    found = (getattr(sys.modules.get(module), name, None) for module, name in names)
+    return int, float, str, *filter(None, found)
+
+
+def _is_dated(kind: type) -> bool:
+    return kind.__module__ == "datetime" and kind.__name__ in ("date", "datetime", "timedelta")
+
+
+def _clock(zone: Any) -> object:
+    """Times in one zone compare by the wall clock, and others by UTC. At a fixed offset both agree.
+
+    So a zone with rules is a shape of its own, if a copy of it is the very same zone.
+    """
+    if zone is None:
+        return "naive"
+    name = f"{type(zone).__module__}.{type(zone).__name__}"
+    if name in _FIXED_OFFSETS:
+        return "UTC"
+    is_shared = name == "zoneinfo.ZoneInfo" and repr(zone).startswith("zoneinfo.ZoneInfo(key=")
+    return zone if is_shared and type(zone)(zone.key) is zone else None
