@@ -80,6 +80,34 @@ def sales(directory: str) -> LazyFrame:
     return rows.select(key="city", amount=col("quantity") * col("price")).group_by("key").sum()
 
 
+def pricing(directory: str, number: pl.DataType | type[Float64] = Float64) -> LazyFrame:
+    names = ["l_quantity", "l_extendedprice", "l_discount", "l_tax"]
+    rows = pl.scan_csv(
+        f"{directory}/*", infer_schema=False, schema_overrides=dict.fromkeys(names, number)
+    )
+    quantity, price, discount, tax = map(col, names)
+    # A product of decimals is rounded to the larger of their scales.
+    discounted = (price if number is Float64 else price.cast(pl.Decimal(38, 6))) * (1 - discount)
+    sums = [each.sum() for each in (quantity, price, discounted, discounted * (1 + tax))]
+    columns = [*sums, quantity.mean(), price.mean(), discount.mean(), pl.len()]
+    shipped = rows.filter(col("l_shipdate") <= "1998-09-02")
+    groups = shipped.group_by("l_returnflag", "l_linestatus")
+    summary = groups.agg(each.alias(str(at)) for at, each in enumerate(columns))
+    key = pl.concat_str("l_returnflag", "l_linestatus", separator="\t")
+    return summary.select(key.alias("key"), pl.exclude("l_returnflag", "l_linestatus"))
+
+
+def pricing_decimal(directory: str) -> LazyFrame:
+    return pricing(directory, pl.Decimal(15, 2))
+
+
+def latest(directory: str) -> LazyFrame:
+    rows = scan(f"{directory}/*", " ", stamp=String, key=String, status=String, load=Int64)
+    moment = col("stamp").str.to_datetime("%Y-%m-%dT%H:%M:%S%:z", cache=False).dt.epoch("s")
+    groups = rows.with_columns(stamp=moment).group_by("key")
+    return groups.agg(col("stamp").max(), col("status", "load").max_by("stamp"))
+
+
 def totals(directory: str) -> LazyFrame:
     return scan(f"{directory}/*", "\t", key=String, value=Int64).group_by("key").sum()
 

@@ -1,0 +1,10 @@
+SELECT l_returnflag, l_linestatus, sum(l_quantity), sum(l_extendedprice),
+    sum(l_extendedprice * (1 - l_discount)), sum(l_extendedprice * (1 - l_discount) * (1 + l_tax)),
+    avg(l_quantity), avg(l_extendedprice), avg(l_discount), count(*)
+FROM file('$input/*', CSVWithNames, '
+    l_quantity Float64, l_extendedprice Float64, l_discount Float64,
+    l_tax Float64, l_returnflag String, l_linestatus String, l_shipdate Date
+')
+WHERE l_shipdate <= '1998-09-02'
+GROUP BY l_returnflag, l_linestatus
+ORDER BY l_returnflag, l_linestatus
