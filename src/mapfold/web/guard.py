@@ -25,6 +25,7 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-store",
 }
+_CACHED = {"Cache-Control": "private, max-age=3600"}
 
 
 class Guard:
@@ -42,7 +43,10 @@ class Guard:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_safely(message: Message) -> None:
             if message["type"] == "http.response.start":
-                MutableHeaders(scope=message).update(_HEADERS)
+                # Each console has a path of its own, so a cached script is never another version's.
+                static = scope["path"].startswith(f"{self._base}/static/")
+                kept = _CACHED if static and message["status"] == 200 else {}
+                MutableHeaders(scope=message).update(_HEADERS | kept)
             await send(message)
 
         if scope["type"] == "http":
