@@ -100,6 +100,12 @@ def test_output_and_counters_are_those_of_the_local_engine(cluster, case, cli, w
     assert case is join or re.search(r"(?m)^(step 1 )?compiled$", done.stderr)
 
 
+@pytest.mark.parametrize("cluster", ["spark-connect"], indirect=True)
+def test_a_shuffle_of_many_chunks_through_connect(cluster, cli, write, request):
+    same = test_output_and_counters_are_those_of_the_local_engine
+    same(cluster, wordcount, cli, write, request)
+
+
 @with_connect
 def test_modules_side_files_logs_and_bad_records_travel(cluster, cli, write):
     write("lists/stop.txt", "the\n")
