@@ -8,7 +8,7 @@ from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from mapfold.model.errors import JobError, UsageError, missing_extra
-from mapfold.model.formats import Csv
+from mapfold.model.formats import Csv, Lookups
 from mapfold.model.settings import MB, Settings, show_size
 from mapfold.sources.base import Block, Records, RecordTooLong, Split, Unreadable
 from mapfold.sources.files import plain_name
@@ -55,7 +55,7 @@ def readers(
         return splits
 
     if format in BINARY_FORMATS:
-        splits = load(BINARY_FORMATS[format])(lambda: None)(file, _SPLIT_SIZE)
+        splits = load(BINARY_FORMATS[format])(lambda: None, Lookups)(file, _SPLIT_SIZE)
     elif is_ours and format in _DELIMITERS:
         splits = split_as("csv", Csv(_DELIMITERS[format], skip=0))
     elif format == "csv":
