@@ -83,6 +83,13 @@ def test_files_that_are_not_what_their_names_say(client, write):
         assert "It is empty" in look(client, "files", path=write(name, ""))
 
 
+def test_a_mongodb_dump_is_a_table(client, write):
+    from bson import encode
+
+    write("a.bson", encode({"name": "a", "n": 1}))
+    assert rows_in(look(client, "files", path="a.bson")) == [["name", "n"], ["a", "1"]]
+
+
 def test_csv_as_people_save_it(client, write):
     write("a.csv", "\ufeffSales\r\n\r\nshop;n\r\nHull;3\r\nYork;4\r\n")
     rows = rows_in(look(client, "results", path="a.csv"))

@@ -55,7 +55,8 @@ def readers(
         return splits
 
     if format in BINARY_FORMATS:
-        splits = load(BINARY_FORMATS[format])(lambda: None, Lookups)(file, _SPLIT_SIZE)
+        lookups = [Lookups] if format == "parquet" else []
+        splits = load(BINARY_FORMATS[format])(lambda: None, *lookups)(file, _SPLIT_SIZE)
     elif is_ours and format in _DELIMITERS:
         splits = split_as("csv", Csv(_DELIMITERS[format], skip=0))
     elif format == "csv":
