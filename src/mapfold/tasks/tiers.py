@@ -55,6 +55,8 @@ def has_native_runs(
     if address_space() < 2 * _TASK_SPACE + _RUN_SPACE * len(runs):
         return False
     factor = _WORTH_A_KERNEL["folded" if plan.shuffle.folds else "grouped"]
+    if runs[0].format.layout.tagged:  # Python takes twice as long over keys that are not strings.
+        factor /= 2
     return size_within(runs, keys) >= factor * settings.compile_above
 
 

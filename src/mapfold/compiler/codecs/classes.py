@@ -29,6 +29,8 @@ _PICKLING = ("__reduce__", "__reduce_ex__", "__getstate__", "__setstate__", "__g
 #: By number, the layouts of values and those of keys; and each class's layouts of values.
 _VALUES: dict[int, "Objects"] = {}
 _KEYS: dict[int, "Objects"] = {}
+#: By their bytes as keys, of which the first 256 of an enum have seven.
+_MEMBERS: dict[bytes, Any] = {}
 _LAYOUTS: dict[type, dict[tuple[str, ...], int]] = {}
 
 
@@ -147,9 +149,14 @@ class Objects(Codec):
 
     @classmethod
     def decode_key(cls, data: bytes, at: int) -> tuple[Any, int]:
+        if (member := _MEMBERS.get(data[at : at + 7])) is not None:
+            return member, at + 7
         codec = _KEYS[int.from_bytes(data[at + 1 : at + 5])]
         parts, end = key_decoder(data[at + 5])(data, at + 5)
-        return _made(codec, parts if type(parts) is tuple else (parts,)), end
+        if type(parts) is tuple:
+            return _made(codec, parts), end
+        member = _MEMBERS[data[at:end]] = _made(codec, (parts,))
+        return member, end
 
 
 def _made(codec: Objects, parts: Any) -> Any:

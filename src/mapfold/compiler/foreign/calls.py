@@ -15,6 +15,7 @@ from types import BuiltinMethodType, FunctionType, MethodType
 from typing import Any, cast
 
 from mapfold.analysis import stdlib
+from mapfold.analysis.classes import is_enum, is_named
 from mapfold.analysis.syntax import code_objects
 from mapfold.compiler.codecs.base import Codec, codec_for, codec_for_object, walk
 from mapfold.compiler.foreign import journal, objects
@@ -367,6 +368,7 @@ class ForeignCalls:
             raise Unsupported from None
         for each in codecs:
             is_data = each.kind is Counter or each.kind.__module__ in _COPIED_FROM
+            is_data = is_data or is_enum(each.kind) or is_named(each.kind)
             if not (is_data and each.copies_exactly) or each.kind is set:
                 raise Unsupported
         return self._lowering.run(objects.copied, self._journal, value)

@@ -126,6 +126,8 @@ def _run_changing(
     """Gives the first argument as the function leaves it, and the result."""
     if type(function) is not FunctionType:
         raise Unsupported
+    if lowering.foreign and not lowering.foreign.constancy.may_inline(function):
+        raise Unsupported
     routine = routine_of(function, changes_first=True)
     if routine.graph.is_generator:
         raise Unsupported
