@@ -39,7 +39,7 @@ class Fingerprint:
         self._holders, self._own = holders, own
         self._identities: list[int] = []
         file, sums = io.BytesIO(), []
-        pickler = _Pickler(
+        pickler = OverridingPickler(
             file, 5, buffer_callback=lambda data: sums.append(zlib.crc32(data.raw()))
         )
         pickler.reducer_override = self._reduce
@@ -62,7 +62,7 @@ class Fingerprint:
             if callable(item) or isinstance(item, io.IOBase)
             else ()
         )
-        return _standing_for(type(item).__name__, *(str(getattr(item, name, "")) for name in names))
+        return standing_for(type(item).__name__, *(str(getattr(item, name, "")) for name in names))
 
     def _reduce(self, item: Any) -> Any:
         kind = type(item)
@@ -75,8 +75,8 @@ class Fingerprint:
             return self._named(item)
         if any(item is generator for generator in shared_generators()):
             return self._named(item)
-        if parts := _parts(item):
-            return _standing_for(*parts)
+        if parts := parts_of(item):
+            return standing_for(*parts)
         if isinstance(item, GeneratorType):
             self.code.append(item)
         if kind is object or (kind in self._own and _by_identity(kind)):
@@ -89,7 +89,7 @@ class Fingerprint:
                 self.opaque.append(item)
             return self._named(item)
         if isinstance(reduced, str):
-            return _standing_for(reduced)
+            return standing_for(reduced)
         padded: list[Any] = [*reduced, None, None, None]
         maker, arguments, state, items, pairs = padded[:5]
         # A `__getstate__` of the job's may leave out the very thing that changes.
@@ -106,16 +106,16 @@ def _by_identity(kind: type) -> bool:
     return not any("__eq__" in vars(each) for each in kind.__mro__[:-1])
 
 
-class _Pickler(pickle.Pickler):
+class OverridingPickler(pickle.Pickler):
     reducer_override: Callable[[Any], Any]
 
 
-def _standing_for(*parts: object) -> tuple[Any, ...]:
+def standing_for(*parts: object) -> tuple[Any, ...]:
     """As its state, which is pickled only after the object is known, so that cycles end."""
     return tuple, (), parts
 
 
-def _parts(item: Any) -> tuple[object, ...]:
+def parts_of(item: Any) -> tuple[object, ...]:
     """What matters in the standard objects that pickle otherwise, or not at all."""
     if isinstance(item, MethodType):
         return item.__func__, item.__self__

@@ -184,7 +184,7 @@ class Variables:
             if name[:2] != "__":
                 self._add(names, name, names[name], place, assigned=True)
         for name in uses.imports:
-            self._pending += [(module, place) for module in _own_modules(name, names)]
+            self._pending += [(module, place) for module in own_modules(name, names)]
 
     def _add_attributes(self) -> None:
         """Of a module or a class, those that some function names, and every method."""
@@ -264,7 +264,7 @@ def _positional_defaults(function: FunctionType) -> dict[str, Any]:
     return dict(zip(code.co_varnames[code.co_argcount - len(values) : code.co_argcount], values))
 
 
-def _own_modules(name: str, importer: dict[str, Any]) -> Iterator[ModuleType]:
+def own_modules(name: str, importer: dict[str, Any]) -> Iterator[ModuleType]:
     """What an import inside a function gives. It is done now, so that every task starts alike."""
     from importlib.machinery import PathFinder
 

@@ -14,6 +14,7 @@ from mapfold.sources.base import Source
 from mapfold.sources.files import Files
 from mapfold.sources.listing import Path
 from mapfold.sources.local import local_path
+from mapfold.sources.pairs import GivenRecords
 from mapfold.storage import SCHEMES
 from mapfold.system.plugins import scheme_of
 
@@ -27,6 +28,10 @@ def check_options(settings: Settings, inputs: Sequence[object], output: str | No
         _refuse(settings, ["format", "encoding"], "is for files, not for MongoDB input")
     if isinstance(settings.format, str) and settings.format in sources.BINARY_FORMATS:
         _refuse(settings, ["encoding"], f"is for text, not for {settings.format}")
+    if settings.on != "local":
+        _refuse(settings, ["cache"], f"is for runs on this machine, not for --on {settings.on}")
+    if any(isinstance(each, GivenRecords) for each in inputs):
+        _refuse(settings, ["cache"], "is for files, not for records=")
     if output is None:
         _refuse(settings, ["partition_by"], "writes folders: name the one to hold them with -o")
     if scheme_of(output or "") not in sinks.DATABASES:
@@ -69,6 +74,23 @@ def check_output(
                     f"{output} too. Write it elsewhere, or begin its name with _"
                 )
             )
+
+
+def check_cache(
+    settings: Settings, inputs: Sequence[object], opened: Sequence[Source], output: str | None
+) -> None:
+    """Refuse a cache that would mix with the run's input or output."""
+    folder = local_path(os.path.realpath(os.path.expanduser(settings.cache or "")))
+    for given, source in zip(inputs, opened):
+        if isinstance(source, Files) and source.listing.would_hold(folder / "job" / "entry"):
+            raise UsageError(
+                f"{given} holds this job's input, so the next run would read the cache "
+                f"{settings.cache} too. Keep it elsewhere"
+            )
+    if output and scheme_of(output) in (None, "file"):
+        outer, inner = sorted([f"{folder}/", f"{_as_path(output, settings)}/"], key=len)
+        if inner.startswith(outer):
+            raise UsageError("the output and --cache need two folders, neither inside the other")
 
 
 def _as_path(output: str, settings: Settings) -> Path | None:

@@ -7,7 +7,7 @@ from contextlib import ExitStack, chdir
 from functools import cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from mapfold.api.conflicts import check_options, check_output
+from mapfold.api.conflicts import check_cache, check_options, check_output
 from mapfold.api.expecting import expect, expect_now
 from mapfold.api.opening import by_mapper, for_engine, open_inputs, reads_pairs, with_format
 from mapfold.engines.base import ENGINES, Engine, Portable, Site
@@ -35,6 +35,7 @@ from mapfold.tasks.failures import classify
 if TYPE_CHECKING:
     from mapfold.history.recorder import Recorder
 
+_CACHING = "mapfold.engines.cache.engine:CachingEngine"
 _IN_PROCESS = "mapfold.engines.local.inline:InlineEngine"
 _SKIPPED_TOLD = 100
 
@@ -119,6 +120,8 @@ def _run(request: Request, emit: Listener, cleanup: ExitStack) -> Report:
 
     opened = open_inputs(job, plans[0], groups, settings, scratch.path)
     sources = [source for own in opened for source in own]
+    if settings.cache:
+        check_cache(settings, request.inputs, sources, request.output)
     output_settings = for_location(request.settings, request.output)
     encoder = choose_encoder(output_settings, job.columns, job.encoder)
     sink = _open_sink(request, job, encoder, sources, scratch.path)
@@ -140,9 +143,15 @@ def _run(request: Request, emit: Listener, cleanup: ExitStack) -> Report:
     site = Site(
         job.name, settings, scratch.path, workdir, job.origin.file, emit, pack, request.code
     )
-    engine: Engine = load(_IN_PROCESS if inline else ENGINES[settings.on])(site)
+    engine: Engine
+    if settings.cache:
+        engine = load(_CACHING)(site, plans[0], opened, request.params, by_name(settings.files))
+    else:
+        engine = load(_IN_PROCESS if inline else ENGINES[settings.on])(site)
     cleanup.callback(engine.close)
     parts, totals, bad = run_job(engine, site, plans, for_engine(plans[0], opened), target)
+    if finish := getattr(engine, "finish", None):
+        finish()
 
     if left_out:
         totals[counters.LEFT_OUT] = left_out

@@ -21,7 +21,16 @@ from mapfold.sinks.registry import file_format
 
 _REDUCERS = "mapreduce.job.reduces"
 #: Options that are about Python records and pairs.
-_NOT_FOR_PROGRAMS = {"merge", "skip_bad", "top", "query", "output_format", "partition_by", "files"}
+_NOT_FOR_PROGRAMS = {
+    "merge",
+    "skip_bad",
+    "top",
+    "query",
+    "output_format",
+    "partition_by",
+    "files",
+    "cache",
+}
 _REFUSED = {
     "-archives -cacheArchive": "unpack the archive, and give its folder to -files",
     "-background": "end the command line with &",

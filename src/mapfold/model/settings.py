@@ -33,6 +33,7 @@ class Settings(NamedTuple):
     keep_formulas: bool = False
     compress: str | None = None
     files: tuple[str, ...] = ()
+    cache: str | None = None
     on: str = "local"
     staging: str | None = None
     python: str | None = None
@@ -145,6 +146,12 @@ def _paths(value: Any) -> tuple[str, ...]:
     return tuple(map(str, value)) if isinstance(value, list | tuple) else (str(value),)
 
 
+def _folder(value: Any) -> str:
+    if not (path := str(value)).strip() or "://" in path or isinstance(value, bool):
+        raise ValueError("a folder on this machine")
+    return path
+
+
 def _names(value: Any) -> tuple[str, ...]:
     if len(set(names := _paths(value))) < len(names):
         raise ValueError("names of different columns")
@@ -182,6 +189,7 @@ _ROWS: list[tuple[str, Callable[[Any], Any], str | None, str]] = [
     ("keep_formulas", boolean, None, "in CSV output, write =1+1 as it is, not as '=1+1"),
     ("compress", _choice("gz", "bz2", "xz", "zst"), "NAME", "compress output: gz, bz2, xz, zst"),
     ("files", _paths, "SIDE_FILE", "a file that job code opens by its bare name"),
+    ("cache", _folder, "FOLDER", "keep each file's map output here, and map only what is new"),
     ("on", _choice("local", "hadoop", "spark"), "ENGINE", "local (default), hadoop or spark"),
     ("staging", str, "URL", "a folder that all nodes reach (default: your home on HDFS)"),
     ("python", str, "PATH", "the interpreter on a cluster's nodes"),

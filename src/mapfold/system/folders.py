@@ -21,6 +21,7 @@ UNSUPPORTED = {
     errno.EINVAL,
     errno.EBADF,
 }
+SCRATCH = "mapfold-scratch-"
 _OWNER = ".owner-"
 
 _held: set[int] = set()
@@ -127,14 +128,14 @@ def new_scratch() -> Claim:
     """A private folder under $TMPDIR. Those that dead runs of this user left are removed."""
     root = os.path.abspath(os.environ.get("TMPDIR") or "/tmp")
     try:
-        return _new_scratch(root)
+        return new_scratch_in(root)
     except OSError as error:
         problem = f"cannot make a scratch folder in {root} ({error.strerror}); set TMPDIR"
         raise OSError(error.errno, problem) from None
 
 
-def _new_scratch(root: str) -> Claim:
-    prefix = f"mapfold-scratch-{os.getuid()}-"
+def new_scratch_in(root: str) -> Claim:
+    prefix = f"{SCRATCH}{os.getuid()}-"
     for name in os.listdir(root):
         if name.startswith(prefix):
             with suppress(OSError):

@@ -17,6 +17,8 @@ _tokens: dict[type, str] = {}
 #: The job's sentinels, such as `MISSING = object()`, by token; and the tokens by their ids.
 _unique: dict[str, Any] = {}
 _unique_tokens: dict[int, tuple[str, Any]] = {}
+#: The names of the classes whose instances have been pickled for this run's processes alone.
+unnamed_classes: set[str] = set()
 
 
 def dumps(value: Any, by_name: bool = False) -> bytes:
@@ -36,6 +38,7 @@ def dumps(value: Any, by_name: bool = False) -> bytes:
         # Lambdas and local classes have no name to be found by.
         import cloudpickle
 
+        unnamed_classes.add("a local class or function")
         return bytes(cloudpickle.dumps(value, 5))
 
 
@@ -99,6 +102,7 @@ class _Identifying(pickle.Pickler):
 class _KnowingPickler(_Identifying):
     def reducer_override(self, item: Any) -> Any:
         if isinstance(item, type) and item in _tokens:
+            unnamed_classes.add(item.__name__)
             return _carried_class, (_tokens[item],)
         return super().reducer_override(item)
 

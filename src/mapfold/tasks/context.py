@@ -24,6 +24,13 @@ class Meter:
         self._earlier = self.counts()
         self._clear()
 
+    def carry_over(self) -> None:
+        """Start the job's counters again. What they have counted stays in `counts`."""
+        earlier = self._earlier.copy()
+        add(earlier, self.counters)
+        self.counters.clear()
+        self._earlier = earlier
+
     def _clear(self) -> None:
         self.done = 0
         self.total = 0

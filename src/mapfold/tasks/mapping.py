@@ -1,6 +1,7 @@
 """The map task: splits in; sorted runs out, or a piece of the output if there is no reducer."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -40,10 +41,10 @@ def map_splits(
 ) -> TaskResult:
     context.meter.total = sum(split.size for split in splits)
     with counters.counting(context.meter.counters):
-        return _MapTask(plan, target, context).run(splits)
+        return MapTask(plan, target, context).run(splits)
 
 
-class _MapTask:
+class MapTask:
     def __init__(self, plan: StepPlan, target: Target, context: Context) -> None:
         self._plan = plan
         self._context = context
@@ -54,18 +55,26 @@ class _MapTask:
         self._native = None if self._reason else self._new_native()
 
     def run(self, splits: Sequence[Split]) -> TaskResult:
+        with self._mapping(splits[0] if splits else None):
+            for split in splits:
+                self._read(split)
+        return self._result()
+
+    @contextmanager
+    def _mapping(self, first: Split | None) -> Iterator[None]:
         mapper = self._plan.mapper
         self._hook(mapper.setup if mapper else None, "the mapper's setup")
         if mapper:
             self._context.meter.tier = self._tier_so_far
-        if mapper and self._reason is SMALL and not self._context.number and splits:
-            self._context.meter.when_slow = partial(self._diagnose, splits[0])
+        if mapper and self._reason is SMALL and not self._context.number and first:
+            self._context.meter.when_slow = partial(self._diagnose, first)
         try:
-            for split in splits:
-                self._read(split)
+            yield
         finally:
             self._report_tier()
         self._hook(mapper.cleanup if mapper else None, "the mapper's cleanup")
+
+    def _result(self) -> TaskResult:
         if native := self._native:
             native.collector.flush()
         closed = self._output.close()

@@ -140,7 +140,11 @@ def _command(form: Form, roots: Roots) -> Command:
         raise UsageError("an input's name is a word")
     boxes = {"": form.inputs} | {f"{name}=": text for name, text in form.named.items()}
     inputs = [(name, _resolve(line, roots)) for name in boxes for line in lines_of(boxes[name])]
-    others = [roots.resolve(each) for each in (settings.environment, settings.staging) if each]
+    others = [
+        roots.resolve(each)
+        for each in (settings.environment, settings.staging, settings.cache)
+        if each
+    ]
     for place in (*(place for _, place in inputs), *side_files, *others):
         _check_links(place, roots)
     return Command(

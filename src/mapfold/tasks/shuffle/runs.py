@@ -61,9 +61,9 @@ class Run(NamedTuple):
 
 
 def write_runs(path: str, frames: Iterable[Encoded], format: Any = None) -> list[Run]:
-    """A new file, with a run for each partition that has frames. They must be in order."""
+    """At the file's end, a run for each partition that has frames. They must be in order."""
     runs = []
-    with open(path, "xb") as file:
+    with open(path, "ab") as file:
         for partition, own in groupby(frames, itemgetter(0)):
             start, marks = file.tell(), []
             for _, first_key, data in own:

@@ -68,6 +68,8 @@ class Spiller:
         self._pairs = self._patience = 0
         self.pruning = plan.shuffle.pruning
         self.runs: list[Run] = []
+        #: One file for all further runs, in place of a new one for each spill.
+        self.path: str | None = None
         self.counters: counters.Counters = {}
 
     def write(self, keys: list[Any], values: list[Any]) -> None:
@@ -121,7 +123,8 @@ class Spiller:
         self, frames: Iterable[Encoded], spilled: int, pairs: int, format: Any = None
     ) -> None:
         """Write the `spilled` records of one table, which stand for `pairs` of the mapper's."""
-        self.runs += write_runs(unique_path(self._context.scratch, "runs"), frames, format)
+        path = self.path or unique_path(self._context.scratch, "runs")
+        self.runs += write_runs(path, frames, format)
         # Folding is the reducer's own work done early, so its input counts as the reducer's.
         counters.add(self.counters, {counters.SPILLED: spilled, counters.REDUCE_INPUT: pairs})
 
