@@ -4,7 +4,7 @@ from typing import NamedTuple
 import pytest
 
 #: These count the work of tasks, which is what a cache saves.
-_OF_TASKS = ("Launched", "Failed", "Spilled", "Reduce shuffle", "Combine")
+_OF_TASKS = ("Launched", "Failed", "Spilled", "Reduce shuffle", "Combine", ": Bytes Read")
 
 
 class Ran(NamedTuple):

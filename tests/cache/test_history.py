@@ -129,7 +129,17 @@ class World:
 
     def words(self):
         cut = self.rng.choice([(), (), ("--split-size", "60")])
-        return "in", "--file", "names.txt", "--skip-bad", "1000", "--workers", "2", *cut, *self.flags
+        return (
+            "in",
+            "--file",
+            "names.txt",
+            "--skip-bad",
+            "1000",
+            "--workers",
+            "2",
+            *cut,
+            *self.flags,
+        )
 
 
 @pytest.mark.parametrize(

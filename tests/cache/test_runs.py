@@ -139,7 +139,7 @@ def test_a_mapper_whose_setup_reads_a_side_file(write, cached, days):
             def setup(self):
                 self.names = dict(line.split() for line in open("names"))
             def __call__(self, line):
-                yield self.names.get(line[0]), 1
+                yield self.names.get(line[0], 'None'), 1
         mapper = Mapper()
         """,
     )
@@ -295,7 +295,10 @@ def test_a_python_caller(days):
 
     for reused in (0, 3):
         pairs, notices = run(lambda line: [(Local(line).word, 1)], lambda k, v: [(k, sum(v))])
-        assert (pairs, notices) == ({"a": 3, "b": 3}, [f"reused {reused} of 3 file(s) from the cache"])
+        assert (pairs, notices) == (
+            {"a": 3, "b": 3},
+            [f"reused {reused} of 3 file(s) from the cache"],
+        )
     pairs, notices = run(lambda x: [(1, Local(x))], lambda k, v: [(k, [it.word for it in v])])
     assert pairs == {1: list("ababab")}
     assert "which another run cannot import" in notices[0]
@@ -334,7 +337,9 @@ def test_the_folder_is_private_and_drops_only_what_cannot_be_used(write, cached,
 
 
 def test_runs_at_the_same_time(write, both, days):
-    write("job.py", "def mapper(line):\n    yield line[0], 1\ndef reducer(k, v): yield k, len([*v])")
+    write(
+        "job.py", "def mapper(line):\n    yield line[0], 1\ndef reducer(k, v): yield k, len([*v])"
+    )
     words = "run", "job.py", "in", "--cache", "cache"
     with (
         started(*words, "-o", "0", "--split-size", "4") as first,
@@ -349,7 +354,10 @@ def test_runs_at_the_same_time(write, both, days):
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        (("--cache", "cache", "--on", "hadoop"), "--cache is for runs on this machine, not for --on"),
+        (
+            ("--cache", "cache", "--on", "hadoop"),
+            "--cache is for runs on this machine, not for --on",
+        ),
         (("--cache", "cache", "--on", "spark"), "not for --on spark"),
         (("--cache", "s3://bucket/cache"), "a folder on this machine"),
         (("--cache", "."), "holds other files"),

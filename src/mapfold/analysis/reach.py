@@ -113,15 +113,24 @@ class Reach:
         return self._reduce_installed(item)
 
     def _reduce_installed(self, item: Any) -> Any:
+        if isinstance(item, FunctionType) and not self._is_importable(item):
+            # A decorator's wrapper has the name of the function that it holds.
+            self.uses.append(Use(item.__globals__["__name__"], "__name__", self._place))
+            cells = [stdlib.outer_value(item, name) for name in item.__code__.co_freevars]
+            return standing_for(item.__code__, item.__defaults__, item.__kwdefaults__, cells)
         self.uses.append(Use(*_origin(item), self._place))
         if stdlib.origin(type(item)) == ("struct", "Struct"):
             return standing_for(item.format)
-        if isinstance(item, FunctionType) and not _is_importable(item):  # A decorator's wrapper.
-            cells = [stdlib.outer_value(item, name) for name in item.__code__.co_freevars]
-            return standing_for(item.__code__, item.__defaults__, item.__kwdefaults__, cells)
         if isinstance(item, FunctionType | type):
             return standing_for(item.__module__, item.__qualname__)
         return NotImplemented
+
+    def _is_importable(self, code: Any) -> bool:
+        """Whether a library has it under its own name."""
+        module = sys.modules.get(str(getattr(code, "__module__", None)))
+        if module is None or module in self._own:
+            return False
+        return getattr(module, str(getattr(code, "__name__", None)), None) is code
 
     def _enter(self, code: FunctionType | type) -> None:
         if isinstance(code, type):
@@ -173,10 +182,10 @@ class Reach:
         before = len(self.uses)
         self._add(name, () if value is MISSING else value)
         # The pickler tells of each object only once, and here every mention matters.
-        if callable(value) and (origin := _origin(value))[1] == getattr(value, "__name__", None):
+        if self._is_importable(value):
+            origin = _origin(value)
             self.uses[before:] = [use for use in self.uses[before:] if use[:2] != origin]
-            if not (isinstance(value, FunctionType | type) and value in self._own):
-                self.uses.append(Use(*origin, self._place, (function, name)))
+            self.uses.append(Use(*origin, self._place, (function, name)))
 
     def _import(self, name: str, function: FunctionType) -> None:
         """One inside a function. Of a library only the name counts: it may be slow to import."""
@@ -212,10 +221,6 @@ def _origin(item: Any) -> tuple[str, str]:
     is_code = isinstance(item, FunctionType | type | type(len))
     named = item if is_code else type(item)
     return str(named.__module__), named.__name__
-
-
-def _is_importable(function: FunctionType) -> bool:
-    return getattr(sys.modules.get(function.__module__), function.__name__, None) is function
 
 
 def _is_tree(value: object) -> bool:

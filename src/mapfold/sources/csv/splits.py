@@ -12,7 +12,7 @@ from typing import IO
 from mapfold.model.errors import JobError, UsageError
 from mapfold.model.formats import Csv, Format, Lookups
 from mapfold.model.settings import Settings, show_size
-from mapfold.sources.base import Batch, Block, Records
+from mapfold.sources.base import Batch, Block, Consumed, Records
 from mapfold.sources.blocks import read_blocks
 from mapfold.sources.contents import Contents
 from mapfold.sources.csv.dialect import row_pattern
@@ -102,6 +102,8 @@ class CsvSplit(FileSplit):
                     if isinstance(batch, Block) and contents.window.consumed == end - start:
                         self._check_closed(batch, stored, end)
                     yield batch
+        if self.start == self.body:  # The header counts as read, however the file is cut.
+            yield Consumed(self.body)
         if self.skipped:
             yield Records([], 0, counts=self.skipped)
 
