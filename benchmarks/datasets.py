@@ -3,6 +3,7 @@
 import gzip
 import subprocess
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -129,8 +130,8 @@ def timestamps(rows: np.ndarray, layout: str) -> pl.Series:
     return pl.Series(1_700_000_000_000 + rows * 40).cast(pl.Datetime("ms")).dt.strftime(layout)
 
 
-@Dataset
-def weblog(directory: Path, scale: float, rng: Generator) -> None:
+def requests(rng: Generator) -> Callable[[np.ndarray], pl.Expr]:
+    """The lines of one site's access log."""
     pages = pick(rng, ["/blog/", "/shop/item/", "/static/img/"], 20_000) + vocabulary(rng, 20_000)
     agents = [
         "Mozilla/5.0 (X11; Linux x86_64; rv:128.0) Gecko/20100101 Firefox/128.0",
@@ -151,7 +152,12 @@ def weblog(directory: Path, scale: float, rng: Generator) -> None:
             pick(rng, agents, n),
         )
 
-    write_lines(directory / "access.log", 2.5e6 * scale, lines)
+    return lines
+
+
+@Dataset
+def weblog(directory: Path, scale: float, rng: Generator) -> None:
+    write_lines(directory / "access.log", 2.5e6 * scale, requests(rng))
 
 
 @Dataset
