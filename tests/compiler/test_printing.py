@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+import mapfold.api.tables
 from mapfold.api.running import Request, run
 from mapfold.model.errors import JobError
 from mapfold.model.settings import Settings
@@ -129,3 +130,18 @@ def test_a_value_that_its_column_cannot_hold(write, declared):
     request = Request("job.py", ["rows.jsonl"], "out.csv", {}, Settings(compile_above=0))
     with pytest.raises(JobError, match="the column a is declared as"):
         run(request, lambda event: None)
+
+
+@pytest.mark.parametrize(
+    "name", ["pair", "nulls", "typed", "typed decimals", "reduced", "lists", "in part"]
+)
+def test_a_result_is_the_same_table_in_both_tiers(write, monkeypatch, name):
+    bodies = {"lists": "yield n, text.split()", "in part": "yield n, x if n % 97 else eval('1.5')"}
+    job = mapfold.load(write("job.py", f"{START}    {(FLAT | bodies)[name]}\n"))
+    slow, fast = (job.run("rows.jsonl", compile=each, compile_above=0) for each in (False, True))
+    expected = slow.to_arrow()
+    if name in FLAT:
+        monkeypatch.setattr(mapfold.api.tables, "as_record_batch", None)
+    assert repr((fast.to_arrow().schema, fast.to_arrow().to_pylist(), list(fast))) == repr(
+        (expected.schema, expected.to_pylist(), list(slow))
+    )

@@ -61,6 +61,7 @@ def run_from_python(
         sources = sources or [_given(records, settings.on)]
         fields: dict[str, Any] = {"inputs": sources, "output": destination, "params": dict(params)}
         fields |= {"settings": settings, "keep": result.folder}
+        fields["keeps_columns"] = not {"pandas", "polars", "pyarrow"}.isdisjoint(sys.modules)
         if host:
             result.counters, result.bad_records = host.run(job, fields, listen)
         else:

@@ -49,6 +49,8 @@ class Request(NamedTuple):
     settings: Settings
     #: A folder that gets the pairs for a Python caller. With no output either, they are printed.
     keep: str | None = None
+    #: Whether that caller is likely to ask for them as a table.
+    keeps_columns: bool = False
     #: Gives the job a Python caller's variables, once it is loaded.
     update: Callable[[Definition], None] | None = None
     #: A private folder of machine code that outlasts the run.
@@ -201,6 +203,10 @@ def _open_sink(
     if request.keep is not None:
         from mapfold.sinks.pairs import PairSink
 
+        if sink is None and request.keeps_columns and settings.on == "local":
+            from mapfold.sinks.kept_columns import ColumnSink
+
+            sink = ColumnSink(request.keep, job.columns)
         sink = PairSink(request.keep, sink)
     if sink is None:
         from mapfold.sinks.stream import StreamSink

@@ -20,6 +20,10 @@ class RowEncoding(Protocol):
     def escapes_formulas(self) -> bool: ...
 
     @property
+    def is_optional(self) -> bool:
+        """Whether the output can do without it, so that `piece` may be given no printer."""
+
+    @property
     def columns(self) -> "Columns":
         """Those that the job declares."""
 

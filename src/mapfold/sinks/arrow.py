@@ -58,7 +58,7 @@ def stored_schemas(heads: Iterable[Head]) -> list[Any]:
 
 
 def stored_batch(head: Head, body: bytes) -> Any:
-    """It shares the body's memory. One that a kernel printed may yet have to be `fitted`."""
+    """It shares the body's memory, as far as it can."""
     whole, detail = pa.py_buffer(body), head.detail
     if not isinstance(detail, Printed):
         return pa.ipc.read_record_batch(whole, *stored_schemas([head]))
@@ -68,7 +68,8 @@ def stored_batch(head: Head, body: bytes) -> Any:
         else pa.nulls(head.rows)
         for kind, nulls, buffers in zip(detail.stored, detail.null_counts, detail.buffers)
     ]
-    return pa.RecordBatch.from_arrays(arrays, list(head.heading.names))
+    batch = pa.RecordBatch.from_arrays(arrays, list(head.heading.names))
+    return batch if detail.stored == detail.types else fitted(batch, *stored_schemas([head]), "")
 
 
 def _printed_type(kind: Type) -> Any:

@@ -8,6 +8,9 @@ from mapfold.model.errors import JobError
 from mapfold.sinks.columns import Heading, as_table, is_row
 from mapfold.sinks.tables import Head, batch_opening
 
+#: In an optional encoding, the batch for pairs that no kernel printed.
+NOT_PRINTED = batch_opening(None, 0)
+
 
 class Printed(NamedTuple):
     """The detail of a batch whose body is Arrow's buffers, as a kernel laid them out."""
@@ -26,6 +29,7 @@ class Rows(NamedTuple):
     declared: tuple[tuple[str, Type], ...]
     delimiter: str = ""
     escapes_formulas: bool = False
+    is_optional: bool = False
 
     @property
     def columns(self) -> Columns:
@@ -41,6 +45,8 @@ class Rows(NamedTuple):
         return heading, [column[0] for column in columns]
 
     def piece(self, printer: Any, rows: int, printed: memoryview) -> Sequence[bytes | memoryview]:
+        if printer is None:
+            return [NOT_PRINTED]
         if self.format == "jsonl":
             return [printed]
         detail = self._printed(printer, rows, printed) if self.format == "arrow" else None

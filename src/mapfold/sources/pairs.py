@@ -4,7 +4,7 @@ import marshal
 import os
 import pickle
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice, pairwise
+from itertools import islice, pairwise
 from typing import Any, NamedTuple
 
 from mapfold.sources.base import Batch, Block, Consumed, Records
@@ -25,6 +25,19 @@ def decode_pairs(message: bytes) -> list[tuple[Any, Any]]:
 
 def _flat(message: bytes) -> Any:
     return marshal.loads(message) if message[:1] == b"[" else pickle.loads(message)
+
+
+def in_chunks(messages: Iterable[bytes]) -> Iterator[tuple[list[Any], list[Any]]]:
+    """The keys and the values of some thousands of pairs at a time."""
+    held: list[Any] = []
+    size = 0
+    for message in messages:
+        held += _flat(message)
+        if (size := size + len(message)) >= _CHUNK_SIZE:
+            yield held[::2], held[1::2]
+            held, size = [], 0
+    if held:
+        yield held[::2], held[1::2]
 
 
 class Marshalled:
@@ -104,18 +117,6 @@ class PairFiles(NamedTuple):
         for path in self.locations:
             for message in read_messages(path):
                 yield from decode_pairs(message)
-
-    def chunks(self) -> Iterator[tuple[list[Any], list[Any]]]:
-        """The keys and the values of some thousands of pairs at a time."""
-        held: list[Any] = []
-        size = 0
-        for message in chain.from_iterable(map(read_messages, self.locations)):
-            held += _flat(message)
-            if (size := size + len(message)) >= _CHUNK_SIZE:
-                yield held[::2], held[1::2]
-                held, size = [], 0
-        if held:
-            yield held[::2], held[1::2]
 
     def length(self) -> int:
         """The number of pairs, without decoding any. A pickled message ends with its own."""

@@ -37,8 +37,9 @@ class StreamOutput:
         self._writer: Any = writer
         self._admit_keys = admit_keys
         encodings = encodings_of(writer)
+        needed = {each for each in encodings if not getattr(each, "is_optional", False)}
         #: Empty if the writer is to get Python objects.
-        self._encodings = encodings if layout.prints or {*encodings} == {"pairs"} else ()
+        self._encodings = encodings if layout.prints or needed == {"pairs"} else ()
         self._finish: Callable[[], int] | None = None
         self._counted = space.pairs
         space.frame_size = _ENCODED_FLUSH if self._encodings else _DECODED_FLUSH
