@@ -8,7 +8,9 @@ import pytest
 
 import mapfold.api.tables
 from mapfold.api.running import Request, run
+from mapfold.compiler.runtime.shuffle.csv_printing import _DOUBTFUL
 from mapfold.model.errors import JobError
+from mapfold.model.formulas import is_formula
 from mapfold.model.settings import Settings
 from mapfold.sinks.encoders import PieceWriter
 from tests.compiler.fuzzing import ROUNDS, generator
@@ -145,3 +147,10 @@ def test_a_result_is_the_same_table_in_both_tiers(write, monkeypatch, name):
     assert repr((fast.to_arrow().schema, fast.to_arrow().to_pylist(), list(fast))) == repr(
         (expected.schema, expected.to_pylist(), list(slow))
     )
+
+
+def test_every_start_of_a_formula_is_looked_at():
+    for point in range(0x10000):
+        if is_formula(chr(point) + "=x(1)"):
+            first, second = f"{chr(point)}=".encode()[:2]
+            assert _DOUBTFUL[2 * first] <= second <= _DOUBTFUL[2 * first + 1]

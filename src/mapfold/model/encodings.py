@@ -43,3 +43,7 @@ Encoded: TypeAlias = Mapping[Encoding, Sequence[bytes | memoryview]]
 def encodings_of(output: object) -> tuple[Encoding, ...]:
     """Of a target or a writer."""
     return tuple(getattr(output, "encodings", ()))
+
+
+def is_for_pyarrow(encoding: Encoding) -> bool:
+    return not isinstance(encoding, str) and encoding.format == "arrow" and not encoding.is_optional

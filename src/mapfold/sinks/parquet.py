@@ -15,6 +15,8 @@ from mapfold.system.pyarrow import import_pyarrow
 
 _ROW_GROUP_SIZE = 16 * MB
 _SLICE_SIZE = MB
+#: How many of a column's values are sampled, and the most different ones for a dictionary.
+_SAMPLED, _MOST_NUMBERS, _MOST_TEXTS = 512, 16_000, 64_000
 _CODECS = {"gz": "gzip", "zst": "zstd"}
 
 
@@ -72,6 +74,8 @@ class ParquetEncoder(TableEncoder):
         return self._schema, self._schema.metadata
 
     def join(self, pieces: Sequence[str], part: IO[bytes]) -> None:
+        from concurrent.futures import ThreadPoolExecutor
+
         import pyarrow as pa
         from pyarrow.parquet import ParquetWriter
 
@@ -80,17 +84,47 @@ class ParquetEncoder(TableEncoder):
         schema = self._schema or self.for_output(pieces)._schema
         stored = (stored_batch(head, body) for head, body in batches(pieces))
         try:
-            with ParquetWriter(part, schema, compression=self._codec) as writer:
-                group, size = [], 0
-                for batch in _recut(fitted(each, schema, self.title) for each in stored):
-                    group.append(batch)
-                    if (size := size + batch.nbytes) >= _ROW_GROUP_SIZE:
-                        writer.write_table(pa.Table.from_batches(group))
-                        group, size = [], 0
-                if group:
-                    writer.write_table(pa.Table.from_batches(group))
+            groups = _row_groups(_recut(fitted(each, schema, self.title) for each in stored))
+            group = next(groups, None)
+            options = {"compression": self._codec, "use_dictionary": _repetitive(group)}
+            # pyarrow lets go of the GIL, so one group is gathered while the last is encoded.
+            with ParquetWriter(part, schema, **options) as writer, ThreadPoolExecutor(1) as thread:
+                while group is not None:
+                    following = thread.submit(next, groups, None)
+                    writer.write_table(group)
+                    group = following.result()
         except pa.ArrowException as error:
             raise JobError(f"the output cannot be written as Parquet: {error}") from None
+
+
+def _row_groups(slices: Iterable[Any]) -> Iterator[Any]:
+    import pyarrow as pa
+
+    group, size = [], 0
+    for batch in slices:
+        group.append(batch)
+        if (size := size + batch.nbytes) >= _ROW_GROUP_SIZE:
+            yield pa.Table.from_batches(group)
+            group, size = [], 0
+    if group:
+        yield pa.Table.from_batches(group)
+
+
+def _repetitive(group: Any) -> list[str] | bool:
+    """The columns that are worth a dictionary. For any other it is slower, and no smaller."""
+    if group is None or group.num_rows < 32 * _SAMPLED:
+        return True
+    if any(field.type.num_fields for field in group.schema):  # Their leaves would have to be named.
+        return True
+
+    def repeats(column: Any) -> bool:
+        sample = [column[row].as_py() for row in range(0, len(column), len(column) // _SAMPLED)]
+        present = [item for item in sample if item is not None]
+        most = _MOST_TEXTS if column.type == "string" else _MOST_NUMBERS
+        # With that many different values, this is how many repeats a sample has on average.
+        return len(present) - len(set(present)) >= len(present) ** 2 // (2 * most)
+
+    return [name for name, column in zip(group.schema.names, group.columns) if repeats(column)]
 
 
 def _recut(stored: Iterable[Any]) -> Iterator[Any]:

@@ -9,13 +9,14 @@ from contextlib import suppress
 from functools import cache
 from typing import Any, TypeAlias
 
-from mapfold.model.encodings import Encoding, encodings_of
+from mapfold.model.encodings import Encoding, encodings_of, is_for_pyarrow
 from mapfold.model.settings import MB, Settings
 from mapfold.model.steps import Reason
 from mapfold.planner.plan import StepPlan
 from mapfold.sinks.base import Target
 from mapfold.sources.base import Block, Consumed, Split, Syntax
 from mapfold.system.children import in_child, in_child_given
+from mapfold.system.pyarrow import import_pyarrow, starts_no_threads
 from mapfold.system.resources import address_space
 from mapfold.tasks.shuffle.runs import KeyRange, Run, size_within
 
@@ -120,6 +121,9 @@ def _compile_on_two_cores(
 
         with suppress(ImportError, OSError):
             jit.load()
+            # The commit will need it, and this core would otherwise wait for the child.
+            if any(map(is_for_pyarrow, encodings)) and starts_no_threads():
+                import_pyarrow()
 
     with suppress(Exception):  # It cannot be pickled, say. Any other fault comes again below.
         if is_taken:

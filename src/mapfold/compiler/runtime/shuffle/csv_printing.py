@@ -26,19 +26,18 @@ from mapfold.compiler.runtime.core.memory import allocate, in_lanes, least
 from mapfold.compiler.runtime.shuffle.cells import Plan, cell_of, plan_for
 from mapfold.compiler.runtime.shuffle.printing import write_plain
 from mapfold.compiler.runtime.text.strings import Str
-from mapfold.compiler.runtime.text.unicode import is_ascii_space, is_wide_space, size_at
 from mapfold.model import formulas
 from mapfold.model.encodings import RowEncoding
 
 INTS_WRAP = True
 _TAB, _LF, _CR, _SPACE, _QUOTE, _COMMA, _SEMICOLON, _APOSTROPHE = b"\t\n\r \",;'"
 _PLUS, _MINUS, _POINT, _ZERO = b"+-.0"
-#: For each byte, whether text that begins with it is worth a closer look.
-_DOUBTFUL = bytes(
-    byte <= _SPACE or byte > 0x7F or chr(byte) in formulas.STARTS for byte in range(256)
-)
-#: The first two bytes of each full-width sign.
-_FULL_WIDTH = 0xBCEF
+#: For each first byte of text, a range of second bytes with which it may begin a formula. Outside
+#: ASCII those are spaces, and the full-width signs.
+_RANGES = dict.fromkeys([*range(_SPACE + 1), *b"=+-@"], (0, 0xFF))
+_RANGES |= {0xC2: (0x85, 0xA0), 0xE1: (0x9A, 0x9A), 0xE2: (0x80, 0x81), 0xE3: (0x80, 0x80)}
+_RANGES |= {0xEF: (0xBC, 0xBC)}
+_DOUBTFUL = b"".join(bytes(_RANGES.get(byte, (1, 0))) for byte in range(256))
 #: In place of a count of formulas. No row has enough of them to make up for it.
 _FAILED = -(1 << 32)
 
@@ -99,7 +98,7 @@ def _quoted_if_blank(start: Ptr, end: Ptr) -> Ptr:
 def _write_text(start: Ptr, first: Ptr, end: Ptr, escapes: bool) -> tuple[Ptr, int]:
     """Returns the end, and 1 if it is a formula."""
     escaped = 0
-    if rare(load(data(_DOUBTFUL) + load(first)) != 0) and escapes and first < end:
+    if rare(_is_doubtful(first) & escapes):
         escaped = _count_formula(first, end)
     store(start, _APOSTROPHE)
     to, at = start + (escaped & 1), first
@@ -128,13 +127,17 @@ def _write_quoted(to: Ptr, at: Ptr, end: Ptr) -> Ptr:
             return to + 1
 
 
+def _is_doubtful(at: Ptr) -> bool:
+    bounds, second = data(_DOUBTFUL) + 2 * load(at), load(at + 1)
+    return (load(bounds) <= second) & (second <= load(bounds + 1))
+
+
 def _count_formula(first: Ptr, end: Ptr) -> int:
     """CPython judges all that begins like a formula, other than a plain number."""
     at = first
-    while at < end and (is_ascii_space(load(at)) or (load(at) > 0x7F and is_wide_space(at))):
-        at += size_at(at)
-    begins = load(at, 2) == _FULL_WIDTH if load(at) > 0x7F else load(data(_DOUBTFUL) + load(at))
-    if not ((at < end and begins) or load(first) < _SPACE) or _is_signed_number(first, end):
+    while (at < end) & (load(at) == _SPACE):
+        at += 1
+    if at == end or not _is_doubtful(at) or _is_signed_number(at, end):
         return 0
     text = cpython.box(Str(first, end - first, False))
     verdict = c_call(Ptr, "PyObject_CallOneArg", address_of(is_formula), text)
