@@ -124,7 +124,12 @@ USERS = [
     None,
     {"id": None, "tags": [], "at": None},
 ]
+# Either side of a change of the clocks, in New York and in Lord Howe.
+MOMENTS = [0, -1, 1_699_162_200, 1_699_165_800, 1_680_360_300, 1_680_362_100, None]
+ZONES = ("UTC", "+05:30", "America/New_York", "Australia/Lord_Howe")
 ARRAYS = [
+    *(pa.array(MOMENTS, pa.timestamp("s", zone)) for zone in ZONES),
+    pa.array(MOMENTS, pa.timestamp("ns", "UTC")),
     *(pa.array(TEXTS, kind) for kind in (pa.string(), pa.large_string(), pa.string_view())),
     *(pa.array(BYTES, kind) for kind in (pa.binary(), pa.large_binary(), pa.binary_view())),
     pa.array([b"abc", None, b"\0\0\xff"], pa.binary(3)),

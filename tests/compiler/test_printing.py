@@ -19,9 +19,22 @@ PIECES = [*"ab ,;\"'\\\t\r\n\0\x1f\x7f=+-@.1é＝－　\xa0あ😀", "", "x" * 7
 START = """
 import datetime as dt
 from collections import Counter
+from dataclasses import dataclass
 from decimal import Decimal
+from typing import NamedTuple
+from zoneinfo import ZoneInfo
 
 format = "jsonl"
+
+@dataclass
+class Row:
+    text: str
+    day: dt.date
+    x: float
+
+class Point(NamedTuple):
+    n: int
+    x: object
 
 def mapper(row):
     n, text, x = row["n"], row["text"], row["x"]
@@ -45,6 +58,9 @@ FLAT = {
     "typed decimals": 'yield n, (n, round(x, 2), f"{x:.1f}00" * (n % 2), Decimal(-n) / 4, Decimal(n))\n'
     'columns = {"a": Decimal, "b": "decimal(30,20)", "c": "decimal(5,2)", "d": "decimal(2,1)", '
     '"e": "decimal(12,2)", "f": float}',
+    "dataclass": "yield None, Row(text, day, x)",
+    "named tuple": "yield None, Point(n, x)",
+    "zoned": 'yield n, moment.replace(tzinfo=ZoneInfo("Europe/Paris"))',
     "reduced": "yield text, x\ndef reducer(text, xs):\n    yield text, (len(xs), max(xs))",
 }
 NESTED = {
@@ -112,6 +128,7 @@ def test_formulas_may_be_kept(both):
     [
         'yield None, {"a": n} if n % 5 else {"b": text, "a": n}',
         "yield None, {str(n % 3): n}",
+        "yield Point(n, text), day",
         'yield None, {"a": n, "b": ascii(text) if n % 7 else text.title()}',
         'yield None, {"a": n, "b": hash((n, 1)) % 7 if n % 97 else eval("3")}',
         NESTED["lists"].replace("(n, day)", "(n, n)"),
@@ -135,7 +152,7 @@ def test_a_value_that_its_column_cannot_hold(write, declared):
 
 
 @pytest.mark.parametrize(
-    "name", ["pair", "nulls", "typed", "typed decimals", "reduced", "lists", "in part"]
+    "name", ["dataclass", "pair", "nulls", "typed", "typed decimals", "reduced", "lists", "in part"]
 )
 def test_a_result_is_the_same_table_in_both_tiers(write, monkeypatch, name):
     bodies = {"lists": "yield n, text.split()", "in part": "yield n, x if n % 97 else eval('1.5')"}

@@ -9,11 +9,11 @@ from collections.abc import Sequence
 from types import NoneType
 from typing import Any
 
-from mapfold.analysis.classes import is_own
+from mapfold.analysis.classes import is_own, is_written
 from mapfold.compiler.codecs.base import Codec, walk
 from mapfold.compiler.runtime.core.machine import MAX_PARTS
 from mapfold.compiler.runtime.shuffle.cells import Cell, Plan, converts
-from mapfold.model.columns import ANY, INTEGERS
+from mapfold.model.columns import ANY, INTEGERS, field_names
 from mapfold.model.encodings import RowEncoding
 from mapfold.system.plugins import load
 
@@ -35,8 +35,6 @@ class _Unplanned(Exception):
 
 def row_printer(encoding: RowEncoding, pairs: Sequence[tuple[Codec, Codec]]) -> Any:
     """None if Python must encode pairs of these types."""
-    if any(is_own(each.kind) for pair in pairs for each in walk(pair)):
-        return None
     try:
         plans = tuple(_plan(encoding, *pair) for pair in pairs)
     except _Unplanned:
@@ -56,6 +54,8 @@ def _plan(encoding: RowEncoding, key: Codec, value: Codec) -> Plan:
         raise _Unplanned
     (heading, items), cells = row, []
     for name, item in zip(heading.names, items):
+        if item is not None and id(item) not in places:
+            raise _Unplanned
         path, codec = (None, Codec(NoneType)) if item is None else places[id(item)]
         own, declared = _type_of(codec, encoding), encoding.columns.get(name, ANY)
         if declared != ANY and own != "null" and not converts(own, declared):
@@ -73,13 +73,30 @@ def _stand_in(codec: Codec, path: tuple[int, ...], places: dict[int, Any]) -> An
     kind, made = codec.kind, object()
     if kind is NoneType:
         return None
-    if kind in (tuple, dict) and not codec.repeated:
+    if (kind in (tuple, dict) and not codec.repeated) or _is_record(codec):
         if not codec.parts:
             raise _Unplanned
         parts = [_stand_in(part, (*path, at), places) for at, part in enumerate(codec.parts)]
-        made = dict(zip(codec.names, parts)) if kind is dict else tuple(parts)
+        if issubclass(kind, tuple):
+            made = tuple.__new__(kind, parts)
+        elif kind is dict:
+            made = dict(zip(codec.names, parts))
+        else:
+            made = object.__new__(kind)
+            for name, part in zip(codec.names, parts):
+                object.__setattr__(made, name, part)
     places[id(made)] = path, codec
     return made
+
+
+def _is_record(codec: Codec) -> bool:
+    """Whether it is a named tuple or a dataclass, whose fields take no job code to read."""
+    kind = codec.kind
+    if not (is_own(kind) and (names := field_names(kind))):
+        return False
+    if issubclass(kind, tuple):
+        return not any(is_written(kind, name) for name in (*names, "__iter__", "__getitem__"))
+    return set(names) <= set(codec.names)
 
 
 def _type_of(codec: Codec, encoding: RowEncoding) -> str:

@@ -226,9 +226,7 @@ class DateTime(Date):
         if tz is None or self.offset is None:
             unsupported()
         return (
-            self
-            if self.rules is not None and _is_same(self.rules, tz)
-            else _at_utc(self.rank(), tz)
+            self if self.rules is not None and _is_same(self.rules, tz) else at_utc(self.rank(), tz)
         )
 
     def timestamp(self) -> Any:
@@ -325,17 +323,13 @@ def in_zone(fields: Any, tzinfo: Any, fold: int) -> DateTime:
     return DateTime(*fields, zone)  # type: ignore[call-arg]
 
 
-def _at_utc(moment: int, tzinfo: Any) -> DateTime:
+def at_utc(moment: int, tzinfo: Any) -> DateTime:
     moment = in_range(moment)
     if _has_rules(type(tzinfo)):
         zone = _zones().at_utc(tzinfo, moment // SECOND)
         return datetime_at(moment + zone[0] * SECOND, zone)
     offset: Any = offset_of(tzinfo)
     return datetime_at(moment + offset * SECOND, offset)
-
-
-def datetime_in_epoch(microseconds: int) -> DateTime:
-    return datetime_at(EPOCH + microseconds, None)
 
 
 @at_compile_time
@@ -447,7 +441,7 @@ def utcfromtimestamp(timestamp: Any, /) -> DateTime:
 
 def fromtimestamp(timestamp: Any, /, tz: Any = None) -> DateTime:
     if tz is not None:
-        return _at_utc(_moment(timestamp), tz)
+        return at_utc(_moment(timestamp), tz)
     if is_local_time_utc():
         return utcfromtimestamp(timestamp)
     return datetime_at(cpython.call(_local_moment, int, timestamp), None)

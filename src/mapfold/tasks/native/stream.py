@@ -6,14 +6,16 @@ import struct
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from mapfold.analysis.classes import is_own
 from mapfold.compiler.codecs import unwrap_marshalled
-from mapfold.compiler.codecs.base import LIST
+from mapfold.compiler.codecs.base import LIST, walk
 from mapfold.compiler.kernels import JobKernel
 from mapfold.compiler.runtime.shuffle.layouts import Stream
 from mapfold.model import counters
 from mapfold.model.encodings import Encoding, encodings_of
 from mapfold.model.keys import admit
 from mapfold.sinks.base import Writer
+from mapfold.sinks.pairs import PairEncoder
 from mapfold.system.memory import Buffer
 from mapfold.tasks.native.workspace import Workspace
 
@@ -40,6 +42,8 @@ class StreamOutput:
         needed = {each for each in encodings if not getattr(each, "is_optional", False)}
         #: Empty if the writer is to get Python objects.
         self._encodings = encodings if layout.prints or needed == {"pairs"} else ()
+        #: Only a process that has the kernel can unwrap those.
+        self._has_own_classes = any(is_own(it.kind) for it in walk(kernel.keys + kernel.values))
         self._finish: Callable[[], int] | None = None
         self._counted = space.pairs
         space.frame_size = _ENCODED_FLUSH if self._encodings else _DECODED_FLUSH
@@ -75,6 +79,9 @@ class StreamOutput:
         self, encoding: Encoding, pairs: int, message: memoryview
     ) -> Sequence[bytes | memoryview]:
         space = self._space
+        if encoding == "pairs" and self._has_own_classes:
+            flat = unwrap_marshalled(message[_LENGTH_SIZE:])
+            return [PairEncoder().encode(flat[::2], flat[1::2])]
         if encoding == "pairs":
             return _wrapped_message(message, pairs) if self._layout.wrapped else [message]
         start, end = space.out, space.out_top

@@ -4,7 +4,7 @@ from typing import Any
 
 from mapfold.compiler.library.decimals import Decimal, checked
 from mapfold.compiler.runtime.core.arithmetic import with_sign
-from mapfold.compiler.runtime.core.coefficients import BASE, LIMB_DIGITS, is_in_reach
+from mapfold.compiler.runtime.core.coefficients import BASE, LIMB_DIGITS, REACH
 from mapfold.compiler.runtime.core.machine import (
     Ptr,
     bail,
@@ -22,7 +22,7 @@ _BILLION, _HALF = 10**9, (1 << 32) - 1
 
 def decimal_of(first_word: int, at: Ptr, array: Any) -> Decimal:
     precision, scale = array.detail
-    if not is_in_reach(scale):
+    if not -REACH < scale < REACH:
         unsupported()
     top = at[1] if array.size > 8 else first_word >> 63
     if array.size > 16 and rare(at[2] ^ top >> 63 | at[3] ^ top >> 63 != 0):

@@ -2,12 +2,11 @@
 
 from typing import Any
 
-from mapfold.compiler.library.dates import Date, datetime_in_epoch
+from mapfold.compiler.library.dates import EPOCH, Date, at_utc, datetime_at
 from mapfold.compiler.library.durations import Duration, Time
 from mapfold.compiler.runtime.core import calendar
 from mapfold.compiler.runtime.core.arithmetic import with_sign
 from mapfold.compiler.runtime.core.calendar import DAY, SECOND
-from mapfold.compiler.runtime.core.machine import unsupported
 
 INTS_WRAP = True
 #: The ordinal of 1970-01-01, and the milliseconds in a day.
@@ -66,6 +65,5 @@ def duration_of(ticks: int, array: Any) -> Duration:
 
 
 def timestamp_of(ticks: int, array: Any) -> Any:
-    if array.zone is not None:
-        unsupported()
-    return datetime_in_epoch(_microseconds(ticks, array))
+    moment = EPOCH + _microseconds(ticks, array)
+    return datetime_at(moment, None) if array.zone is None else at_utc(moment, array.zone)

@@ -7,6 +7,7 @@ import datetime as dt
 from typing import Any, NamedTuple
 
 from mapfold.compiler.codecs.base import Codec
+from mapfold.compiler.library.sequences import attributes_of
 from mapfold.compiler.runtime.core.arithmetic import EXACT
 from mapfold.compiler.runtime.core.machine import (
     at_compile_time,
@@ -71,7 +72,11 @@ def cell_of(cell: Cell, key: Any, value: Any) -> Any:
         return None
     item: Any = key, value
     for step in cell.path:
-        item = item[step] if isinstance(item, tuple) else item.parts[step]
+        if type(item) is dict:
+            item = item.parts  # type: ignore[attr-defined]
+        elif type(item) is not tuple:
+            item = attributes_of(item)
+        item = item[step]
     if cell.final != cell.own or cell.declared.parts:
         item = _converted(item, cell.final, cell.declared.parts)
     if item is not None and _bounds(cell) is not None:
