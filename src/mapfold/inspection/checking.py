@@ -7,6 +7,7 @@ thing, so a difference has one cause.
 import math
 import random
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import groupby, pairwise, zip_longest
 from typing import Any, NamedTuple
 
@@ -22,7 +23,16 @@ from mapfold.model.events import Event, Tier
 from mapfold.model.settings import MB, Settings
 from mapfold.model.steps import Reason
 from mapfold.planner.plan import StepPlan, plan_job
-from mapfold.sources.base import Batch, Block, Consumed, Records, Source, Split, Unreadable
+from mapfold.sources.base import (
+    Batch,
+    Block,
+    Consumed,
+    Filtered,
+    Records,
+    Source,
+    Split,
+    Unreadable,
+)
 from mapfold.sources.pairs import PairFiles
 from mapfold.system.folders import new_scratch
 from mapfold.tasks.failures import classify
@@ -124,30 +134,15 @@ class _Record(NamedTuple):
         return isinstance(self.record, Unreadable)
 
 
-class _Head(NamedTuple):
+def _head(records: int, room: int, batches: Iterator[Batch]) -> Iterator[Batch]:
     """The beginning of a split, still as bytes, which is how a kernel takes it."""
-
-    split: Split
-    records: int
-    most_bytes: int
-    size: int = 1
-
-    @property
-    def source(self) -> str:
-        return self.split.source
-
-    def read(self) -> Iterator[Batch]:
-        wanted, room = self.records, self.most_bytes
-        for batch in self.split.read():
-            count = len(list(_records("", None, [batch])))
-            yield batch if count <= wanted else _shortened(batch, wanted, count)
-            wanted -= count
-            room -= batch.size if isinstance(batch, Consumed) else 0
-            if wanted <= 0 or room <= 0:
-                return
-
-    def first_line(self) -> int | None:
-        return self.split.first_line()
+    for batch in batches:
+        count = len(list(_records("", None, [batch])))
+        yield batch if count <= records else _shortened(batch, records, count)
+        records -= count
+        room -= batch.size if isinstance(batch, Consumed) else 0
+        if records <= 0 or room <= 0:
+            return
 
 
 class _Held(NamedTuple):
@@ -169,13 +164,14 @@ class _Held(NamedTuple):
         return None if self.records[0].line is None else 0
 
 
-def _heads(sources: Sequence[Source], sample: int) -> Iterator[_Head]:
+def _heads(sources: Sequence[Source], sample: int) -> Iterator[Split]:
     """About `sample` records, shared between the inputs and between the files of each."""
     for source in sources:
         splits = source.splits(source.size + 1)
         splits = splits[:: len(splits) // _FILES + 1]
-        shares = len(sources) * len(splits)
-        yield from (_Head(split, -(-sample // shares), _MOST_BYTES // shares) for split in splits)
+        shares = len(sources) * len(splits) or 1
+        head = partial(_head, -(-sample // shares), _MOST_BYTES // shares)
+        yield from (Filtered(split, head) for split in splits)
 
 
 def _shortened(batch: Batch, keep: int, count: int) -> Batch:
@@ -199,11 +195,11 @@ def _records(source: str, line: int | None, batches: Any) -> Iterator[_Record]:
 
 
 class _Heads(NamedTuple):
-    heads: Sequence[_Head]
+    heads: Sequence[Split]
     size: int = 1
     locations: Sequence[str] = ()
 
-    def splits(self, size: int) -> Sequence[_Head]:
+    def splits(self, size: int) -> Sequence[Split]:
         return self.heads
 
 

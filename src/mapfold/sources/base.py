@@ -84,6 +84,17 @@ class Split(Protocol):
         """The number, from 1, of the first line that `read` covers. Asked only after an error."""
 
 
+class Filtered:
+    """A split whose batches pass through a function."""
+
+    def __init__(self, split: Split, change: Callable[[Iterator[Batch]], Iterator[Batch]]) -> None:
+        self.source, self.size, self.first_line = split.source, split.size, split.first_line
+        self._split, self._change = split, change
+
+    def read(self) -> Iterator[Batch]:
+        return self._change(self._split.read())
+
+
 class Source(Protocol):
     """One input of a run."""
 

@@ -10,9 +10,9 @@ import pickle
 import sys
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 from mapfold.analysis.stdlib import MISSING
@@ -128,10 +128,12 @@ def _packed(watch: Watch, changed: dict[Any, Any]) -> bytes | None:
     return None
 
 
-def unsettled(plan: StepPlan, batches: Iterator[Batch]) -> Iterator[Batch]:
-    """The first pieces, under the state as it was loaded, and the rest of their block."""
+def unsettled(
+    plan: StepPlan, rest: Callable[[Iterator[Batch]], Iterator[Batch]], batches: Iterator[Batch]
+) -> Iterator[Batch]:
+    """The first pieces under the state as it was loaded, and then the others through `rest`."""
     pieces = Pieces(batches)
     with plan.state.unsettled() as count:
         for piece in islice(pieces, count):
             yield from piece
-    yield from pieces.left
+    yield from rest(chain(pieces.left, batches))

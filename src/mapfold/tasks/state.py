@@ -5,10 +5,10 @@ would have had at that record, and the answer is the sequential one.
 """
 
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 from mapfold.analysis.stdlib import MISSING
 from mapfold.analysis.variables import Key
@@ -17,7 +17,7 @@ from mapfold.model.events import Phase
 from mapfold.model.steps import Reason
 from mapfold.planner.plan import StepPlan
 from mapfold.planner.state import AMBIENT, State
-from mapfold.sources.base import Batch, Split
+from mapfold.sources.base import Batch, Filtered, Split
 
 #: Looking takes at most one part in this many of a task's time.
 _RARITY = 30
@@ -68,9 +68,12 @@ class Watch:
         ended = time.monotonic()
         self._due = ended + max(_RARITY * (ended - started), _SHORTEST_PAUSE)
 
-    def check_if_due(self) -> None:
-        if time.monotonic() >= self._due:
-            self.check()
+    def between(self, batches: Iterator[Batch]) -> Iterator[Batch]:
+        """Check now and then, so that a lost cause ends early."""
+        for batch in batches:
+            yield batch
+            if time.monotonic() >= self._due:
+                self.check()
 
     def reason(self, keys: Iterable[Key]) -> Reason:
         keys = sorted(keys, key=lambda key: key not in self.before)
@@ -111,43 +114,15 @@ def watching(plan: StepPlan, phase: Phase) -> Iterator[Watch | None]:
     watch.check()
 
 
-class _Checked(NamedTuple):
-    """A split between whose batches the state is looked at, so that a lost cause ends early."""
-
-    split: Split
-    watch: Watch | None
-    #: Gives the batches of the split's beginning, during which the state may change.
-    opening: Callable[[Iterator[Batch]], Iterator[Batch]] | None = None
-
-    @property
-    def source(self) -> str:
-        return self.split.source
-
-    @property
-    def size(self) -> int:
-        return self.split.size
-
-    def first_line(self) -> int | None:
-        return self.split.first_line()
-
-    def read(self) -> Iterator[Batch]:
-        batches = self.split.read()
-        if self.opening:
-            yield from self.opening(batches)
-        for batch in batches:
-            yield batch
-            if self.watch:
-                self.watch.check_if_due()
-
-
 def checked(
     plan: StepPlan, task: int, splits: Sequence[Split], watch: Watch | None
 ) -> Sequence[Split]:
     """A map task's splits, as the plan needs them read."""
+    # Another framework's task may need to know the kind of its splits.
+    rest = watch.between if watch and not plan.map_task else None
+    found = [Filtered(split, rest) if rest else split for split in splits]
     if task == 0 and any(each.step == plan.number for each in plan.state.settled):
         from mapfold.tasks.settling import unsettled
 
-        first = _Checked(splits[0], watch, partial(unsettled, plan))
-        return [first, *checked(plan, 1, splits[1:], watch)]
-    # Another framework's task may need to know the kind of its splits.
-    return [_Checked(split, watch) for split in splits] if watch and not plan.map_task else splits
+        found[0] = Filtered(splits[0], partial(unsettled, plan, rest or iter))
+    return found

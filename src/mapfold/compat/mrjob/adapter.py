@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, NamedTuple
 
 from mapfold.analysis.effects import is_stateless
@@ -19,7 +20,7 @@ from mapfold.model.events import Phase
 from mapfold.model.steps import Reason
 from mapfold.planner.plan import StepPlan
 from mapfold.sinks.base import Target
-from mapfold.sources.base import Batch, Block, Records, Split, Unreadable
+from mapfold.sources.base import Batch, Block, Filtered, Records, Split, Unreadable
 from mapfold.sources.lines import Lines
 from mapfold.sources.streams import undecodable
 from mapfold.system.memory import Buffer
@@ -104,7 +105,7 @@ class MethodAdapter:
     ) -> TaskResult:
         about = jobconf.of_input(list(splits), jobconf.mrjob_uri) if self.files_apart else {}
         if plan.number == 0:
-            splits = [_AnyBytes(split, self._decodes) for split in splits]
+            splits = [Filtered(split, partial(_any_bytes, self._decodes)) for split in splits]
         with self._running(plan, "map", context, about):
             return map_splits(plan, context, splits, target)
 
@@ -133,31 +134,17 @@ def _remembers(step: MRStep) -> bool:
     return bool(hooks) or not is_stateless(step["reducer"])
 
 
-class _AnyBytes(NamedTuple):
-    """A split in which no line is unreadable: mrjob takes one that is not UTF-8 for Latin-1."""
+def _any_bytes(decodes: bool, batches: Iterator[Batch]) -> Iterator[Batch]:
+    """No line is unreadable: mrjob takes one that is not UTF-8 for Latin-1.
 
-    split: Split
-    #: Whether the input protocol decodes lines, rather than being given their bytes.
-    decodes: bool
-
-    @property
-    def source(self) -> str:
-        return self.split.source
-
-    @property
-    def size(self) -> int:
-        return self.split.size
-
-    def first_line(self) -> int | None:
-        return self.split.first_line()
-
-    def read(self) -> Iterator[Batch]:
-        for batch in self.split.read():
-            if isinstance(batch, Block) and batch.syntax == _UTF8_LINES:
-                batch = batch._replace(syntax=_AnyLines(self.decodes))
-            elif isinstance(batch, Unreadable) and batch.cause == _NOT_UTF8:
-                batch = _as_records(batch, self.decodes)
-            yield batch
+    The input protocol `decodes` lines, or else is given their bytes.
+    """
+    for batch in batches:
+        if isinstance(batch, Block) and batch.syntax == _UTF8_LINES:
+            batch = batch._replace(syntax=_AnyLines(decodes))
+        elif isinstance(batch, Unreadable) and batch.cause == _NOT_UTF8:
+            batch = _as_records(batch, decodes)
+        yield batch
 
 
 class _AnyLines(NamedTuple):
