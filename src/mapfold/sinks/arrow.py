@@ -69,7 +69,9 @@ def stored_batch(head: Head, body: bytes) -> Any:
         for kind, nulls, buffers in zip(detail.stored, detail.null_counts, detail.buffers)
     ]
     batch = pa.RecordBatch.from_arrays(arrays, list(head.heading.names))
-    return batch if detail.stored == detail.types else fitted(batch, *stored_schemas([head]))
+    if detail.stored == detail.types:
+        return batch
+    return fitted(batch, stored_schemas([head])[0], "its declared type")
 
 
 def _printed_type(kind: Type) -> Any:

@@ -29,16 +29,22 @@ _MOST_ROWS = 1 << 16
 #: A batch becomes Python objects in this many parts.
 _PYTHON_SHARE = 8
 _WEIGHED_ROWS = 16
+_STRINGS = ("string", "large_string", "string_view")
+#: So few bytes of a column say nothing of how varied it is.
+_SMALL_CHUNK = 4096
 #: Each split reads the footer, so a file has no more splits than this.
 _MOST_SPLITS = 1024
 
 
 class Wanted(NamedTuple):
-    """What the job can read."""
+    """What the job can read, and how. All the files of an input share it."""
 
     #: None for any.
     fields: frozenset[str] | None
     paths: frozenset[Path]
+    #: Columns of strings that have proved too varied to be read as dictionaries. Each other way of
+    #: reading them takes another kernel, so none is given a second chance.
+    varied: set[str]
 
 
 class Footer:
@@ -81,16 +87,16 @@ class ParquetSplit(FileSplit):
     def read(self) -> Iterator[Batch]:
         with self._open() as reopen:
             parquet = reopen()
-            metadata, schema = parquet.metadata, parquet.schema_arrow
-            names, groups = self._columns(schema), self._row_groups()
+            metadata, leaves = parquet.metadata, self._leaves(parquet)
+            groups = self._row_groups()
             total, done, reported = _rows(metadata, groups), 0, 0
             if total:
-                chunks, added = _chunks(metadata, groups, names), self._added(parquet)
-                rows = _batch_rows(parquet, groups, chunks, names)
+                chunks = {at: [metadata.row_group(n).column(at) for n in groups] for at in leaves}
+                rows, added = _batch_rows(parquet, groups, chunks), self._added(parquet)
                 convert = partial(as_records, rows=-(-rows // _PYTHON_SHARE))
-                parquet = reopen(read_dictionary=_repetitive(schema, chunks))
+                parquet = reopen(read_dictionary=_repetitive(parquet, chunks, self._wanted.varied))
                 for group in groups:
-                    for batch in parquet.iter_batches(rows, [group], names, use_threads=False):
+                    for batch in parquet.iter_batches(rows, [group], leaves, use_threads=False):
                         batch = _with_constants(batch, added) if added else batch
                         block = as_block(batch, convert)
                         yield from [block] if block else convert(batch)
@@ -127,15 +133,11 @@ class ParquetSplit(FileSplit):
         try:
             import_pyarrow()
             import pyarrow
-            from pyarrow.parquet import ParquetFile
         except ImportError:
             raise missing_extra("Parquet", "parquet") from None
         with _seekable(self.file) as stored:
             try:
-                options: dict[str, Any] = {"pre_buffer": False, "page_checksum_verification": True}
-                # Hive's and Spark's INT96 times overflow nanoseconds outside 1677 to 2262.
-                options["coerce_int96_timestamp_unit"] = "us"
-                reopen = partial(ParquetFile, stored, buffer_size=MB, **options)
+                reopen = partial(_reader, stored)
                 if self._footer.metadata is None:
                     self._footer.read(reopen().metadata, self.file.size)
                 yield partial(reopen, metadata=self._footer.metadata)
@@ -150,32 +152,43 @@ class ParquetSplit(FileSplit):
     def _row_groups(self) -> range:
         return range(*(bisect_left(self._footer.middles, at) for at in (self.start, self.end)))
 
-    def _columns(self, schema: Any) -> list[str] | None:
-        """As pyarrow takes them: a dot leads to a field of a struct."""
-        names, (fields, paths) = schema.names, self._wanted
-        if twice := next((name for name in names if names.count(name) > 1), None):
+    def _leaves(self, parquet: Any) -> list[int]:
+        """The numbers of the stored columns to read. A struct has one for each field."""
+        schema, (fields, paths, _) = parquet.schema_arrow, self._wanted
+        names, stored = schema.names, list(map(tuple, parquet.column_paths))
+        if len(set(names)) < len(names):
+            twice = next(name for name in names if names.count(name) > 1)
             raise JobError(f"the file has two columns named {twice!r}", self.source)
         # With a name misspelled, the error shows a whole row.
-        known = {*names, *self.partitions}
-        if fields is None or fields - known or any("." in name for name in fields):
-            return None
+        if fields is None or fields - {*names, *self.partitions}:
+            return list(range(len(stored)))
         chosen = [field for field in schema if field.name in fields] or [schema[0]]
-        paths = WHOLE_RECORD if any("." in name for name in names) else paths
-        return [leaf for field in chosen for leaf in _pruned(field, paths)]
+        kept = {path for field in chosen for path in _pruned(field, paths)}
+        return [at for at, path in enumerate(stored) if not kept.isdisjoint(accumulate(zip(path)))]
 
 
-def _pruned(field: Any, paths: Collection[Path]) -> list[str]:
-    """The dotted names of its parts that `paths` reach. They start from what holds it."""
+def _reader(stored: IO[bytes], **options: Any) -> Any:
+    """`pyarrow.parquet` has this class too, but takes half as long again to import as pyarrow."""
+    from pyarrow._parquet import ParquetReader
+
+    options |= {"buffer_size": MB, "pre_buffer": False, "page_checksum_verification": True}
+    # Hive's and Spark's INT96 times overflow nanoseconds outside 1677 to 2262.
+    options |= {"coerce_int96_timestamp_unit": "us", "arrow_extensions_enabled": True}
+    reader = ParquetReader()
+    reader.open(stored, **options)
+    return reader
+
+
+def _pruned(field: Any, paths: Collection[Path]) -> list[Path]:
+    """Its parts that `paths` reach, or else one, to show whether it is null."""
     from pyarrow.types import is_struct
 
     below = {path[1:] for path in paths if path[:1] in ((), (field.name,))}
     parts = list(field.type) if is_struct(field.type) else []
-    if () in below or not parts or any("." in part.name for part in parts):
-        return [field.name]
-    reached = [part for part in parts if any(path[0] == part.name for path in below)]
-    return [
-        f"{field.name}.{name}" for part in reached or parts[:1] for name in _pruned(part, below)
-    ]
+    if () in below or not parts:
+        return [(field.name,)]
+    reached = [part for part in parts if any(path[0] == part.name for path in below)] or parts[:1]
+    return [(field.name, *path) for part in reached for path in _pruned(part, below)]
 
 
 @contextmanager
@@ -209,46 +222,28 @@ def _rows(metadata: Any, groups: range) -> int:
     return sum(metadata.row_group(group).num_rows for group in groups)
 
 
-def _chunks(metadata: Any, groups: range, names: list[str] | None) -> dict[str, list[Any]]:
-    """The stored chunks of each leaf column that is read, by its path."""
-    first = metadata.row_group(groups.start)
-    prefixes = tuple(f"{name}." for name in names or ())
-    paths = enumerate(first.column(at).path_in_schema for at in range(first.num_columns))
-    return {
-        path: [metadata.row_group(group).column(at) for group in groups]
-        for at, path in paths
-        if names is None or f"{path}.".startswith(prefixes)
-    }
-
-
-def _repetitive(schema: Any, chunks: dict[str, list[Any]]) -> list[str]:
+def _repetitive(parquet: Any, chunks: dict[int, list[Any]], varied: set[str]) -> list[int]:
     """Columns of strings that are little more than indices, and are best left that way."""
-    return [
-        field.name
-        for field in schema
-        if field.name in chunks and str(field.type) in ("string", "large_string", "string_view")
-        if all(
-            chunk.has_dictionary_page and chunk.total_uncompressed_size < 3 * chunk.num_values
-            for chunk in chunks[field.name]
-        )
-    ]
+    texts = {field.name for field in parquet.schema_arrow if str(field.type) in _STRINGS}
+    paths = parquet.column_paths
+    names = {at: paths[at][0] for at in chunks if paths[at][0] in texts}
+    for at, name in names.items():
+        size = sum(chunk.total_uncompressed_size for chunk in chunks[at])
+        if size > _SMALL_CHUNK + 3 * sum(chunk.num_values for chunk in chunks[at]):
+            varied.add(name)
+    return [at for at, name in names.items() if name not in varied]
 
 
-def _batch_rows(
-    parquet: Any, groups: range, chunks: dict[str, list[Any]], names: list[str] | None
-) -> int:
+def _batch_rows(parquet: Any, groups: range, chunks: dict[int, list[Any]]) -> int:
     """The footer's sizes hide a long value that is stored once, so a few rows are weighed too."""
     stored = sum(chunk.total_uncompressed_size for own in chunks.values() for chunk in own)
     each = max(stored // _rows(parquet.metadata, groups), 4 * len(chunks), 1)
+    paths = parquet.column_paths
     varying = [
-        path
-        for path, own in chunks.items()
-        if own[0].physical_type.endswith("BYTE_ARRAY") or "." in path
+        at for at, own in chunks.items() if "BYTE_ARRAY" in own[0].physical_type or paths[at][1:]
     ]
     if varying:
-        # pyarrow reads a dot as a path, but a column's own name may have one.
-        weighed = names if any("." in path for path in varying) else varying
-        first = next(parquet.iter_batches(_WEIGHED_ROWS, list(groups), weighed, use_threads=False))
+        first = next(parquet.iter_batches(_WEIGHED_ROWS, list(groups), varying, use_threads=False))
         each += first.nbytes // first.num_rows
     return int(min(max(_BATCH_SIZE // each, 1), _MOST_ROWS))
 
@@ -257,7 +252,7 @@ def parquet_format(fields: Fields, lookups: Callable[[], Lookups]) -> Splitter:
     if not find_spec("pyarrow"):
         raise missing_extra("Parquet", "parquet")
     used = fields()
-    wanted = Wanted(used, lookups().paths if used else WHOLE_RECORD)
+    wanted = Wanted(used, lookups().paths if used else WHOLE_RECORD, set())
 
     def split(file: File, size: int) -> list[ParquetSplit]:
         ranges = byte_ranges(0, file.size, max(size, file.size // _MOST_SPLITS)) or [(0, 0)]

@@ -8,11 +8,15 @@ provably cannot come to need it.
 import os
 import sys
 from collections.abc import Callable
+from typing import Any
 
 from mapfold.system import processes
 
-#: Read as pyarrow loads. This allocator's thread would otherwise start, even if it is never used.
-_ALLOCATOR = "JE_ARROW_MALLOC_CONF"
+#: Read as pyarrow loads. One allocator's thread would start even if it were never used, and the
+#: other would clear a huge page wherever it put a small buffer.
+_SETTINGS = {"JE_ARROW_MALLOC_CONF": "background_thread:false", "MIMALLOC_ALLOW_THP": "0"}
+#: pyarrow does without these if it must. The second only pickles users' own types.
+_SLOW = ("numpy", "cloudpickle")
 _needs_no_numpy: list[Callable[[], bool]] = [lambda: False]
 
 
@@ -30,13 +34,14 @@ def import_pyarrow() -> None:
     if "pyarrow" in sys.modules or not starts_no_threads():
         __import__("pyarrow")
         return
-    hides, sets = "numpy" not in sys.modules, _ALLOCATOR not in os.environ
-    sys.modules.setdefault("numpy", None)  # type: ignore[arg-type]
-    os.environ.setdefault(_ALLOCATOR, "background_thread:false")
+    hidden: dict[str, Any] = {name: None for name in _SLOW if name not in sys.modules}
+    settings = {name: value for name, value in _SETTINGS.items() if name not in os.environ}
+    sys.modules.update(hidden)
+    os.environ.update(settings)
     try:
         __import__("pyarrow")
     finally:
-        if hides:
-            del sys.modules["numpy"]
-        if sets:
-            del os.environ[_ALLOCATOR]
+        for name in hidden:
+            del sys.modules[name]
+        for name in settings:
+            del os.environ[name]

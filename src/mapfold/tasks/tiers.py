@@ -108,6 +108,8 @@ def _compile_on_two_cores(
         import mapfold.compiler.layout  # noqa: F401
         from mapfold.tasks.native.kernel_cache import KernelCache
 
+        for name in () if is_taken else ("columns", "column_times", "column_decimals"):
+            __import__(f"mapfold.compiler.runtime.readers.{name}")
         return (found := sample()) and KernelCache(plan, encodings).lower(*found)
 
     def lower_for_export(sample: _Sampler) -> Any:
