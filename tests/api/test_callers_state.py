@@ -4,6 +4,8 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from decimal import Decimal, localcontext
+from pathlib import Path
 
 import pytest
 
@@ -133,3 +135,25 @@ def test_a_result_outlives_the_process_that_made_it(script):
             print(list(result), result.counters["Map input records"])
     """
     assert script(text) == "[('a', 1)] 1\n"
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_a_kernel_of_an_earlier_run_serves_only_the_same_job(write, workers):
+    write("in", "".join(f"{n % 7} {n}\n" for n in range(30_000)))
+    lines = Path("in").read_text().splitlines()
+
+    def job(scale, names, tail):
+        def mapper(line, *, more: int = 0):
+            key, number = line.split()
+            yield names[int(key) % 2], int(number) * scale + more + Decimal(number) / 3
+
+        return mapfold.Job(mapper, lambda key, values: [(key, sorted(values)[len(values) // tail])])
+
+    rounds = [(1, "ab", 2, 0, 28), (2, "ab", 2, 0, 28), (2, "ac", 2, 0, 28), (2, "ac", 3, 0, 28)]
+    rounds += [(2, "ac", 3, 5, 28), (2, "ac", 3, 5, 9)]
+    for *made, more, digits in [rounds[0], *rounds, rounds[0]]:
+        with localcontext(prec=digits):
+            each, options = job(*made), {"params": {"more": more}}
+            result = each.run("in", workers=workers, compile_above=0, **options)
+            assert list(result) == list(each.run(records=lines, **options))
+            assert result.tiers == {0: "compiled"}

@@ -53,7 +53,7 @@ class Request(NamedTuple):
     keeps_columns: bool = False
     #: Gives the job a Python caller's variables, once it is loaded.
     update: Callable[[Definition], None] | None = None
-    #: A private folder of machine code that outlasts the run.
+    #: For `StepPlan.kernels`.
     code: str | None = None
 
     @property
@@ -117,6 +117,7 @@ def _run(request: Request, emit: Listener, cleanup: ExitStack) -> Report:
         if request.update:
             request.update(job)
         plans = plan_job(job.steps, request.params, settings, reads_pairs(job, groups))
+    plans = [plan._replace(kernels=request.code) for plan in plans]
     refuse_on_cluster(plans[0].state.needs_one_process, settings)
     leave_out_numpy_if(cache(lambda: all(plan.is_transparent for plan in plans)))
 
@@ -142,9 +143,7 @@ def _run(request: Request, emit: Listener, cleanup: ExitStack) -> Report:
     emit(RunStarted(job.name, len(plans)))
     left_out = _report_left_out(request, sources, emit)
     inline = any(isinstance(source, GivenRecords) for source in sources)
-    site = Site(
-        job.name, settings, scratch.path, workdir, job.origin.file, emit, pack, request.code
-    )
+    site = Site(job.name, settings, scratch.path, workdir, job.origin.file, emit, pack)
     engine: Engine
     if settings.cache:
         engine = load(_CACHING)(site, plans[0], opened, request.params, by_name(settings.files))

@@ -1,7 +1,7 @@
 """The host's end: it waits for a caller's runs, and makes each in a fork of itself.
 
 So every run imports the job afresh. What they share is mapfold's own modules, LLVM, and a folder of
-machine code, which is found by the text of its IR and so can never be stale.
+kernels (`tasks/native/kept.py`) and machine code, which is found by the text of its IR.
 """
 
 import os
@@ -26,7 +26,7 @@ from mapfold.tasks.failures import summary
 _WARM = (
     *("mapfold.engines.local.engine", "mapfold.history.recorder", "mapfold.sinks.pairs"),
     *("mapfold.tasks.native.mapping", "mapfold.tasks.native.reducing", "cloudpickle"),
-    *("mapfold.compiler.lowering.context", "mapfold.compiler.layout"),
+    *("mapfold.compiler.lowering.context", "mapfold.compiler.layout", "mapfold.analysis.reach"),
 )
 _MOST_CODE_FILES = 1000
 

@@ -5,7 +5,7 @@ The lowering is imported only then, since a kernel may arrive ready-made from an
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from mapfold.analysis.syntax import definition, unwrap
 from mapfold.compiler import jit
@@ -23,6 +23,8 @@ from mapfold.system.resources import vector_size
 
 if TYPE_CHECKING:
     from mapfold.compiler.foreign.profile import Profile
+
+K = TypeVar("K", bound="Kernel")
 
 #: By the name of a source's Syntax: (syntax, sample, ascii) -> a reader like `lines.Lines`.
 READERS = {
@@ -57,6 +59,19 @@ class Kernel:
     @cached_property
     def unit(self) -> Unit:
         return self._lowering.module.unit()
+
+    @property
+    def is_portable(self) -> bool:
+        """Whether a pickled copy would work in another process."""
+        return self.unit.is_portable
+
+    @property
+    def has_learnt(self) -> bool:
+        """Whether it has taken any types from the input, apart from those in its constants."""
+        return False
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"unit": self.unit, "_lowering": None}
 
     def link(self, cache: jit.CodeCache | None = None) -> jit.Code:
         try:
@@ -127,11 +142,11 @@ class JobKernel(Kernel):
 
     @property
     def is_portable(self) -> bool:
-        """Whether a pickled copy would work in another process."""
         return not self.guards and self.unit.is_portable
 
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"unit": self.unit, "_lowering": None}
+    @property
+    def has_learnt(self) -> bool:
+        return self.uses_sample or bool(self.foreign)
 
     def export_line_counter(self, reader: Any, ascii: bool) -> None:
         self.reads_text = True
@@ -144,6 +159,12 @@ class JobKernel(Kernel):
         return kernel.export(driver.ingest, self.layout, folds, self.keys, self.values)
 
 
+def reader_of(syntax: Any, sample: bytes, ascii: bool) -> Any:
+    if syntax.name not in READERS:
+        raise NotCompiled(Reason(f"kernels do not read {syntax.name} records"))
+    return load(READERS[syntax.name])(syntax, sample, ascii)
+
+
 def map_kernel(
     mapper: Function | None,
     source: str | None,
@@ -154,9 +175,7 @@ def map_kernel(
     shuffle: Shuffle | None,
     profile: "Profile | None" = None,
 ) -> JobKernel:
-    if syntax.name not in READERS:
-        raise NotCompiled(Reason(f"kernels do not read {syntax.name} records"))
-    reader = load(READERS[syntax.name])(syntax, sample, ascii)
+    reader = reader_of(syntax, sample, ascii)
     call = driver.Call(reader, mapper or driver.pass_on, source)
     kernel = JobKernel(call, encodings, shuffle, sample=sample, profile=profile)
     if syntax.name != "pairs":
@@ -181,10 +200,12 @@ def sort_kernel(layout: Folded | Grouped, reducers: int) -> Kernel:
     return kernel.export(rows.write_frame, layout, reducers)
 
 
-def merge_kernel(layout: Folded | Grouped, within: Kernel) -> Kernel:
+def merge_kernel(layout: Folded | Grouped, within: K) -> K:
+    """One module compiles sooner than two, so it may join a reducer's."""
     from mapfold.compiler.runtime.shuffle import rows
 
-    return within.export(rows.merge, layout)
+    within.export(rows.merge, layout)
+    return within
 
 
 def reduce_kernel(

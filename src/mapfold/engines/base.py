@@ -32,8 +32,6 @@ class Site(NamedTuple):
     emit: Listener
     #: Packs the job for other machines. None on those machines.
     pack: Callable[[], "Portable"] | None = None
-    #: A private folder where machine code is kept for later runs.
-    code: str | None = None
 
 
 class Portable(Protocol):

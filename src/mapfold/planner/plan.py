@@ -64,6 +64,9 @@ class StepPlan(NamedTuple):
     #: The number of each one's first map task. The engine decides that as the step begins.
     starts: Sequence[int] = ()
 
+    #: A private folder where kernels and their machine code are kept for later runs.
+    kernels: str | None = None
+
     # Only a step that was written for another framework sets these.
 
     #: Why the mapper cannot be compiled.

@@ -107,8 +107,8 @@ class Pool:
         if number in self._crashed:
             settings = settings._replace(compile=False)
         context = Context(settings, folder, self._memory, meter, emit, number, self._tries[number])
-        if len(self._tasks) > 1 or self._site.code:
-            shared = SharedCache(self._site.code or self._site.scratch, self._at_once)
+        if len(self._tasks) > 1 or self._plan.kernels:
+            shared = SharedCache(self._plan.kernels or self._site.scratch, self._at_once)
             context = context._replace(shared=shared)
         with self._inheritance.taken(alone=len(self._tasks) == 1):
             return self._tasks[number](self._plan, context)

@@ -1,15 +1,17 @@
 """Getting the kernel for a step's mapper, and keeping it for as long as it serves."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
-from mapfold.compiler.kernels import JobKernel, map_kernel
+from mapfold.compiler.kernels import JobKernel, map_kernel, reader_of
 from mapfold.folds import Shuffle
 from mapfold.model.encodings import Encoding
 from mapfold.model.steps import Reason
 from mapfold.planner.plan import StepPlan
 from mapfold.sources.base import Syntax
 from mapfold.system.shared_cache import SharedCache
+from mapfold.tasks.native.kept import kept
 from mapfold.tasks.native.running import keep_sharing, set_guards, try_compile
 from mapfold.tasks.tiers import SAMPLE_SIZE
 
@@ -82,7 +84,12 @@ class KernelCache:
             )
             return set_guards(keep_sharing(found, plan.edited[0]), mapper)
 
-        return Lowered(syntax, ascii, sample, try_compile(compile), self._encodings)
+        def made_from() -> object:
+            output = self._encodings, None if shuffle is None else shuffle.folds, plan.edited[0]
+            return reader_of(syntax, sample, ascii), ascii, mapper, plan.source, output
+
+        lower = compile if self.profile else partial(kept, plan, made_from, compile)
+        return Lowered(syntax, ascii, sample, try_compile(lower), self._encodings)
 
     def _linked(self, entry: Lowered) -> Lowered:
         if isinstance(entry.kernel, Reason):

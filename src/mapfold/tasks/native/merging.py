@@ -36,9 +36,9 @@ class Merger:
     def __init__(
         self, format: RowFormat, keys: KeyRange, context: Context, within: Kernel | None = None
     ) -> None:
-        """Raises NotCompiled. One module compiles sooner than two, so it may join a reducer's."""
+        """Raises NotCompiled. `within` is a reducer's kernel that can merge too."""
         self._format = format
-        self._kernel = merge_kernel(format.layout, within or Kernel())
+        self._kernel = within or merge_kernel(format.layout, Kernel())
         self._kernel.link(context.shared)
         self._keys = keys
         self._context = context

@@ -4,13 +4,14 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, groupby
 from typing import Any
 
-from mapfold.compiler.kernels import JobKernel, reduce_kernel
+from mapfold.compiler.kernels import JobKernel, merge_kernel, reduce_kernel
 from mapfold.model.encodings import Encoding, encodings_of
 from mapfold.model.steps import Reason
 from mapfold.planner.plan import StepPlan
 from mapfold.sinks.base import Writer
 from mapfold.tasks.context import Context
 from mapfold.tasks.native.decoding import RowFormat
+from mapfold.tasks.native.kept import kept
 from mapfold.tasks.native.merging import Merger, Rows
 from mapfold.tasks.native.running import (
     Runner,
@@ -38,7 +39,14 @@ class NativeReducer:
     ) -> None:
         self._space = space = new_workspace(context)
         self._runner: Runner | None = None
-        kernel = try_compile(reducer_kernel, plan, format.layout, encodings_of(writer))
+        layout, encodings = format.layout, encodings_of(writer)
+        code = plan.reducer, plan.shuffle.finish, plan.sort_values, plan.edited[1]
+        kernel = try_compile(
+            kept,
+            plan,
+            lambda: (code, layout, encodings),
+            lambda: merge_kernel(layout, reducer_kernel(plan, layout, encodings)),
+        )
         within = None if isinstance(kernel, Reason) else kernel
         #: A Reason if Python must merge too.
         self.merger = try_compile(Merger, format, keys, context, within)

@@ -18,6 +18,7 @@ from mapfold.compiler.runtime.shuffle.table import KEY_WIDTH, LONGEST_KEY
 from mapfold.planner.plan import StepPlan
 from mapfold.tasks.context import Context
 from mapfold.tasks.native.decoding import ROW, RowFormat, split_rows, with_items
+from mapfold.tasks.native.kept import kept
 from mapfold.tasks.native.workspace import Workspace
 from mapfold.tasks.shuffle.budget import Budget
 from mapfold.tasks.shuffle.runs import Encoded
@@ -52,7 +53,7 @@ class Table:
     ) -> None:
         layout = kernel.layout
         assert isinstance(layout, Folded | Grouped)
-        self._layout = layout
+        self._plan, self._layout = plan, layout
         self._rehash = space.entry(kernel, "rehash")
         self._space = space
         self._spiller = spiller
@@ -95,7 +96,8 @@ class Table:
 
     @cached_property
     def _sorter(self) -> Kernel:
-        return sort_kernel(self._layout, self._reducers)
+        given = self._layout, self._reducers
+        return kept(self._plan, lambda: given, lambda: sort_kernel(*given))
 
     def _start(self) -> None:
         space = self._space
