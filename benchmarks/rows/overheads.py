@@ -1,10 +1,11 @@
-"""What it costs to start, and to hand records back from compiled code to the interpreter."""
+"""What it costs to start, to call CPython from compiled code, and to hand records back to it."""
 
 from dataclasses import replace
 
 from benchmarks import datasets
 from benchmarks.contenders import JOBS, mapfold, mapfold_interpreted, mapfold_python, python
 from benchmarks.model import Contender, Row
+from benchmarks.rows.styles import plain_loop
 from benchmarks.targets import Speedup
 
 IMPORT_DUCKDB = Contender("import-duckdb", lambda case: python("import duckdb"), compared=False)
@@ -20,7 +21,14 @@ def bailout(percent: int, factor: float) -> Row:
     )
 
 
+def foreign_call() -> Row:
+    job = JOBS / "foreign_call.py"
+    contenders = [mapfold(job), plain_loop(job)]
+    return Row("foreign-call", datasets.pairs, contenders, [Speedup(2.5, over=("loop",))])
+
+
 ROWS = [
+    foreign_call(),
     bailout(10, 3),
     bailout(100, 1 / 1.1),  # at most a tenth slower
     Row(

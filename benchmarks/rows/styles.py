@@ -12,12 +12,15 @@ from benchmarks.model import Contender, Row
 from benchmarks.targets import Speedup
 
 
-def row(job: Path) -> Row:
+def plain_loop(job: Path) -> Contender:
     program = [sys.executable, str(PEERS / "plain_loop.py"), str(job)]
-    loop = Contender("loop", lambda case: [*program, case.input, str(case.output)], once=True)
+    return Contender("loop", lambda case: [*program, case.input, str(case.output)], once=True)
+
+
+def row(job: Path) -> Row:
     dataset, target = getattr(datasets, job.parent.name), Speedup(1, over=("loop",))
     name = f"style-{job.stem.replace('_', '-')}"
-    return Row(name, dataset, [mapfold(job), loop], [target], fractions=(0.25,))
+    return Row(name, dataset, [mapfold(job), plain_loop(job)], [target], fractions=(0.25,))
 
 
 ROWS = [row(job) for job in sorted(JOBS.glob("styles/*/*.py"))]

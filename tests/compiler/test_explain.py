@@ -45,3 +45,39 @@ def test_describes_steps_that_yield_dicts_and_dates(cli, write):
         job = mapfold.Job(sizes).then(days)
     """
     assert "mapper   compiled, yielding date, int" in cli("explain", write("days.py", job)).stdout
+
+
+def test_a_sample_shows_bail_outs_and_the_costliest_calls(cli, write):
+    job = """
+        import ipaddress, time
+        def mapper(line):
+            address, size = line.split()
+            version = ipaddress.ip_address(address).version
+            time.sleep(0.0002)
+            yield version, 2**62 * int(size) % 7
+    """
+    data = write("hosts.txt", "10.0.0.1 1\n::1 0\n8.8.8.8 1\n10.0.0.2 4\n" * 50)
+    lines = cli("explain", write("hosts.py", job), data).stdout.splitlines()
+    assert lines[1] == "  mapper   compiled, yielding int, int"
+    assert lines[2].startswith("  sample ") and lines[2].endswith("records bail out (25%)")
+    assert lines[3].endswith("a record in CPython: hosts.py:6 calls sleep")
+    assert any(line.endswith("hosts.py:5 calls ip_address") for line in lines[4:])
+
+
+def test_a_mapper_that_writes_is_not_tried_out(cli, write, tmp_path):
+    job = f"""
+        def mapper(line):
+            open({str(tmp_path / "seen")!r}, "a").write(line)
+            yield line, 1
+    """
+    output = cli("explain", write("writer.py", job), write("in.txt", "a\n")).stdout
+    assert "interpreted: writer.py:3 " in output and not (tmp_path / "seen").exists()
+
+
+def test_a_reason_never_names_a_line_of_a_library(cli, write):
+    job = """
+        import packaging.utils
+        def mapper(line):
+            yield packaging.utils.parse_wheel_filename(line), 1
+    """
+    assert "interpreted: wheels.py:4 " in cli("explain", write("wheels.py", job)).stdout

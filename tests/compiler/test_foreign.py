@@ -98,6 +98,11 @@ def shown(result):
     return re.sub("0x[0-9a-f]+", "", repr(result))
 
 
+@pytest.fixture(autouse=True)
+def whatever_it_costs(monkeypatch):
+    monkeypatch.setattr("mapfold.compiler.foreign.calls._COST_OF_A_CALL", 0)
+
+
 def agree(body, outer="", least=0.5, first=30):
     records = lines(first + 60)
     mapper, calls = job(body, outer)
@@ -134,6 +139,7 @@ def agree(body, outer="", least=0.5, first=30):
         "sorted(line.split(), key=pathlib.PurePosixPath)",
         "re.findall(re.escape(a[0]), line)",
         "os.path.split(a)",
+        "note(*(a, b), 1, *[n], last=a)",
         "(pathlib.PurePosixPath(a).suffixes or None) is None",
         "isinstance(ipaddress.ip_address(a), ipaddress.IPv4Address)",
         "datetime.date.fromordinal(700000 + len(a))",
@@ -217,6 +223,21 @@ def test_a_change_to_a_lent_container_is_seen(body):
     agree(body)
 
 
+def test_a_container_that_a_call_only_keeps_costs_no_bail_out():
+    body = """
+        items = [a]
+        box = Box(items)
+        size = len(items)
+        if b == "x":
+            box.push(b)
+        number = int(n)
+        if a == "7":
+            box.push(a)
+        yield (size, len(items), len(box)), number
+    """
+    agree(body)
+
+
 def test_a_container_that_a_call_keeps_stays_one_with_the_original():
     body = """
         items = [a]
@@ -233,6 +254,7 @@ def test_a_container_that_a_call_keeps_stays_one_with_the_original():
         ("SEEN = []", "before = len(SEEN)\ngrow(SEEN, a)\nyield before, (len(SEEN), int(n))"),
         ("ALL = {'k': []}\nK = ALL['k']", "grow(K, a)\nyield len(ALL['k']), int(n)"),
         ("SEEN = set()", "if a not in SEEN:\n    SEEN.add(a)\nyield len(SEEN), int(n)"),
+        ("SIZES = {}", "if a not in SIZES:\n    SIZES[a] = note(a)\nyield SIZES[a], int(n)"),
         ("BOX = Box()", "size = len(BOX.items)\nBOX.push(a)\nyield size, int(n)"),
         (
             """

@@ -117,6 +117,9 @@ class JobKernel(Kernel):
             self.export(driver.probe, call)
         if not lowering.pairs or (lowering.refusals and not lowering.succeeds):
             raise NotCompiled([*lowering.refusals, Reason("it never yields a pair")][0])
+        if lowering.foreign and not lowering.foreign.is_worthwhile():
+            text = "and the rest work mostly on Python objects, so the interpreter is quicker"
+            raise NotCompiled(lowering.foreign.places[0]._replace(text=text))
         #: The places that call CPython. If there are any, it must stop at each bail-out.
         self.foreign = [*dict.fromkeys(lowering.foreign.places)] if lowering.foreign else []
         if profile and self.foreign:

@@ -7,11 +7,13 @@ from contextlib import ExitStack, chdir, redirect_stdout
 from itertools import chain
 from typing import Any
 
+from mapfold.analysis.effects import effects_of
 from mapfold.api.opening import by_mapper, settings_by_mapper
 from mapfold.api.running import Request, prepare
 from mapfold.compiler.kernels import JobKernel
 from mapfold.compiler.runtime.shuffle.layouts import Stream
 from mapfold.folds import Folding
+from mapfold.inspection.sampling import Sample, run_sample
 from mapfold.jobs.definition import Definition
 from mapfold.model.events import Listener
 from mapfold.model.settings import Settings, show_size
@@ -32,6 +34,7 @@ from mapfold.tasks.pairs import run_hook, snapshot
 from mapfold.tasks.tiers import first_block, reason_to_interpret
 
 _UNKNOWN = Reason("decided during the run, by the types of the pairs it is given")
+_UNSAMPLED = "a run may leave just the call to CPython, once it has seen the call's results"
 
 
 def explain_request(request: Request, emit: Listener) -> list[str]:
@@ -65,9 +68,12 @@ def explain(
         cleanup.enter_context(redirect_stdout(sys.stderr))
         lines: list[str] = []
         title = f"{job.name}, step 1" if plans[1:] else job.name
-        for name, (plan, block) in zip(plans[0].inputs or [""], sampled):
+        for name, (plan, block, split) in zip(plans[0].inputs or [""], sampled):
             lines.append(f"{title}, input {name}" if name else title)
-            block = _made_up_pairs(_describe(plan, block, settings, lines))
+            sample = None
+            if split and block and not reason_to_interpret(plan, settings, sys.maxsize):
+                sample = _try_out(plan, settings, scratch.path, split, block)
+            block = _made_up_pairs(_describe(plan, block, settings, lines, sample))
         for plan in plans[1:]:
             lines.append(f"{job.name}, step {plan.number + 1}")
             block = _made_up_pairs(_describe(plan, block, settings, lines))
@@ -76,13 +82,23 @@ def explain(
 
 def _sampled(
     plan: StepPlan, inputs: Sequence[Any], settings: Settings, scratch: str
-) -> tuple[StepPlan, Block | None]:
-    """One mapper's plan as it fits its input, and the beginning of that input."""
+) -> tuple[StepPlan, Block | None, Split | None]:
+    """One mapper's plan as it fits its input, that input's beginning, and its split if real."""
     if plan.takes_pairs:
-        return plan, None
+        return plan, None, None
     splits = _sample(plan, inputs, settings, scratch)
     block = first_block(splits[0]) if splits else None
-    return plan.fitted(splits) if inputs else plan, block
+    return (plan.fitted(splits), block, [*splits, None][0]) if inputs else (plan, block, None)
+
+
+def _try_out(
+    plan: StepPlan, settings: Settings, scratch: str, split: Split, block: Block
+) -> Sample | None:
+    """None for a mapper that seems to write to a file or a service."""
+    if plan.mapper is None or effects_of(plan.mapper.call).writes:
+        return None
+    list(run_hook(plan.mapper.setup, "the mapper's setup", snapshot))
+    return run_sample(plan, settings, scratch, split, block)
 
 
 def _sample(
@@ -116,12 +132,22 @@ def _made_up_pairs(kernel: JobKernel | Reason) -> Block | None:
 
 
 def _describe(
-    plan: StepPlan, block: Block | None, settings: Settings, lines: list[str]
+    plan: StepPlan,
+    block: Block | None,
+    settings: Settings,
+    lines: list[str],
+    sample: Sample | None = None,
 ) -> JobKernel | Reason:
     """Add to `lines`. Returns the kernel that makes the step's output."""
-    kernel = reason_to_interpret(plan, settings, sys.maxsize) or _map_kernel(plan, block)
+    kernel = reason_to_interpret(plan, settings, sys.maxsize) or (
+        sample.kernel if sample else _map_kernel(plan, block)
+    )
     if plan.mapper:
         lines += _tier("mapper", kernel)
+    if sample:
+        lines += _findings(sample)
+    elif block and plan.mapper and (getattr(kernel, "refusals", 0) or getattr(kernel, "file", 0)):
+        lines.append(_row("", _UNSAMPLED))
     if plan.reducer is None:
         return kernel
     if isinstance(plan.shuffle, Folding):
@@ -145,6 +171,19 @@ def _describe(
     kernel = try_compile(reducer_kernel, plan, kernel.layout, ("text",))
     lines += [*_tier("", kernel), _row("shuffle", "native")]
     return kernel
+
+
+def _findings(sample: Sample) -> Iterator[str]:
+    if sample.reruns:
+        yield _row("sample", "a value cannot be folded, so the step would be mapped twice")
+    elif isinstance(sample.kernel, JobKernel):
+        share = f"{100 * sample.bailed / max(sample.records, 1):.3g}%"
+        yield _row("sample", f"{sample.bailed:,} of {sample.records:,} records bail out ({share})")
+        for place, seconds in sample.costs:
+            yield _row("", f"{1e6 * seconds:.2f} µs a record in CPython: {place}")
+    if sample.bad:
+        part = "" if isinstance(sample.kernel, JobKernel) else "sample"
+        yield _row(part, f"{len(sample.bad):,} fail, the first with {sample.bad[0].cause}")
 
 
 def _row(part: str, text: str) -> str:

@@ -7,7 +7,6 @@ code, and is how the profile comes to see it.
 import ast
 import marshal
 import operator as op
-import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -16,6 +15,7 @@ from typing import Any, cast
 
 from mapfold.analysis import stdlib
 from mapfold.analysis.classes import is_enum, is_named
+from mapfold.analysis.ownership import consumes
 from mapfold.analysis.syntax import code_objects
 from mapfold.compiler.codecs.base import Codec, codec_for, codec_for_object, walk
 from mapfold.compiler.foreign import journal, objects
@@ -23,6 +23,7 @@ from mapfold.compiler.foreign.constancy import Constancy
 from mapfold.compiler.foreign.instrumenting import CALL, ITEM, OUTER
 from mapfold.compiler.foreign.objects import Object
 from mapfold.compiler.foreign.profile import Profile, Site
+from mapfold.compiler.foreign.timing import timed
 from mapfold.compiler.frontend import operations as ops
 from mapfold.compiler.frontend.graph import Instruction
 from mapfold.compiler.library.dicts import Display
@@ -43,6 +44,7 @@ from mapfold.compiler.values import (
     Value,
     is_native,
     pack,
+    parts_of,
     type_of,
 )
 from mapfold.model.steps import Reason
@@ -56,6 +58,14 @@ _COUNTS = {"count", "increment_counter"}
 _COPIED_FROM = ("builtins", "datetime", "decimal", "uuid")
 #: Each kind of result is a path of its own.
 _MOST_KINDS = 4
+_STAND_IN = """
+try: result = {}
+except BaseException: result = failure()
+return checked(result) if kept else result
+"""
+_CHANGING = (Const(ops.mutate), Const(op.setitem))
+#: In operations that CPython interprets; and in calls.
+_COST_OF_A_CALL, _COST_OF_A_LOAN = 4, 15
 _METHODS = (ops.call_method, ops.mutate, ops.split_fields)
 
 
@@ -68,9 +78,12 @@ class ForeignCalls:
         self._lowering = lowering
         self._profile = profile
         self._journal = Const(profile.journal)
+        self._lender = journal.Lender(profile.journal)
         self.constancy = Constancy(profile)
         self._lines_run = profile.lines_run()
         self._stand_ins: dict[Any, Any] = {}
+        #: By site, what one of its calls costs beyond the callee's own time, in plain calls.
+        self._weights: dict[Site, int] = {}
         #: The places that call CPython.
         self.places: list[Reason] = []
 
@@ -140,7 +153,7 @@ class ForeignCalls:
 
         try:
             site = self._site(instruction, CALL if operation in _METHODS else operation)
-            if callee == Const(ops.mutate) and not is_object(args[0]):
+            if callee in _CHANGING and not is_object(args[0]):
                 raise Unsupported
         except Unsupported:
             return natively()
@@ -154,6 +167,11 @@ class ForeignCalls:
         if callee != Const(ops.mutate):
             return result
         return [(block, each if is_raised(each) else pack(args[0], each)) for block, each in result]
+
+    def is_worthwhile(self) -> bool:
+        """Whether the kernel would beat the interpreter on records like those profiled."""
+        calls = sum(site.count * weight for site, weight in self._weights.items())
+        return calls * _COST_OF_A_CALL <= self._profile.interpreting_cost()
 
     def adopt(self, item: Value, examples: Sequence[Any]) -> Outcomes:
         """A key or value with its Objects made native, as the `examples` show them to be."""
@@ -186,6 +204,8 @@ class ForeignCalls:
     def _site(self, instruction: Instruction, operation: Any) -> Site:
         assert self._lowering.routine
         site = self._profile.site(self._lowering.routine.function, instruction.node, operation)
+        if self.constancy.is_opaque:
+            raise Unsupported
         if site is None or None in site.kinds or not (site.kinds or self._exceptions(site)):
             raise Unsupported
         return site
@@ -196,6 +216,7 @@ class ForeignCalls:
         """None, with no code left behind, unless it `is_good`."""
         lowering = self._lowering
         lists: tuple[list[Any], ...] = lowering.dead_ends, lowering.refusals, self.places
+        weights = dict(self._weights)
         sizes, mark, at = [*map(len, lists)], lowering.code.mark(), lowering.at
         try:
             outcomes = lowering.outcomes(lower())
@@ -206,7 +227,7 @@ class ForeignCalls:
         for each, size in zip(lists, sizes):
             del each[size:]
         lowering.code.roll_back(mark)
-        lowering.at = at
+        lowering.at, self._weights = at, weights
         return None
 
     def _is_whole(self, node: ast.AST, outcomes: Outcomes, dead_ends: list[Any]) -> bool:
@@ -242,6 +263,7 @@ class ForeignCalls:
         self, instruction: Instruction, site: Site, operation: Any, operands: list[Value]
     ) -> Result:
         self._note_place()
+        self._weights[site] = 1
         if operation is iter or operation is ops.unpack:
             return self._iterate(instruction, site, *operands)
         if operation is not CALL and operation not in _METHODS:
@@ -249,22 +271,26 @@ class ForeignCalls:
             return self._call(site, f"function({spelled})", operands)
         node = cast(ast.Call, instruction.node)
         count, method = len(node.args) + len(node.keywords), getattr(node.func, "attr", None)
-        if ast.Starred in map(type, node.args):
-            raise Unsupported
-        operands = [operands[0], *operands[len(operands) - count :]]
+        given, operands = operands[len(operands) - count :], operands[:1]
+        for argument, value in zip([*node.args, *node.keywords], given):
+            parts = parts_of(value) if isinstance(argument, ast.Starred) else [value]
+            if parts is None:
+                raise Unsupported
+            operands += parts
         callee = operands[0].value if isinstance(operands[0], Const) else None
         callee = stdlib.attribute(callee, method) if method else callee
         keywords = [str(each.arg) for each in node.keywords]
         self._check(operands[1:], {method or getattr(callee, "__name__", ""), *keywords}, callee)
-        prefixes = [""] * len(node.args) + [f"{name}=" for name in keywords]
+        prefixes = [""] * (len(operands) - 1 - len(keywords)) + [f"{name}=" for name in keywords]
         spelled = ", ".join(f"{prefix}a{at}" for at, prefix in enumerate(prefixes, 1))
-        return self._call(site, f"a0{f'.{method}' if method else ''}({spelled})", operands)
+        return self._call(site, f"a0{f'.{method}' if method else ''}({spelled})", operands, callee)
 
     def _iterate(self, instruction: Instruction, site: Site, items: Value, *how: Any) -> Result:
         lowering = self._lowering
         step = self._profile.site(site.within, instruction.node, ITEM)
         if not (step and (is_object(items) or self._has_identity(items))) or None in step.kinds:
             raise Unsupported
+        self._weights[step] = 1
         stand_ins = [Const(self._stand_in(each, "function(a0)", 1, ())) for each in (site, step)]
         expected = _kinds(step), Const(self._exceptions(site))
         items = items if is_object(items) else self._object(items)
@@ -274,8 +300,15 @@ class ForeignCalls:
         targets = Const(tuple(range(how[0].value)))
         return self._then(iterator, lambda it: lowering.run(objects.unpacked, it, targets, how[1]))
 
-    def _call(self, site: Site, source: str, operands: list[Value], function: Any = None) -> Result:
+    def _call(
+        self, site: Site, source: str, operands: list[Value], function: Any = None
+    ) -> Result:
+        """`function` is the callee, where that is known."""
         lent = tuple(at for at, each in enumerate(operands) if self._is_lent(each))
+        if lent and _only_reads(site.function if function is None else function):
+            lent = ()
+        elif lent:
+            self._weights[site] = _COST_OF_A_LOAN
         stand_in = Const(self._stand_in(site, source, len(operands), lent, function))
         given = self._journal, stand_in, _kinds(site), Const(self._exceptions(site))
         steps = [partial(self._boxable, each) for each in operands]
@@ -287,16 +320,18 @@ class ForeignCalls:
         place = self._place()
         key = site, source, lent, place
         if key not in self._stand_ins:
-            body = ast.parse(f"try: return {source}\nexcept: return failure()").body[0]
+            body = ast.parse(_STAND_IN.format(source)).body
             call: Any = site.stand_in(
                 [f"a{at}" for at in range(count)],
                 body,
-                function=function or site.function,
+                function=site.function if function is None else function,
                 failure=journal.failure,
+                kept=self._lender.kept,
+                checked=self._lender.checked,
             )
-            call = journal.lending(call, lent) if lent else call
-            if (costs := self._profile.costs) is not None:
-                call = partial(_timed, call, costs.setdefault(place, [0, 0.0]))
+            # After these, the kernel may go on to change its own container in place.
+            may_keep = isinstance(site.node, ast.Call) and not consumes(site.node, set())
+            call = timed(self._lender.lending(call, lent, may_keep) if lent else call, place)
             call.site, self._stand_ins[key] = site.number, call
         return self._stand_ins[key]
 
@@ -417,6 +452,14 @@ def _kinds(site: Site) -> Const:
     return Const(tuple(kinds))
 
 
+def _only_reads(callee: Any) -> bool:
+    """Whether it neither changes its arguments nor gives them to anything that would."""
+    package, name = stdlib.origin(callee)
+    if package == "builtins":
+        return name in stdlib.SCALARS or name == "print"
+    return callee is op.contains or name.rpartition(".")[2] in stdlib.REPORTING.get(package, ())
+
+
 def _is_flat(shape: Value | None) -> bool:
     if isinstance(shape, Struct) and shape.kind is tuple:
         return all(map(_is_flat, shape.parts))
@@ -431,12 +474,3 @@ def _holds_object(value: Any) -> bool:
 
 def _itself(item: Any) -> Any:
     return item
-
-
-def _timed(call: Callable[..., Any], cost: list[float], *arguments: Any) -> Any:
-    started = time.process_time()
-    try:
-        return call(*arguments)
-    finally:
-        cost[0] += 1
-        cost[1] += time.process_time() - started

@@ -4,7 +4,7 @@ Guards cannot serve here: they are checked between records, and a call is in the
 """
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from enum import Enum
 from functools import cached_property
 from inspect import CO_GENERATOR
@@ -22,6 +22,7 @@ _CONTAINERS = (list, dict, set, tuple, frozenset, bytearray)
 #: Classes, and packages of classes, whose instances have no attribute that changes.
 _UNCHANGING = (*_CONTAINERS, str, bytes, int, float, Enum, type(None))
 _OF_VALUES = ("datetime", "decimal", "fractions", "re", "uuid", "zoneinfo", "os", "mapfold")
+_REFLECTION = {"globals", "__globals__", "modules", "exec"}
 _CODE = (FunctionType, MethodType, BuiltinMethodType, type, ModuleType)
 
 
@@ -30,12 +31,16 @@ class Constancy:
         self._own = own = profile.own
         root = (unwrap(profile.mapper) or [None])[0]
         helpers = [each for each in profile.functions if each is not root]
+        helpers += [each for each in _callbacks(profile) if each not in helpers]
         self._effects = effects_of(profile.mapper, *helpers, own=own)
         # What only the mapper assigns, it assigns after bailing out, and guards notice.
         helpers += self._effects.functions - {root, *helpers}
         changes = effects_of(*helpers, own=own).changes.values()
         self._assigned = {each.target.name.rpartition(".")[2] for each in changes if each.assigns}
         self._assigned |= {name for each in helpers for name in _stored_attributes(each)}
+        names = {name for each in (root, *helpers) if each for name in each.__code__.co_names}
+        #: Whether the job may assign variables by names that its source does not show.
+        self.is_opaque = bool(names & _REFLECTION)
         self._known: dict[int, bool] = {}
 
     @cached_property
@@ -86,6 +91,19 @@ class Constancy:
 
     def reached_from(self, callee: Any) -> Effects:
         return effects_of(getattr(callee, "__wrapped__", callee), own=self._own)
+
+
+def _callbacks(profile: Profile) -> Iterator[FunctionType]:
+    """The methods of the job's subclasses of a library's classes, such as a logging handler."""
+    for names in {id(each.__globals__): each.__globals__ for each in profile.functions}.values():
+        for kind in names.values():
+            if isinstance(kind, type) and kind in profile.own and _is_called_back(kind, profile):
+                yield from (each for each in vars(kind).values() if type(each) is FunctionType)
+
+
+def _is_called_back(kind: type, profile: Profile) -> bool:
+    libraries = (stdlib.origin(base)[0] for base in kind.__mro__ if base not in profile.own)
+    return not {*libraries} <= {"builtins", "abc", "enum", "typing", "mapfold", "mrjob"}
 
 
 def _stored_attributes(function: FunctionType) -> list[str]:

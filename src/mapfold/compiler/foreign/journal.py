@@ -3,15 +3,15 @@
 If the record bails out, CPython maps it from the start, and is given those results in place of
 making the calls again. So each call runs once, and later code gets the very objects that it made.
 
-A list or dict of the kernel's is *lent* to a call as a copy. If the call changes or keeps the copy,
-the record bails out, and CPython's original is kept equal to it.
+A list or dict of the kernel's is *lent* to a call as a copy. If that call or a later one changes
+the copy, the record bails out, and from there on CPython's original is kept equal to it.
 """
 
 import sys
 from collections import deque
 from collections.abc import Callable, Sequence
 from operator import is_
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 #: Stands for a call that the journal does not have, since the kernel did it natively.
 ABSENT: Any = object()
@@ -34,11 +34,13 @@ def failure() -> Failure:
 
 
 class Spoiled(NamedTuple):
-    """The result of a call that changed or kept what it was lent."""
+    """The result of a call after which the record must bail out."""
 
     result: Any
-    #: By the id of each lent container: the container, and what it held before.
-    before: dict[int, tuple[Any, list[Any]]]
+
+
+#: By the id of each lent container: the container, and what it held when it was lent.
+Loan: TypeAlias = dict[int, tuple[Any, list[Any]]]
 
 
 def _contents(container: Any) -> list[Any]:
@@ -50,22 +52,41 @@ def _differs(container: Any, contents: list[Any]) -> bool:
     return len(now) != len(contents) or not all(map(is_, now, contents))
 
 
-def lending(call: Callable[..., Any], places: Sequence[int]) -> Callable[..., Any]:
-    """`call`, whose arguments at `places` are or hold copies."""
-
-    def lend(*arguments: Any) -> Any:
-        before = _containers([arguments[at] for at in places])
-        holders = _holders(before)
-        result = call(*arguments)
-        if holders != _holders(before) or any(_differs(*each) for each in before.values()):
-            return Spoiled(result, before)
-        return result
-
-    return lend
+def _is_changed(loan: Loan) -> bool:
+    return any(_differs(*each) for each in loan.values())
 
 
-def _containers(pending: list[Any]) -> dict[int, tuple[Any, list[Any]]]:
-    found: dict[int, tuple[Any, list[Any]]] = {}
+class Lender:
+    def __init__(self, journal: list[Any]) -> None:
+        self._journal = journal
+        #: The loans that a call has kept, each with its place in the journal.
+        self.kept: list[tuple[int, Loan]] = []
+
+    def lending(self, call: Callable[..., Any], places: Sequence[int], may_keep: bool) -> Any:
+        """`call`, whose arguments at `places` are or hold copies."""
+
+        def lend(*arguments: Any) -> Any:
+            loan = _containers([arguments[at] for at in places])
+            holders = _holders(loan)
+            result = call(*arguments)
+            is_changed = _is_changed(loan)
+            if not is_changed and holders == _holders(loan):
+                return result
+            self._journal += None, None, loan
+            self.kept.append((len(self._journal) - 1, loan))
+            return Spoiled(result) if is_changed or not may_keep else result
+
+        return lend
+
+    def checked(self, result: Any) -> Any:
+        """The result of any call, while loans are `kept`. Those of past records are dropped."""
+        journal = self._journal
+        self.kept[:] = [(at, x) for at, x in self.kept if at < len(journal) and journal[at] is x]
+        return Spoiled(result) if any(_is_changed(loan) for _, loan in self.kept) else result
+
+
+def _containers(pending: list[Any]) -> Loan:
+    found: Loan = {}
     for each in pending:
         if isinstance(each, list | dict | tuple) and id(each) not in found:
             found[id(each)] = each, _contents(each)
@@ -73,7 +94,7 @@ def _containers(pending: list[Any]) -> dict[int, tuple[Any, list[Any]]]:
     return found
 
 
-def _holders(containers: dict[int, tuple[Any, list[Any]]]) -> list[int]:
+def _holders(containers: Loan) -> list[int]:
     return [sys.getrefcount(each) for each, contents in containers.values() if each != ()]
 
 
@@ -81,8 +102,14 @@ class Replay:
     """Answers CPython's operations from the journal, which has three items for each call."""
 
     def __init__(self, journal: list[Any]) -> None:
-        calls = zip(journal[::3], journal[1::3], journal[2::3])
-        self.calls = deque(each for each in calls if hasattr(each[0], "site"))
+        self.calls: deque[tuple[int, tuple[Any, ...], Any, Loan]] = deque()
+        loan: Loan = {}
+        for call, given, result in zip(journal[::3], journal[1::3], journal[2::3]):
+            if call is None:
+                loan = result
+            elif hasattr(call, "site"):
+                self.calls.append((call.site, given, result, loan))
+                loan = {}
         #: A lent copy, CPython's original, and what both held when last compared.
         self._twins: list[tuple[Any, Any, list[Any]]] = []
 
@@ -90,25 +117,28 @@ class Replay:
         """What the kernel got for this operation, or ABSENT. It raises what the call did."""
         if not self.calls:
             return ABSENT
-        call, given, result = self.calls[0]
+        own, given, result, loan = self.calls[0]
         if (
-            call.site != site
+            own != site
             or len(given) != len(operands)
             or not all(map(_alike, given, operands))
         ):
             return ABSENT
         self.calls.popleft()
-        if type(result) is Spoiled:
-            for copy, original in zip(given, operands):
-                self._pair(copy, original, result.before)
-            self.keep_twins_equal()
+        for copy, original in zip(given, operands):
+            self._pair(copy, original, loan)
+        self.keep_twins_equal()
+        while type(result) is Spoiled:
             result = result.result
-            result = next((twin[1] for twin in self._twins if twin[0] is result), result)
+        result = self._original(result)
         if type(result) is Failure:
             raise result.error
         return result
 
-    def _pair(self, copy: Any, original: Any, before: dict[int, tuple[Any, list[Any]]]) -> None:
+    def _original(self, item: Any) -> Any:
+        return next((original for copy, original, _ in self._twins if copy is item), item)
+
+    def _pair(self, copy: Any, original: Any, before: Loan) -> None:
         if copy is not original and id(copy) in before:
             contents = before[id(copy)][1]
             if not isinstance(copy, tuple):
@@ -117,6 +147,8 @@ class Replay:
                 self._pair(*parts, before)
 
     def keep_twins_equal(self) -> None:
+        if self.calls or not self._twins:
+            return  # Only the last call can have changed a copy.
         originals = {id(copy): original for copy, original, _ in self._twins}
         for copy, original, contents in self._twins:
             source, target = (original, copy) if _differs(original, contents) else (copy, original)

@@ -20,10 +20,11 @@ from mapfold.analysis.syntax import function_def, generate, parameters
 from mapfold.compiler.foreign.instrumenting import ITEM, TRUTH, instrumented
 from mapfold.compiler.foreign.journal import ABSENT, END, Replay
 from mapfold.compiler.frontend import operations as ops
-from mapfold.model.steps import Reason
 
 #: How many operations are watched before each compilation. Each costs about a microsecond.
 _BUDGET = 5000
+#: Reading it, calling the mapper and shuffling its pair, in operations.
+_COST_OF_A_RECORD = 12
 _WIDEST_TUPLE, _DEEPEST_TUPLE = 8, 2
 _MOST_EXAMPLES = 64
 _FUNCTIONS: dict[Any, Callable[..., Any]] = {
@@ -46,16 +47,18 @@ class Site:
             self.function = getattr(operator, "i" + operation.__name__.rstrip("_"))
         #: Of its results, as `kind_of` gives them, in the order they were met.
         self.kinds: dict[Any, None] = {}
+        #: How often it was seen to run.
+        self.count = 0
 
     @property
     def line(self) -> tuple[str, int]:
         return self.within.__code__.co_filename, getattr(self.node, "lineno", 0)
 
-    def stand_in(self, names: list[str], body: ast.stmt, **constants: Any) -> FunctionType:
+    def stand_in(self, names: list[str], body: list[ast.stmt], **constants: Any) -> FunctionType:
         """A function that a logger or a warning takes for the job's own, at this line."""
-        for node in ast.walk(body):
+        for node in ast.walk(ast.Module(body, [])):
             ast.copy_location(node, getattr(self.node, "func", self.node))
-        tree = function_def(self.within.__code__.co_name, parameters(*names), [body], self.node)
+        tree = function_def(self.within.__code__.co_name, parameters(*names), body, self.node)
         return generate(tree, self.within, constants)
 
 
@@ -104,8 +107,6 @@ class Profile:
         self.functions: dict[FunctionType, tuple[CodeType, CodeType | None]] = {}
         #: Whether anything has been learnt since `renew`.
         self.has_news = False
-        #: If set, kernels add up by place how many foreign calls they make, and the seconds taken.
-        self.costs: dict[Reason, list[float]] | None = None
         self._sites: list[Site] = []
         self._numbers: dict[Any, int] = {}
         self._met: set[type] = set()
@@ -123,6 +124,11 @@ class Profile:
 
     def lines_run(self) -> set[tuple[str, int]]:
         return {site.line for site in self._sites if site.kinds} | set(self.exceptions)
+
+    def interpreting_cost(self) -> int:
+        """Of the records that were watched, in operations. The first site runs once for each."""
+        counts = [site.count for site in self._sites if site.count]
+        return sum(counts) + _COST_OF_A_RECORD * sum(counts[:1])
 
     def renew(self) -> None:
         self._budget, self.has_news = _BUDGET, False
@@ -189,6 +195,7 @@ class Profile:
             kinds, kind = self._sites[number].kinds, kind_of(result)
             if kind not in kinds and result is not END:
                 kinds[kind], self.has_news = None, True
+            self._sites[number].count += 1
             self._budget -= 1
             if self._replay:
                 self._replay.keep_twins_equal()
@@ -232,7 +239,7 @@ class Profile:
         self._meet(callee := getattr(first, name) if name else first)
         site = self._sites[number]
         if not callable(site.function):
-            body = ast.parse("return callee(*args, **named)").body[0]
+            body = ast.parse("return callee(*args, **named)").body
             site.function = site.stand_in(["callee", "args", "named"], body)
         return site.function(callee, args, named)
 

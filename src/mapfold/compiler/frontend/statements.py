@@ -195,6 +195,8 @@ class Statements(Expressions):
         elif isinstance(target, ast.Subscript) and self._owns_item(target.value):
             with self._taken_out(target.value, [target.slice]) as inner:
                 self.assign(ast.Subscript(inner, target.slice), value)
+        elif isinstance(target, ast.Subscript):  # Only a Python object can take it.
+            self.call(operator.setitem, self.value(target.value), self.value(target.slice), value)
         else:
             self._refuse(target)
 

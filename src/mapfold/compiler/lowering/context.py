@@ -3,10 +3,11 @@
 import ast
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
+from functools import cached_property, partial
 from types import FunctionType, MethodType
 from typing import TYPE_CHECKING, Any
 
+from mapfold.analysis.own import OwnCode, is_mapfold
 from mapfold.analysis.syntax import unwrap
 from mapfold.compiler.frontend.graph import Instruction, Spelling
 from mapfold.compiler.llvm import Block, Function, Module
@@ -70,8 +71,13 @@ class Lowering:
         #: Some of the input, and what `rules/examples.py` has read from it.
         self.sample = b""
         self.examples: dict[str, Any] = {}
+        self._blamed: tuple[Routine, ast.AST] | None = None
         self._stack: list[Routine] = []
         self.at: tuple[Routine, ast.AST] | None = None
+
+    @cached_property
+    def _own(self) -> OwnCode:
+        return OwnCode([self.owner])
 
     def export(self, name: str, function: Callable[..., int], *constants: Any) -> Reason | None:
         """Make `int64 name(state)`, which returns `function(*constants)`; or say why not."""
@@ -113,11 +119,15 @@ class Lowering:
         self.routine = caller
 
     def visit(self, routine: Routine, node: ast.AST) -> None:
-        """Note the line for reasons to name. In the standard library, that is the caller's."""
+        """Note the line for reasons to name. In a library, or in mapfold, that is the caller's."""
         outermost = next(each for each in self._stack if not each.trusted)
         library = routine.function.__code__.co_filename.startswith(_STANDARD_LIBRARY)
         if routine is outermost or not library:
             self.at = routine, node
+        if routine.function in self._own or (
+            self._blamed is None and not is_mapfold(routine.function.__code__.co_filename)
+        ):
+            self._blamed = routine, node
 
     def result_in_job(self) -> tuple[list[Instruction], str]:
         """The job code that is being lowered, and its variable for the result in the making."""
@@ -186,9 +196,9 @@ class Lowering:
         self.bail()
 
     def reason(self, text: str) -> Reason:
-        if self.at is None:
+        if self._blamed is None:
             return Reason(text or "is not a Python function")
-        routine, node = self.at
+        routine, node = self._blamed
         if not text and isinstance(node, ast.Call):
             text = f"calls {getattr(node.func, 'attr', None) or _snippet(node.func)}"
         file, line = routine.function.__code__.co_filename, getattr(node, "lineno", None)

@@ -206,7 +206,9 @@ def _load_word(lowering: Lowering, at: Value, index: Value) -> Value | None:
 
 
 @rule(op.setitem)
-def _store_word(lowering: Lowering, at: Value, index: Value, value: Value) -> Value:
+def _store_word(lowering: Lowering, at: Value, index: Value, value: Value) -> Value | None:
+    if type_of(at) is not Ptr:
+        return None
     return _store(lowering.code, _word(lowering.code, at, index), value)
 
 

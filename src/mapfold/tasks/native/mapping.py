@@ -8,9 +8,10 @@ whose pairs a second kernel slots into place. `tiering.py` decides which blocks 
 from collections import deque
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
-from itertools import chain, islice, repeat
+from itertools import chain, islice, pairwise, repeat
 from typing import Any
 
+from mapfold.compiler.kernels import JobKernel
 from mapfold.compiler.runtime.shuffle.driver import HOLD
 from mapfold.model.encodings import encodings_of
 from mapfold.model.errors import JobError
@@ -25,8 +26,8 @@ from mapfold.tasks.interpreter import Interpreter
 from mapfold.tasks.native.collector import MARK, Collector
 from mapfold.tasks.native.kernel_cache import KernelCache, Lowered
 from mapfold.tasks.native.running import MOST_HELD, empty_stage
-from mapfold.tasks.native.tiering import State, Tiering
-from mapfold.tasks.pairs import take
+from mapfold.tasks.native.tiering import NOT_TEXT, State, Tiering
+from mapfold.tasks.pairs import Chunk, take
 from mapfold.tasks.tiers import SAMPLE_SIZE
 
 _FEWEST_IN_A_BATCH = 8
@@ -38,13 +39,18 @@ class NativeMapper:
     """Every pair of the task must go through its `collector`."""
 
     def __init__(
-        self, plan: StepPlan, context: Context, interpreter: Interpreter, writer: Writer
+        self,
+        plan: StepPlan,
+        context: Context,
+        interpreter: Interpreter,
+        writer: Writer,
+        tiering: Tiering | None = None,
     ) -> None:
         self._plan = plan
         self._context = context
         self._interpreter = interpreter
         self._kernels = KernelCache(plan, encodings_of(writer), context.shared, context.lowered)
-        self.tiering = Tiering()
+        self.tiering = tiering or Tiering()
         self.collector = Collector(plan, context, writer, self.tiering)
         self._space = self.collector.space
         self._syntax: Any = None
@@ -58,16 +64,25 @@ class NativeMapper:
     def records_in(self) -> int:
         return int(self._space.records)
 
+    @property
+    def kernel(self) -> JobKernel | Reason:
+        """The one in use, or why there is none. Only once a block has been mapped."""
+        return self._lowered.kernel if self.tiering.has_kernel else self.tiering.cause or NOT_TEXT
+
+    @property
+    def has_news(self) -> bool:
+        """Whether compiling again might give a better kernel."""
+        return bool(self._misses or (self._kernels.profile and self._kernels.profile.has_news))
+
     def map(self, block: Block, source: str) -> None:
         if self._plan.source and source != self._source:
             self._name_source(source)
-        profile = self._kernels.profile
-        if (self._misses or (profile and profile.has_news)) and self.tiering.recompiles():
+        if self.has_news and self.tiering.recompiles():
             if wider := self._kernels.widened(self._lowered, b"\n" + b"".join(self._misses)):
                 self._use(wider)
             self._misses.clear()
-            if profile:
-                profile.renew()
+            if self._kernels.profile:
+                self._kernels.profile.renew()
         if self.tiering.restarts():
             self._kernels.clear()
             self._syntax = None
@@ -126,6 +141,8 @@ class NativeMapper:
         self.tiering.compiled()
         # It must stop at each bail-out if guards are to be checked, or effects kept in order.
         self._batching = not (kernel.guards or kernel.foreign)
+        # A batch in which a record fails is mapped again, and what does not compile may print.
+        self._batching &= not (kernel.refusals and self._context.settings.skip_bad)
         self.collector.use(kernel)
         if kernel.reads_text:
             self._count_lines = self._space.entry(kernel, "count_lines")
@@ -176,7 +193,8 @@ class NativeMapper:
         for start, following, place in zip(holds[::3], holds[1::3], holds[2::3]):
             yield start - base, min(following - base, block.size), place
 
-    def _replay_each(self, block: Block) -> None:
+    def _replay_each(self, block: Block, mapped: Iterator[Chunk] | None = None) -> None:
+        """`mapped` has the pairs of each held record, if CPython has made them already."""
         space = self._space
         top = space.stage_top
         for start, end, place in self._holds(block, space.held):
@@ -186,7 +204,10 @@ class NativeMapper:
             offset, line = self._line_mark
             line += count_breaks(bytes(block.buffer.view[offset:start]))
             self._line_mark, self._interpreter.line = (start, line), line
-            self._interpret(block, start, end)
+            if mapped is None:
+                self._interpret(block, start, end)
+            elif (chunk := next(mapped))[0]:
+                self.collector.write(*chunk)
         self.collector.drain()
         self._check_guards()
 
@@ -212,7 +233,11 @@ class NativeMapper:
         # One more hold brings in the entries after the last.
         space.words("holds", HOLD // 8 * (space.held + 1))[-1] = space.stage_top
         whole = len(keys) <= _MOST_PAIRS_IN_A_BATCH and keys.count(MARK) == space.held + 1
-        if whole and self.collector.ingest(keys, values, space.held + 1):
+        if whole:
+            if not self.collector.ingest(keys, values, space.held + 1):
+                self._batching = False
+                marks = pairwise(at for at, key in enumerate(keys) if key is MARK)
+                self._replay_each(block, ((keys[a + 1 : b], values[a + 1 : b]) for a, b in marks))
             interpreter.records_in += space.held
             return True
         counters.clear()

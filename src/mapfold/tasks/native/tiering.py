@@ -51,7 +51,7 @@ class Tiering:
         #: Chunks of CPython's pairs that the present table could not hold.
         self.foreign = 0
         #: Why the last interpreted block was.
-        self._cause: Reason | None = None
+        self.cause: Reason | None = None
         #: The bytes that were compiled, less those that were interpreted.
         self._lead = 0
         self._rest_left, self._next_rest = 0, 1
@@ -63,16 +63,16 @@ class Tiering:
     @property
     def reason(self) -> Reason | None:
         """Why most of the input was interpreted, if it was."""
-        return None if self._lead > 0 else self._cause or NOT_TEXT
+        return None if self._lead > 0 else self.cause or NOT_TEXT
 
     @property
     def is_decided(self) -> bool:
         """Whether `reason` rests on anything yet."""
-        return self._cause is not None or self._lead > 0
+        return self.cause is not None or self._lead > 0
 
     @property
     def is_trying(self) -> bool:
-        return self._cause is None or self._lead > 0
+        return self.cause is None or self._lead > 0
 
     @property
     def has_kernel(self) -> bool:
@@ -81,8 +81,8 @@ class Tiering:
     @property
     def profiles(self) -> bool:
         if self.state is State.NO_KERNEL:
-            will_restart = isinstance(self._cause, SetsState) and not self._restarted
-            return bool(self._cause and self._cause.file) and not will_restart
+            will_restart = isinstance(self.cause, SetsState) and not self._restarted
+            return bool(self.cause and self.cause.file) and not will_restart
         waste = self._waste + self._block_cost
         return self.has_kernel and (self.state is State.RESTING or waste > _COST_OF_PROFILING)
 
@@ -94,10 +94,10 @@ class Tiering:
         self.state, self._next_rest = State.COMPILED, 1
 
     def refused(self, reason: Reason) -> None:
-        self.state, self._cause = State.NO_KERNEL, reason
+        self.state, self.cause = State.NO_KERNEL, reason
 
     def give_up(self, reason: Reason) -> None:
-        self.state, self._cause = State.GIVEN_UP, reason
+        self.state, self.cause = State.GIVEN_UP, reason
 
     # Asked before each block, in this order
 
@@ -112,9 +112,9 @@ class Tiering:
         return True
 
     def restarts(self) -> bool:
-        if self._restarted or not isinstance(self._cause, SetsState):
+        if self._restarted or not isinstance(self.cause, SetsState):
             return False
-        self.state, self._cause, self._restarted = State.NO_KERNEL, None, True
+        self.state, self.cause, self._restarted = State.NO_KERNEL, None, True
         return True
 
     def tries_kernel(self, size: int) -> bool:
@@ -123,7 +123,7 @@ class Tiering:
         self._block_cost = 0.0
         if self.overwhelmed and self.has_kernel:
             self.give_up(Reason("bail-outs keep yielding types that the kernel does not"))
-        if self.state is not State.COMPILED and self._cause:
+        if self.state is not State.COMPILED and self.cause:
             self._waste += size / _USUAL_RECORD
         if self.state is not State.RESTING:
             return self.state is not State.GIVEN_UP
@@ -147,6 +147,6 @@ class Tiering:
             self._lead += 2 * size
             self._next_rest = 1
         elif self.state is State.COMPILED:
-            self.state, self._cause = State.RESTING, refusal or Reason("most records bail out")
+            self.state, self.cause = State.RESTING, refusal or Reason("most records bail out")
             self._rest_left = self._next_rest
             self._next_rest = min(4 * self._next_rest, _LONGEST_REST)
