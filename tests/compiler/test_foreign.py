@@ -79,6 +79,7 @@ class Tiered:
         self.mapper, self.profile = mapper, Profile(mapper)
         self.results = [self.interpret(record) for record in first]
         self.compiled = Compiled(mapper, ascii=False, profile=self.profile)
+        assert self.compiled.kernel.guards.remember(1000)
         self.finished = 0
 
     def interpret(self, record):
@@ -90,6 +91,7 @@ class Tiered:
 
     def __call__(self, record):
         result = self.compiled(record)
+        assert self.compiled.kernel.guards.unchanged()
         self.finished += result != BAILED
         return self.interpret(record) if result == BAILED else result
 

@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+ONE_TASK = "--workers", "1", "--split-size", "1G"
 HEAD = """
 import ast, functools, ipaddress, sys
 import mapfold
@@ -39,8 +40,14 @@ MRJOB = """
 from mrjob.job import MRJob
 
 class Networks(MRJob):
+    def mapper_init(self):
+        self.sizes = []
+
     def mapper(self, _, line):
         address, number, _ = line.split()
+        if number.endswith("1"):
+            self.sizes.append(1)
+        number = str(int(number) + len(self.sizes))
         if number.endswith("77"):
             print("seen", line, file=sys.stderr)
         yield network(address), int(number) * 3 % 1000
@@ -62,7 +69,7 @@ def hosts(write):
 @pytest.mark.parametrize("body", [EVERY_RECORD + TAIL, SOME_RECORDS + TAIL, MRJOB])
 def test_is_compiled_and_has_each_effect_once(cli, write, hosts, body):
     job = write("job.py", HEAD + body)
-    compiled, plain = (cli("run", job, hosts, "--workers", "1", *x) for x in ([], ["--no-compile"]))
+    compiled, plain = (cli("run", job, hosts, *ONE_TASK, *x) for x in ([], ["--no-compile"]))
 
     def effects(result):
         return [line for line in result.stderr.splitlines() if "seen" in line or "parsed" in line]
@@ -94,9 +101,9 @@ class Note(logging.Filter):
 note = Note()
 """
     job = write("job.py", COUNTING.format(subclass) + TAIL)
-    assert cli("run", job, hosts).stdout == f"total\t{sum(range(60_001))}\n"
+    assert cli("run", job, hosts, *ONE_TASK).stdout == f"total\t{sum(range(60_001))}\n"
 
 
 def test_a_change_that_nothing_shows_stops_the_job(cli, write, hosts):
     job = write("job.py", COUNTING.format("def note(_):\n    global seen\n    seen += 1") + TAIL)
-    assert "a call changed a variable" in cli("run", job, hosts, status=1).stderr
+    assert "a call changed a variable" in cli("run", job, hosts, *ONE_TASK, status=1).stderr

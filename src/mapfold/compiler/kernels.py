@@ -116,7 +116,10 @@ class JobKernel(Kernel):
         with lowering.trial():
             self.export(driver.probe, call)
         if not lowering.pairs or (lowering.refusals and not lowering.succeeds):
-            raise NotCompiled([*lowering.refusals, Reason("it never yields a pair")][0])
+            # One on a line that records have been seen to reach says most.
+            run = profile.lines_run() if profile else ()
+            refusals = sorted(lowering.refusals, key=lambda each: each[1:] not in run)
+            raise NotCompiled([*refusals, Reason("it never yields a pair")][0])
         if lowering.foreign and not lowering.foreign.is_worthwhile():
             text = "and the rest work mostly on Python objects, so the interpreter is quicker"
             raise NotCompiled(lowering.foreign.places[0]._replace(text=text))
@@ -138,6 +141,8 @@ class JobKernel(Kernel):
         self.refusals = lowering.refusals
         self.counters = lowering.counters
         self.computed_counters = lowering.computed_counters
+        if lowering.foreign:
+            lowering.guards.leave_out(lowering.foreign.constancy.may_change)
         #: None once they are known to be needless.
         self.guards: Guards | None = lowering.guards
         #: Whether another sample might give a kernel that bails out less.

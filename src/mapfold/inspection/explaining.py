@@ -146,7 +146,7 @@ def _describe(
         lines += _tier("mapper", kernel)
     if sample:
         lines += _findings(sample)
-    elif block and plan.mapper and (getattr(kernel, "refusals", 0) or getattr(kernel, "file", 0)):
+    elif block and (kernel.file if isinstance(kernel, Reason) else kernel.refusals):
         lines.append(_row("", _UNSAMPLED))
     if plan.reducer is None:
         return kernel

@@ -300,9 +300,7 @@ class ForeignCalls:
         targets = Const(tuple(range(how[0].value)))
         return self._then(iterator, lambda it: lowering.run(objects.unpacked, it, targets, how[1]))
 
-    def _call(
-        self, site: Site, source: str, operands: list[Value], function: Any = None
-    ) -> Result:
+    def _call(self, site: Site, source: str, operands: list[Value], function: Any = None) -> Result:
         """`function` is the callee, where that is known."""
         lent = tuple(at for at, each in enumerate(operands) if self._is_lent(each))
         if lent and _only_reads(site.function if function is None else function):

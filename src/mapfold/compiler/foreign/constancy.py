@@ -3,6 +3,7 @@
 Guards cannot serve here: they are checked between records, and a call is in the middle of one.
 """
 
+import re
 import sys
 from collections.abc import Iterable, Iterator
 from enum import Enum
@@ -23,22 +24,26 @@ _CONTAINERS = (list, dict, set, tuple, frozenset, bytearray)
 _UNCHANGING = (*_CONTAINERS, str, bytes, int, float, Enum, type(None))
 _OF_VALUES = ("datetime", "decimal", "fractions", "re", "uuid", "zoneinfo", "os", "mapfold")
 _REFLECTION = {"globals", "__globals__", "modules", "exec"}
+#: Methods that mapfold calls, and never during a record.
+_ROLE = re.compile(
+    r"setup|cleanup|steps|configure_args|load_args|(mapper|combiner|reducer)_(init|final)"
+)
 _CODE = (FunctionType, MethodType, BuiltinMethodType, type, ModuleType)
 
 
 class Constancy:
     def __init__(self, profile: Profile) -> None:
         self._own = own = profile.own
-        root = (unwrap(profile.mapper) or [None])[0]
-        helpers = [each for each in profile.functions if each is not root]
+        roots = {found[0] for found in map(unwrap, profile.roots) if found}
+        helpers = [x for x in profile.functions if not (x in roots or _ROLE.fullmatch(x.__name__))]
         helpers += [each for each in _callbacks(profile) if each not in helpers]
-        self._effects = effects_of(profile.mapper, *helpers, own=own)
+        self._effects = effects_of(*profile.roots, *helpers, own=own)
         # What only the mapper assigns, it assigns after bailing out, and guards notice.
-        helpers += self._effects.functions - {root, *helpers}
+        helpers += self._effects.functions - {*roots, *helpers}
         changes = effects_of(*helpers, own=own).changes.values()
         self._assigned = {each.target.name.rpartition(".")[2] for each in changes if each.assigns}
         self._assigned |= {name for each in helpers for name in _stored_attributes(each)}
-        names = {name for each in (root, *helpers) if each for name in each.__code__.co_names}
+        names = {name for each in (*roots, *helpers) for name in each.__code__.co_names}
         #: Whether the job may assign variables by names that its source does not show.
         self.is_opaque = bool(names & _REFLECTION)
         self._known: dict[int, bool] = {}
@@ -74,6 +79,8 @@ class Constancy:
             package = owner.__name__.partition(".")[0]
             is_library = owner not in self._own and package != "mapfold"
             return is_library and package not in sys.stdlib_module_names
+        if stdlib.origin(kind) in (("argparse", "Namespace"), ("types", "SimpleNamespace")):
+            return self._effects.may_change(owner)
         if self._effects.may_change(owner) or kind not in self._own:
             return True
         members = (member for base in kind.__mro__ for member in vars(base).values())
@@ -110,7 +117,7 @@ def _stored_attributes(function: FunctionType) -> list[str]:
     """Whatever their object: a method's `self` may be one that the kernel reads."""
     from dis import get_instructions
 
-    if function.__name__ in ("__init__", "__post_init__", "setup"):
+    if function.__name__ in ("__init__", "__post_init__"):
         return []
     return [each.argval for each in get_instructions(function) if each.opname == "STORE_ATTR"]
 

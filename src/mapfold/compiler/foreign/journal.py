@@ -118,11 +118,7 @@ class Replay:
         if not self.calls:
             return ABSENT
         own, given, result, loan = self.calls[0]
-        if (
-            own != site
-            or len(given) != len(operands)
-            or not all(map(_alike, given, operands))
-        ):
+        if own != site or len(given) != len(operands) or not all(map(_alike, given, operands)):
             return ABSENT
         self.calls.popleft()
         for copy, original in zip(given, operands):

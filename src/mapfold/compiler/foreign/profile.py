@@ -14,9 +14,9 @@ from functools import partial
 from types import CodeType, FunctionType, GeneratorType, MethodType, NoneType
 from typing import Any, cast
 
-from mapfold.analysis.own import OwnCode
+from mapfold.analysis.own import OwnCode, is_mapfold
 from mapfold.analysis.stdlib import is_cached
-from mapfold.analysis.syntax import function_def, generate, parameters
+from mapfold.analysis.syntax import function_def, generate, parameters, unwrap
 from mapfold.compiler.foreign.instrumenting import ITEM, TRUTH, instrumented
 from mapfold.compiler.foreign.journal import ABSENT, END, Replay
 from mapfold.compiler.frontend import operations as ops
@@ -93,7 +93,8 @@ class _Tested:
 
 class Profile:
     def __init__(self, mapper: Any, undoes_counts: bool = False) -> None:
-        self.mapper = mapper
+        #: The mapper, or the job's functions that a mapper of ours wraps.
+        self.roots = _job_code(mapper)
         #: Whether a record that fails is skipped, and its counts taken back.
         self.undoes_counts = undoes_counts
         self.own = OwnCode([mapper])
@@ -139,7 +140,8 @@ class Profile:
         replay = self._replay = Replay(self.journal) if self.journal else None
         self.journal.clear()
         self._switch(replay is not None or self._budget > 0)
-        self._meet(self.mapper)
+        for root in self.roots:
+            self._meet(root)
         try:
             yield self
         finally:
@@ -276,6 +278,16 @@ class Profile:
             kinds = self.exceptions.setdefault(line, {})
             self.has_news |= type(error) not in kinds
             kinds[type(error)], traceback = None, traceback.tb_next
+
+
+def _job_code(target: Any) -> list[Any]:
+    function, owner = unwrap(target) or (None, None)
+    if function is None or not is_mapfold(function.__code__.co_filename):
+        return [target] if function else []
+    held = [cell.cell_contents for cell in function.__closure__ or ()]
+    held += getattr(owner, "__dict__", {}).values()
+    inner = (x for x in held if getattr(x, "__self__", x) is not owner and x is not function)
+    return [each for wrapped in inner for each in _job_code(wrapped)]
 
 
 def _constants(function: FunctionType) -> list[Any]:

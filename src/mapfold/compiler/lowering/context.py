@@ -165,6 +165,8 @@ class Lowering:
         except (KeyError, ValueError, AttributeError):
             raise Unsupported(f"uses {name}, which is not defined") from None
         if self.routine and not self.trusted:
+            if self.foreign and self.foreign.constancy.is_assigned(name):
+                raise Unsupported(f"reads {name}, which a call may assign")
             file = self.routine.function.__code__.co_filename
             # A standard module's cache does not count as state, so no guard would check it.
             if isinstance(value, dict | list | set) and file.startswith(_STANDARD_LIBRARY):

@@ -31,6 +31,9 @@ class Guards:
     def holds(self, container: Any) -> bool:
         return id(container) in self._containers
 
+    def leave_out(self, is_volatile: Callable[[Any], bool]) -> None:
+        self._containers = {key: x for key, x in self._containers.items() if not is_volatile(x)}
+
     def remember(self, most: int) -> bool:
         """False if a check would take longer than comparing `most` items."""
         found, pending = dict(self._containers), list(self._containers.values())
