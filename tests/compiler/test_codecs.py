@@ -5,6 +5,7 @@ from collections import Counter
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from pathlib import Path
+from uuid import UUID
 
 import pytest
 
@@ -28,12 +29,14 @@ EXAMPLES = {
     "builtins.dict": ("{'n': n, 'digits': {x: 1.5 for x in line}}", False),
     "collections.Counter": ("Counter(line)", False),
     "builtins.set": ("set(line)", False),
+    "uuid.UUID": ("UUID(str(abs(n) * 7919).zfill(31) + 'F')", True),
 }
 KEYS = [expression for expression, is_key in EXAMPLES.values() if is_key]
 JOB = """
 from collections import Counter
 from datetime import date, datetime, timedelta
 from decimal import Decimal
+from uuid import UUID
 
 def mapper(line):
     n = int(line)
@@ -64,7 +67,7 @@ def test_every_row_has_an_example():
 
 def test_tags_are_in_the_order_of_keys():
     names = {"n": 5, "line": "5", "date": date, "datetime": datetime, "timedelta": timedelta}
-    names["Decimal"] = Decimal
+    names |= {"Decimal": Decimal, "UUID": UUID}
     keys = {CODECS[name][0]: eval(text, names) for name, (text, ok) in EXAMPLES.items() if ok}
     # Numbers of different types never share a place in a kernel's keys.
     keys = [key for _, key in sorted(keys.items()) if type(key) not in (float, bool, Decimal)]

@@ -86,10 +86,11 @@ _PURE_NAMES = {
     "posixpath": _names("basename dirname split splitext"),
     "time": _names("gmtime mktime strftime strptime"),
     "zoneinfo": _names("ZoneInfo"),
+    "uuid": _names("UUID"),
     "urllib": _names("parse_qs parse_qsl quote unquote unquote_plus urlparse urlsplit"),
 }
 _IMMUTABLE_NAMES = _names("""
-    builtins.NotImplementedType
+    builtins.NotImplementedType uuid.UUID
     builtins.NoneType builtins.bool builtins.bytes builtins.complex builtins.float builtins.int
     builtins.range builtins.str datetime.date datetime.datetime datetime.time datetime.timedelta
     datetime.timezone decimal.Decimal fractions.Fraction operator.itemgetter re.Pattern re.RegexFlag

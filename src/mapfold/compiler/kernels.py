@@ -96,6 +96,7 @@ class JobKernel(Kernel):
         lanes: int | None = None,
         sample: bytes = b"",
         profile: "Profile | None" = None,
+        tallies: bool = False,
     ) -> None:
         """Unless a table takes the pairs, they are streamed in `encodings`, or else marshalled."""
         from mapfold.compiler.layout import codecs_of, stream_layout, table_layout
@@ -113,9 +114,12 @@ class JobKernel(Kernel):
             from mapfold.compiler.foreign.calls import ForeignCalls
 
             lowering.foreign = ForeignCalls(lowering, profile)
-        with lowering.trial():
-            self.export(driver.probe, call)
-        if not lowering.pairs or (lowering.refusals and not lowering.succeeds):
+        lowering.shuffles = shuffle is not None
+        lowering.tallies = {} if tallies and not profile else None
+        self._probe(call)
+        #: The attributes that it adds to. If there are any, it has guards.
+        self.tallies = list((lowering.tallies or {}).values())
+        if not (lowering.pairs or self.tallies) or (lowering.refusals and not lowering.succeeds):
             # One on a line that records have been seen to reach says most.
             run = profile.lines_run() if profile else ()
             refusals = sorted(lowering.refusals, key=lambda each: each[1:] not in run)
@@ -129,8 +133,8 @@ class JobKernel(Kernel):
             call = call._replace(journal=profile.journal)
         self.keys, self.values = codecs_of(lowering)
         self.wraps = any_wrapped(self.keys + self.values)
-        held = shuffle and table_layout(lowering, shuffle.folds)
-        self.layout = held or stream_layout(lowering, encodings)
+        held = shuffle and lowering.pairs and table_layout(lowering, shuffle.folds)
+        self.layout = held or stream_layout(lowering, encodings if lowering.pairs else ())
         self.export(driver.run, call, self.layout, shuffle.folds if shuffle else ())
         self.export(driver.drain_rest, self.layout)
         if not isinstance(self.layout, Stream):
@@ -147,6 +151,20 @@ class JobKernel(Kernel):
         self.guards: Guards | None = lowering.guards
         #: Whether another sample might give a kernel that bails out less.
         self.uses_sample = bool(lowering.examples)
+
+    def _probe(self, call: driver.Call) -> None:
+        """Find the types of the pairs. If the kernel reads a tally, do so again with none."""
+        lowering = self._lowering
+        with lowering.trial():
+            self.export(driver.probe, call)
+        for (owner, name, _), tally in (lowering.tallies or {}).items():
+            read = {(owner, name), (owner, "__dict__")} & lowering.attributes_read
+            if read or lowering.guards.reaches(tally.held):
+                lowering.tallies, lowering.pairs, lowering.refusals = None, {}, []
+                return self._probe(call)
+        for tally in (lowering.tallies or {}).values():
+            lowering.guards.add(tally.is_sound, True)
+        return None
 
     @property
     def is_portable(self) -> bool:
@@ -185,7 +203,7 @@ def map_kernel(
 ) -> JobKernel:
     reader = reader_of(syntax, sample, ascii)
     call = driver.Call(reader, mapper or driver.pass_on, source)
-    kernel = JobKernel(call, encodings, shuffle, sample=sample, profile=profile)
+    kernel = JobKernel(call, encodings, shuffle, sample=sample, profile=profile, tallies=True)
     if syntax.name != "pairs":
         kernel.export_line_counter(reader, ascii)
     return kernel

@@ -76,6 +76,7 @@ class MapTask:
 
     def _result(self) -> TaskResult:
         if native := self._native:
+            native.collect_tallies()
             native.collector.flush()
         closed = self._output.close()
 
@@ -166,6 +167,9 @@ class MapTask:
         self._write(run_hook(hook, name, self._interpreter.check_key))
 
     def _write(self, chunks: Iterable[Chunk]) -> None:
+        """Taking the chunks runs job code."""
+        if self._native:
+            self._native.collect_tallies()
         for keys, values in chunks:
             self._context.meter.ticks += 1
             if self._native:

@@ -152,8 +152,10 @@ class _Mapper(_Methods):
             yield from self._map(None, line)
         elif self._reads_json:
             yield from self._map(None, json.loads(line))
-        elif self._reads_json_pairs and "\t" in line:
-            key, _, value = line.partition("\t")
+        elif self._reads_json_pairs:
+            key, tab, value = line.partition("\t")
+            if not tab:
+                raise ValueError("JSONProtocol expects a TAB between the key and the value")
             yield from self._map(json.loads(key), json.loads(value))
         elif self._reads_pairs:
             key, tab, value = line.partition("\t")

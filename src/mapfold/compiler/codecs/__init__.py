@@ -35,6 +35,7 @@ CODECS = {
     "builtins.dict": (66, "dicts:Dicts"),
     "collections.Counter": (67, "dicts:Counters"),
     "builtins.set": (68, "sets:Sets"),
+    "uuid.UUID": (72, "uuids:Uuids"),
     _OWN: (80, "classes:Objects"),
 }
 

@@ -63,3 +63,9 @@ matches_as = _operation("matches_as")
 match_names = _operation("match_names")
 #: (subject, those names, a position among them)
 match_part = _operation("match_part")
+#: (owner, attribute, how it is added to) -> bool
+is_tally = _operation("is_tally")
+#: (the same three, key or None, amount)
+add_to_tally = _operation("add_to_tally")
+#: (items) -> the same, in any order if that is lost in a shuffle anyway
+before_shuffle = _operation("before_shuffle")

@@ -9,7 +9,12 @@ from typing import Any
 from mapfold.analysis import ownership, scopes, stdlib
 from mapfold.analysis.syntax import parameters as parameter_list
 from mapfold.compiler.frontend import operations as ops
-from mapfold.compiler.frontend.changes import changeable_names
+from mapfold.compiler.frontend.changes import (
+    Addition,
+    addition,
+    changeable_names,
+    yields_each_as_key,
+)
 from mapfold.compiler.frontend.demand import narrow_splits
 from mapfold.compiler.frontend.expressions import OPERATORS, Constants, Expressions, unmangled
 from mapfold.compiler.frontend.graph import Graph, Handler, Label, Loop, Operand
@@ -166,9 +171,30 @@ class Statements(Expressions):
         for node in statements:
             self.node = node
             try:
+                done = None if self._trusted else self._try_tally(addition(node))
+            except Unsupported:
+                done = None
+            try:
                 getattr(self, f"_{type(node).__name__}", self._refuse)(node)
             except Unsupported:
                 self._refuse(node)
+            if done:
+                self.place(done)
+
+    def _try_tally(self, found: Addition | None) -> Label | None:
+        """The usual way follows, and ends at the label."""
+        if found is None:
+            return None
+        yes, no, done, name = Label(), Label(), Label(), Const(unmangled(found.place.attr))
+        tally = self.value(found.place.value), name, Const(found.how)
+        self.emit("branch", None, [self.call(ops.is_tally, *tally)], (yes, no))
+        self.place(yes)
+        # Reading an item may add its key, which a handler could notice.
+        with self.bailing_on_exceptions():
+            self.call(ops.add_to_tally, *tally, self.value(found.key), self.value(found.amount))
+        self.emit("jump", None, (), done)
+        self.place(no)
+        return done
 
     def assign(self, target: ast.expr, value: Operand) -> None:
         if isinstance(target, ast.Name) and target.id in self.locals:
@@ -368,7 +394,16 @@ class Statements(Expressions):
             self.assign(node.target, item)
             self.block(node.body)
 
-        self._for_each(node, self.value(node.iter), body, node.orelse)
+        items = self.value(node.iter)
+        if not self._trusted and yields_each_as_key(node) and not self._outlives(node):
+            items = self.call(ops.before_shuffle, items)
+        self._for_each(node, items, body, node.orelse)
+
+    def _outlives(self, loop: ast.For) -> bool:
+        """Whether other code uses the loop's variable."""
+        name, inside = getattr(loop.target, "id", None), set(scopes.walk([loop]))
+        others = (each for each in scopes.walk(self._body) if each not in inside)
+        return any(isinstance(each, ast.Name) and each.id == name for each in others)
 
     def _for_each(
         self, node: ast.AST, items: Operand, body: Callable[[str], None], orelse: list[ast.stmt]

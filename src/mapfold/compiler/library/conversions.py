@@ -46,7 +46,14 @@ def str_(value: Any, /) -> Any:
         return "True" if value else "False"
     if isinstance(value, int | float) and not is_constant(value):
         return numerals.numeral(value)
+    if _is_uuid(type(value)):
+        return value.text
     return cpython.call(str, str, value)
+
+
+@at_compile_time
+def _is_uuid(kind: type) -> bool:
+    return (kind.__module__, kind.__name__) == ("uuid", "UUID")
 
 
 def repr_(value: Any, /) -> Any:

@@ -60,6 +60,11 @@ class Lowering:
         self.counters: list[str] = []
         #: Made once a counter's name is computed.
         self.computed_counters: Buffer | None = None
+        #: None unless the kernel may keep tallies; and the attributes of constants that it reads.
+        self.tallies: dict[tuple[int, str, str], Any] | None = None
+        self.attributes_read: set[tuple[int, str]] = set()
+        #: Whether the owner's pairs go straight to be sorted by key.
+        self.shuffles = False
         self.guards = Guards()
         #: The mapper or reducer. It may change a list that it is given, since nobody else has it.
         self.owner: FunctionType | None = None

@@ -34,6 +34,15 @@ class Guards:
     def leave_out(self, is_volatile: Callable[[Any], bool]) -> None:
         self._containers = {key: x for key, x in self._containers.items() if not is_volatile(x)}
 
+    def reaches(self, container: Any) -> bool:
+        """As `holds`, at any depth."""
+        found, pending = set(self._containers), list(self._containers.values())
+        for each in pending if isinstance(container, _CONTAINERS) else ():
+            inner = [x for x in _items(each) if isinstance(x, _CONTAINERS) and id(x) not in found]
+            found.update(map(id, inner))
+            pending += inner
+        return id(container) in found
+
     def remember(self, most: int) -> bool:
         """False if a check would take longer than comparing `most` items."""
         found, pending = dict(self._containers), list(self._containers.values())

@@ -297,3 +297,12 @@ def _built(lowering: Lowering, value: Any) -> Result:
 @rule(next)
 def _next(lowering: Lowering, iterator: Value, *default: Value) -> Result | None:
     return lowering.run(sequences.first, iterator, *default) if is_iterator(iterator) else None
+
+
+@rule(ops.before_shuffle)
+def _before_shuffle(lowering: Lowering, items: Value) -> Result:
+    routine = lowering.routine
+    is_mapper = routine and routine.function is lowering.owner and not routine.nested
+    if lowering.shuffles and is_mapper and type_of(items) is set and isinstance(items, Struct):
+        return lowering.run(sequences.in_any_order, items)
+    return items

@@ -29,6 +29,7 @@ from mapfold.compiler.rules import (
     objects,
     patterns,
     sequences,
+    tallies,
 )
 from mapfold.compiler.rules.table import (
     REPLACEMENTS,
@@ -52,7 +53,7 @@ from mapfold.compiler.values import (
 from mapfold.system.plugins import load
 
 #: Importing them fills RULES.
-RULE_MODULES = (containers, formatting, intrinsics, numbers, sequences, objects, patterns)
+RULE_MODULES = (containers, formatting, intrinsics, numbers, sequences, objects, patterns, tallies)
 
 
 def apply(

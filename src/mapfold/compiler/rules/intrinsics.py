@@ -141,6 +141,10 @@ def _settle_counters(lowering: Lowering, totals: Value) -> Result:
             code.block = onward
         for slot in slots:
             code.do(f"store i64 0, ptr {slot}")
+    if lowering.tallies:
+        tables = Const(tuple([each.table for each in lowering.tallies.values()]))
+        settle = load("mapfold.compiler.library.tallies:settle")
+        ((code.block, _),) = lowering.outcomes(lowering.run(settle, tables, Const(totals != NONE)))
     if lowering.computed_counters:
         arguments = Const(lowering.computed_counters), Const(totals != NONE)
         return lowering.run(load(_COMPUTED + "settle"), *arguments)

@@ -281,6 +281,7 @@ def _set_attribute(lowering: Lowering, subject: Value, name: Value, value: Value
 
 def _constant_attribute(lowering: Lowering, subject: Const, name: str) -> Result | None:
     owner = subject.value
+    lowering.attributes_read.add((id(owner), name))
     if not isinstance(owner, ModuleType):
         kind = type(owner)
         guesses = hasattr(kind, "__getattr__") and not (kind is EnumType and hasattr(owner, name))

@@ -69,6 +69,7 @@ REPLACEMENTS = {
     "datetime.date.fromtimestamp": _LIBRARY + "dates:date_fromtimestamp",
     "decimal.Decimal": _LIBRARY + "decimals:decimal_",
     "zoneinfo.ZoneInfo": _LIBRARY + "zones:zone_named",
+    "uuid.UUID": _LIBRARY + "uuids:parse",
     "json.loads": _RUNTIME + "readers.json_values:loads",
     "csv.reader": _RUNTIME + "readers.csv_module:reader",
     "csv.DictReader": _RUNTIME + "readers.csv_module:dict_reader",
@@ -120,6 +121,7 @@ CONSTANT_TYPES: dict[str, str] = {
     "operator.itemgetter": _LIBRARY + "standard:ItemGetter",
     "os._Environ": _LIBRARY + "standard:Environment",
     "re.Pattern": _LIBRARY + "patterns:Pattern",
+    "uuid.UUID": _LIBRARY + "uuids:Uuid",
     "re.RegexFlag": _LIBRARY + "patterns:Flag",
 }
 

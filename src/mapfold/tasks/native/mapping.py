@@ -57,6 +57,7 @@ class NativeMapper:
         self._source: str | None = None
         self._lowered: Lowered
         self._batching = False
+        self._tallies: list[Any] = []
         #: The last records that bailed out, for a wider sample.
         self._misses: deque[bytes] = deque(maxlen=_MISSES_KEPT)
 
@@ -96,6 +97,11 @@ class NativeMapper:
         if done < block.size:
             self._interpret(block, done, block.size)
 
+    def collect_tallies(self) -> None:
+        """Bring the attributes that the kernel adds to up to date, before CPython runs job code."""
+        for tally in self._tallies:
+            tally.collect()
+
     # Choosing the kernel
 
     def _prepare(self, block: Block) -> int:
@@ -134,6 +140,8 @@ class NativeMapper:
             )
 
     def _use(self, lowered: Lowered) -> None:
+        self.collect_tallies()
+        self._tallies = getattr(lowered.kernel, "tallies", [])
         self._lowered = lowered
         if isinstance(kernel := lowered.kernel, Reason):
             self.tiering.refused(kernel)
@@ -247,6 +255,7 @@ class NativeMapper:
         return False
 
     def _interpret(self, block: Block, start: int, end: int) -> None:
+        self.collect_tallies()
         with self._watching() as profile:
             for batch in block.syntax.parse(block.buffer.view[start:end]):
                 for chunk in self._interpreter.map(batch):

@@ -58,7 +58,7 @@ def try_compile(compile: Callable[..., T], *arguments: Any) -> T | Reason:
 
 def set_guards(kernel: JobKernel, *functions: Function | bool | None) -> JobKernel:
     """Keep its guards only if CPython, running `functions`, might change one of its constants."""
-    if all(map(is_stateless, filter(callable, functions))):
+    if not kernel.tallies and all(map(is_stateless, filter(callable, functions))):
         # A logger counts as stateless, yet may call the job's code. So names are still checked.
         kernel.guards = kernel.guards if kernel.foreign else None
     # A kernel with foreign calls reads through CPython whatever the job's code may change.
