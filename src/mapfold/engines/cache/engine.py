@@ -1,7 +1,6 @@
 """The local engine, with a first step that reuses what earlier runs have mapped."""
 
 import os
-import shutil
 from collections.abc import Mapping, Sequence
 from contextlib import chdir
 from functools import partial
@@ -11,7 +10,7 @@ from typing import Any, NamedTuple
 from mapfold.analysis.syntax import unwrap
 from mapfold.engines.base import Site
 from mapfold.engines.cache.keys import Key, Uncacheable, digest_of, keys_of, reading
-from mapfold.engines.cache.store import Entry, Label, Store
+from mapfold.engines.cache.store import Entry, Label, Store, copy
 from mapfold.engines.cache.task import Keeping, KeepsState, Mapped, Stretch, map_stretches
 from mapfold.engines.cache.versions import (
     Version,
@@ -277,6 +276,6 @@ def _restored(entry: Entry, pieces: PieceFiles | None) -> TaskResult:
     if pieces is None:
         return result._replace(runs=[run._replace(path=entry.path) for run in result.runs])
     # A copy, since the commit appends to a piece and makes it the output.
-    shutil.copyfile(entry.path, piece := unique_path(pieces.folder, "piece"))
+    copy(entry.path, piece := unique_path(pieces.folder, "piece"))
     os.truncate(piece, entry.size)
     return result._replace(piece=piece)

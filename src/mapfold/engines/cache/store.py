@@ -14,7 +14,6 @@ link of its own. So runs need no locks, and any of them may drop any entry at an
 import marshal
 import os
 import pickle
-import shutil
 import struct
 import time
 from collections import defaultdict
@@ -71,10 +70,12 @@ class Store:
     def __init__(self, folder: str, family: str) -> None:
         try:
             _make_private(folder)
+            os.makedirs(entries := f"{folder}/{_FAMILY}{family}", 0o700, exist_ok=True)
+            os.utime(entries)
             self._claim = new_scratch_in(folder)
         except OSError as error:
             raise UsageError(f"cannot keep a cache in {folder}: {error.strerror}") from None
-        self._folder, self._entries = folder, f"{folder}/{_FAMILY}{family}"
+        self._folder, self._entries = folder, entries
         self._stored: defaultdict[Label, list[Label]] = defaultdict(list)
         for label in self._labels():
             self._stored[Label(*label[:2])].append(label)
@@ -111,8 +112,7 @@ class Store:
             fields = str(label), size, _checksum(file, size), local, dumps(result)
             trailer = marshal.dumps(fields)
             file.write(trailer + _FOOTER.pack(len(trailer), crc32(trailer)))
-        os.makedirs(self._entries, 0o700, exist_ok=True)
-        os.chmod(path, 0o600)
+            os.fchmod(file.fileno(), 0o600)
         _link(path, twin := self.new_path())
         os.replace(twin, f"{self._entries}/{label}")
 
@@ -128,8 +128,6 @@ class Store:
                     is_useful = os.stat(path).st_mtime > oldest and _may_serve(path)
                 if not is_useful:
                     os.unlink(path)
-        with suppress(OSError):
-            os.utime(self._entries)
         for each in os.scandir(self._folder):
             with suppress(OSError):
                 if each.name.startswith(_FAMILY) and each.stat().st_mtime < oldest:
@@ -178,7 +176,13 @@ def _link(path: str, twin: str) -> None:
     try:
         os.link(path, twin)
     except OSError:  # Some file systems have no hard links.
-        shutil.copyfile(path, twin)
+        copy(path, twin)
+
+
+def copy(path: str, twin: str) -> None:
+    from shutil import copyfile
+
+    copyfile(path, twin)
 
 
 def _checksum(file: IO[bytes], size: int) -> int:

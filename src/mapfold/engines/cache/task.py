@@ -3,13 +3,12 @@
 It is as large as any other map task, so many small files still share one kernel.
 """
 
-import shutil
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from mapfold.engines.cache.guard import Guard
 from mapfold.engines.cache.keys import Key, kept_state, state_of
-from mapfold.engines.cache.store import Label, Store
+from mapfold.engines.cache.store import Label, Store, copy
 from mapfold.engines.cache.versions import Stamp, Version, is_current
 from mapfold.model import counters
 from mapfold.model.errors import Rerun
@@ -164,7 +163,7 @@ class _KeepingTask(MapTask):
         if all(map(is_current, [stretch.version.local, *side_files.items()])):
             try:
                 if result.piece:
-                    shutil.copyfile(result.piece, self._path)
+                    copy(result.piece, self._path)
                 store.add(stretch.label, self._path, stretch.version.local, result)
             except OSError as error:
                 self._unstored = Reason(f"the cache cannot be written ({error.strerror})")

@@ -30,6 +30,8 @@ _AMPLE_SLOTS, _AMPLE_LOG = 1 << 20, 64 << 20
 _SPILLS_BEFORE_GROWING = 16
 #: Pairs for each key. Evenly drawn keys that repeat this often would all fit in five such tables.
 _REPEATS_WORTH_GROWING = 1.1
+#: Bytes of long keys and values.
+_SMALL = 1 << 20
 _FEWEST_SLOTS = 1 << 4
 #: Positions within a sort are 32 bits.
 _MOST_SLOTS = 1 << 30
@@ -64,7 +66,7 @@ class Table:
         self._grouped = isinstance(layout, Grouped)
         self._logs = isinstance(layout, Grouped) or bool(layout.picks)
         self._format = RowFormat(layout)
-        self._counted = space.pairs
+        self._counted, self._rows = space.pairs, 0
         budget = Budget(context.memory)
         slots, self._heap_size, self._most_logged, self._closed = budget.kernel_table(self._grouped)
         fitting = max(slots // layout.width, _FEWEST_SLOTS)
@@ -83,16 +85,26 @@ class Table:
         longer_log = self._logs and space.log_top >= space.log_end and not patient
         self._spill()
         self._spills += 1
-        ctypes.memset(space.slots, 0, space.slots_end - space.slots)
-        space.used = space.count = 0
-        space.heap_top, space.closed_top, space.log_top = space.heap, space.closed, space.log
+        self._empty()
         if longer_log:
             self._new_log(4 * (space.log_end - space.log))
 
     def flush(self) -> None:
-        if self._space.used:
+        space = self._space
+        if space.used:
+            filled = space.heap_top - space.heap + space.log_top - space.log
             self._spill()
-            self._start()
+            # A large table gives its memory back. A small one is quicker to use again.
+            if self._slots == _FIRST_SLOTS and filled < _SMALL and not self._spills:
+                self._empty()
+            else:
+                self._start()
+
+    def _empty(self) -> None:
+        space = self._space
+        ctypes.memset(space.slots, 0, space.slots_end - space.slots)
+        space.used = space.count = 0
+        space.heap_top, space.closed_top, space.log_top = space.heap, space.closed, space.log
 
     @cached_property
     def _sorter(self) -> Kernel:
@@ -136,7 +148,8 @@ class Table:
         space = self._space
         rows = space.used + (space.closed_top - space.closed) // self._layout.width
         pairs, self._counted = space.pairs - self._counted, space.pairs
-        few = rows * _COST_OF_A_KEY <= self._context.settings.compile_above
+        self._rows += rows  # Over all spills, since the sort is compiled only once.
+        few = self._rows * _COST_OF_A_KEY <= self._context.settings.compile_above
         if few and not self._grouped and space.closed_top == space.closed:
             frames = self._dealt([self._small_table()])
         else:
