@@ -118,6 +118,7 @@ def test_the_digest_follows_what_the_mapper_reaches(reach, text):
         ("import os", "os.path.basename(x), os.sep, open('side').read()", None),
         ("import os\nN = os.environ.get('A')", "N", None),
         ("from pathlib import Path", "Path(x).stem", None),
+        ("from http import HTTPStatus", "HTTPStatus(x).phrase", None),
         ("import urllib.parse", "urllib.parse.urlsplit(x)", None),
         ("import json, math, hashlib", "json.loads(x), math.pi, hashlib.md5(x)", None),
         ("import sys, mapfold", "print(x, file=sys.stderr), mapfold.count('a')", None),

@@ -99,7 +99,7 @@ def test_a_fix_to_a_reducer_needs_mapping_only_if_it_changes_a_fold(write, both,
 
 
 def test_what_a_job_sets_up_as_it_loads_is_in_the_key(write, cached, days):
-    job = "import csv\ncsv.register_dialect('d', delimiter='{}')\n"
+    job = "import csv\nA = '{}'\nB = A\ncsv.register_dialect('d', delimiter=B)\n"
     job += "def mapper(line):\n    yield len(next(csv.reader([line], 'd'))), 1"
     write("job.py", job.format(" "))
     assert cached("in").output == "2\t1\n" * 6
@@ -117,6 +117,26 @@ def test_a_library_is_in_the_key(write, cached, days, monkeypatch):
     assert cached("in").output == "22\t0\n" * 6
     write("site-packages/tool/inner.py", "import os\ndef f(): return os.environ.get('A')")
     assert cached("in").refusal == "job.py:3 reads the environment"
+
+
+def test_a_module_that_only_a_pickle_imports(write, cached, days):
+    write("model.py", "def f(): return 1")
+    write("model.pickle", b"cmodel\nf\n.")
+    job = "import pickle\ndef mapper(x):\n    yield pickle.load(open('model.pickle', 'rb'))(), 0"
+    write("job.py", job)
+    assert "loads model, which" in cached("in", "--file", "model.pickle").refusal
+
+
+def test_a_package_and_a_properties_file(write, cli, days):
+    write(
+        "job.py", "NULLS = {None, '', 'NA'}\ndef mapper(x):\n    yield x in NULLS, x in {None, 1}"
+    )
+    write("conf/job.properties", "job=../job.py\ninput.path=../in\nmapfold.cache=kept")
+    cli("package", "job.py", "-o", "job.pyz")
+    for words in (("job.pyz", "in", "--cache", "cache"), ("--conf", "conf/job.properties")):
+        cli("run", *words)
+        assert "reused 3 of 3" in cli("run", *words).stderr
+    assert os.path.isdir("conf/kept")
 
 
 def test_the_time_zone_is_in_the_key(write, cached, days):
@@ -182,6 +202,7 @@ def test_a_mapper_whose_setup_reads_a_side_file(write, cached, days):
             (),
             "cleanup",
         ),
+        ("def mapper(x):\n    open('log', 'a').write(x)\n    yield 1, x", (), "writes to log"),
         ("import os\ndef mapper(x):\n    yield os.getenv('A'), x", (), "job.py:3 reads the env"),
         (
             "from functools import cache\n@cache\ndef f():\n    return open('other').read()\n"
@@ -257,6 +278,14 @@ def test_named_inputs_have_keys_of_their_own(write, both, days):
     assert both("left=in", "right=names.jsonl", *COMPILED).reused == 0
     write("job.py", job.format("?"))
     assert both("left=in", "right=names.jsonl", *COMPILED).reused == 3
+
+
+def test_partition_columns_are_part_of_how_a_file_is_read(write, both, cached):
+    write("job.py", "format = 'jsonl'\ndef mapper(row):\n    yield repr(row['day']), row['n']")
+    write("in/day=1/a.jsonl", '{"n": 5}\n')
+    assert cached("in").output == "1\t5\n"
+    write("in/day=x/a.jsonl", '{"n": 6}\n')
+    assert both("in").output == "'1'\t5\n'x'\t6\n"
 
 
 def test_archives_are_cached_and_pipes_are_not(write, both, days):

@@ -11,7 +11,7 @@ import pickle
 import sys
 import warnings
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from hashlib import sha256
 from importlib import import_module
 from itertools import takewhile
@@ -77,6 +77,9 @@ class Reach:
     def _add(self, name: str, value: object) -> None:
         if isinstance(value, str):
             self.texts.setdefault(value, self._place)
+        elif isinstance(value, set | frozenset) and type(value) not in self._own and None in value:
+            # Before Python 3.12 its hash is its address, which decides the order.
+            value = type(value), sorted(value, key=repr)
         try:
             self._pickler.dump((name, value))
         except Exception:
@@ -236,10 +239,17 @@ def _standard_modules(name: str) -> list[ModuleType]:
 
 
 def _bytecode(code: CodeType) -> bytes:
-    constants: Iterable[object] = (
-        [_bytecode(each)] if isinstance(each, CodeType) else each for each in code.co_consts
-    )
     names = code.co_names, code.co_varnames, code.co_freevars, code.co_cellvars
     form = code.co_argcount, code.co_posonlyargcount, code.co_kwonlyargcount, code.co_flags
+    parts = code.co_code, code.co_exceptiontable, names, form, _plain(code.co_consts)
     # Later versions of marshal also record which objects are shared.
-    return marshal.dumps((code.co_code, code.co_exceptiontable, names, form, [*constants]), 2)
+    return marshal.dumps(parts, 2)
+
+
+def _plain(constant: object) -> Any:
+    """No constant is a list, so lists stand for those that `marshal` cannot write as wanted."""
+    if isinstance(constant, tuple):
+        return tuple(map(_plain, constant))
+    if isinstance(constant, CodeType):
+        return [_bytecode(constant)]
+    return [repr(constant)] if isinstance(constant, slice) else constant

@@ -26,12 +26,16 @@ _TRUSTED = _words("""
     encodings enum fnmatch fractions functools hashlib heapq hmac html io ipaddress itertools json
     keyword logging lzma marshal math md5 numbers operator pathlib pickle pprint pyexpat quopri re
     reprlib sha1 sha2 sha256 sha3 sha512 shlex sre statistics string struct textwrap tomllib
-    traceback types typing unicodedata warnings weakref weakrefset xml elementtree zlib zoneinfo
+    graphlib traceback types typing unicodedata warnings weakref weakrefset xml elementtree
+    zlib zoneinfo
 """)
+#: Not the other modules of their packages.
+_TRUSTED_MODULES = _words("http http.cookies urllib urllib.parse")
 _PATHS = _words("basename commonpath commonprefix dirname isabs join normpath split splitext")
 _TRUSTED_IN_PART = {
     "genericpath": _PATHS,
     "gzip": _words("BadGzipFile GzipFile decompress open"),
+    "locale": _words("atof atoi currency delocalize format_string strcoll strxfrm"),
     "os": _words("PathLike fsdecode fsencode"),
     "posix": _words("fspath"),
     "posixpath": _PATHS,
@@ -108,8 +112,7 @@ def _what_it_reads(use: Use) -> str | None:
     elif package in _TRUSTED_IN_PART:
         trusted = name in _TRUSTED_IN_PART[package] or name == "__name__"
     else:
-        trusted = package in _TRUSTED or use.module == "urllib.parse"
-        trusted |= (use.module, name) == ("urllib", "__name__")
+        trusted = package in _TRUSTED or use.module in _TRUSTED_MODULES
     if trusted:
         return None
     shown = package if name in ("", "__name__") else name

@@ -56,6 +56,8 @@ def declare(
         values[name] = Variable(each.value) if name in expander.quoted else each.value
     if files := found.get(OPTIONS["files"].property):
         values[files.name] = [_local(path, files) for path in OPTIONS["files"].parse(files.value)]
+    if (cache := found.get(OPTIONS["cache"].property)) and values[cache.name].strip():
+        values[cache.name] = cache.value if scheme_of(cache.value) else _local(cache.value, cache)
     settings, params = resolve(options, values)
     root = settings.properties.get("fs.defaultFS", "")
     paths = [

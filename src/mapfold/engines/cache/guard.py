@@ -23,12 +23,14 @@ _OUTWARD = {
 }
 #: What these do on the mapper's behalf has no bearing on its pairs.
 _ASIDE = {"importlib", "_frozen_importlib", "linecache", "logging", "traceback", "warnings"}
+_PACKAGES = {"site-packages", "dist-packages"}
 
 
 class Guard:
     def __init__(self, key: Key, side_files: Collection[str]) -> None:
         self._reason: Reason | None = None
-        self._files = key.files
+        self._files, self._has_libraries = key.files, key.has_libraries
+        self._modules = set(sys.modules)
         self._readable = tuple(f"{os.path.realpath(path)}/" for path in (*side_files, *TIME_ZONES))
         self._generators = list(shared_generators()) if key.has_libraries else []
         self._chance = pickle.dumps(self._generators)
@@ -46,6 +48,11 @@ class Guard:
         """The first thing that it has seen. The mapper may remember that for all later files."""
         if not self._reason and pickle.dumps(self._generators) != self._chance:
             self._reason = Reason(f"a library {CHANCE} for the mapper")
+        for name in sorted(sys.modules.keys() - self._modules):  # As unpickling may import.
+            self._modules.add(name)
+            file = getattr(sys.modules[name], "__dict__", {}).get("__file__")
+            if file and not (self._reason or is_installed(file)):
+                self._reason = Reason(f"the mapper loads {name}, which the job does not import")
         return self._reason
 
     def _trap(self, owner: object, name: str, text: str) -> None:
@@ -74,7 +81,8 @@ class Guard:
         if flags & (os.O_WRONLY | os.O_RDWR):
             return f"writes to {name}"
         real = os.path.realpath(name)
-        if is_installed(real) or f"{real}/".startswith(self._readable):
+        is_library = self._has_libraries and _PACKAGES.intersection(real.split("/"))
+        if is_library or f"{real}/".startswith(self._readable):
             return None
         return f"opens {name}, which is not a side file (see --file)"
 

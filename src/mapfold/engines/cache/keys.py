@@ -13,6 +13,7 @@ from importlib.machinery import PathFinder
 from types import ModuleType
 from typing import Any, NamedTuple
 
+from mapfold.analysis.fingerprints import parts_of
 from mapfold.analysis.own import OwnCode, is_installed
 from mapfold.analysis.reach import Reach
 from mapfold.analysis.surroundings import libraries_of, outside_reads
@@ -25,8 +26,10 @@ from mapfold.planner.plan import StepPlan
 from mapfold.planner.state import Code, State, described
 from mapfold.sources.base import Split
 from mapfold.sources.files import FileSplit
+from mapfold.tasks.failures import summary
 
 _MAPFOLD = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
+_WRITES = "seems to write to a file or a service"
 TIME_ZONES = ("/etc/localtime", "/usr/share/zoneinfo", "/var/db/timezone")
 #: Settings that cannot alter an entry, or that reach the key through a split or an encoder.
 _UNKEYED = """
@@ -74,8 +77,8 @@ def state_of(plan: StepPlan) -> State:
 def kept_state(state: State) -> Reason | None:
     """What the source shows. Tasks check for any other."""
     shown = [*map(described, state.changes), *state.unseen.values()]
-    if not (shown or state.is_absent) and state.writes:
-        return state.first_use()._replace(text="writes to a file or a service")
+    if not shown and state.is_possible and state.writes:  # Then it must not be tried twice.
+        return state.first_use()._replace(text=_WRITES)
     return shown[0] if shown else None
 
 
@@ -84,9 +87,14 @@ def keys_of(plan: StepPlan, site: Site, side_files: Mapping[str, str], more: obj
     _refuse_state(plan)
     defaults = Settings()
     settings = site.settings._replace(**{name: getattr(defaults, name) for name in _UNKEYED})
-    sides = [(name, contents_of(path)) for name, path in sorted(side_files.items())]
-    shared = _platform(), settings, sides, more
-    return [_key_of(own, site, side_files, shared) for own in plan.by_input()]
+    try:
+        sides = [(name, contents_of(path)) for name, path in sorted(side_files.items())]
+        shared = _platform(), settings, sides, more
+        return [_key_of(own, site, side_files, shared) for own in plan.by_input()]
+    except Uncacheable:
+        raise
+    except Exception as error:  # A side file cannot be read, say. The job may run all the same.
+        raise Uncacheable(Reason(f"looking at the job failed with {summary(error)}")) from error
 
 
 def _refuse_state(plan: StepPlan) -> None:
@@ -113,14 +121,16 @@ def _key_of(plan: StepPlan, site: Site, side_files: Mapping[str, str], shared: o
     libraries = sorted(libraries_of(reach))
     for reason in outside_reads(reach):
         raise Uncacheable(reason)
+    # A library's machine code can open a file without Python seeing it.
+    if libraries and (state := plan.state.of(plan.number, "map")).writes:
+        raise Uncacheable(state.first_use()._replace(text=_WRITES))
     for text, place in reach.texts.items() if libraries else ():
-        # A library's machine code can open a file without Python seeing it.
         if os.path.isfile(text) and text.partition("/")[0] not in side_files:
             raise Uncacheable(place._replace(text=f"names {text}, which is not a side file"))
     form = plan.takes_pairs, plan.source, bool(plan.reducer), bool(plan.sort_values)
     sharing = bool(plan.rereads), bool(plan.edited[0])
     versions = [(name, list(map(installed, _places_of(name)))) for name in libraries]
-    preamble = list(_preambles(plan, reach, site.job_file))
+    preamble = _preambles(plan, reach, site.job_file)
     files = frozenset(function.__code__.co_filename for function in reach.functions)
     digest = digest_of(reach.digest, form, sharing, versions, preamble, shared)
     return Key(digest, files, bool(libraries))
@@ -132,17 +142,21 @@ def _platform() -> object:
     for folder in sys.path:
         with suppress(OSError):
             packages += [name for name in os.listdir(folder) if name.endswith("-info")]
-    decimal = sys.modules.get("decimal")
-    context = decimal and decimal.getcontext()
-    # Whether `decimal` has been imported yet depends on the input and the output.
-    arithmetic = context and [getattr(context, name) for name in ("prec", "rounding")]
     return (
         (installed(_MAPFOLD), sys.version, os.uname().machine, sorted(packages)),
         (os.environ.get("TZ"), [(stamp(path) or ())[1:3] for path in TIME_ZONES]),
         (locale.setlocale(locale.LC_ALL), sys.flags.utf8_mode, sys.get_int_max_str_digits()),
         hash("the seed decides the order of sets"),
-        arithmetic or [28, "ROUND_HALF_EVEN"],
+        _decimal_context(),
     )
+
+
+def _decimal_context() -> object:
+    """None if it is the usual one. Whether `decimal` is imported yet depends on the formats."""
+    if not (decimal := sys.modules.get("decimal")):
+        return None
+    now = parts_of(decimal.getcontext())
+    return None if now == parts_of(decimal.DefaultContext) else now
 
 
 def _places_of(package: str) -> list[str]:
@@ -152,23 +166,49 @@ def _places_of(package: str) -> list[str]:
     return [spec.origin] if spec and spec.has_location and spec.origin else []
 
 
-def _preambles(plan: StepPlan, reach: Reach, job_file: str | None) -> Iterator[str]:
+def _preambles(plan: StepPlan, reach: Reach, job_file: str | None) -> list[str]:
     """What the job's files do as they load, since that may set up a library for the mapper.
 
-    The job's functions and constants are left out. The mapper's are in its reach, and the others
-    may be fixed without mapping again.
+    The job's functions and constants are left out unless that uses them. The mapper's are in its
+    reach, and the others may be fixed without mapping again.
     """
     variables = plan.state.whole.variables
     classes = (each for each in variables.holders.values() if isinstance(each, type))
     defined = {each.__name__ for each in variables.functions} | {each.__name__ for each in classes}
-    names = [str(function.__globals__.get("__name__")) for function in reach.functions]
-    pending, seen = [*filter(None, [job_file]), *_own_files(names)], set()
-    for file in pending:
+    modules = [str(function.__globals__.get("__name__")) for function in reach.functions]
+    statements = list(_statements([*filter(None, [job_file]), *_own_files(modules)]))
+    kept = [each for each in statements if _may_act(each, defined)]
+    for statement in kept:
+        nodes = list(ast.walk(statement))
+        named = set(map(_name_of, nodes))
+        called = {_name_of(node.func) for node in nodes if isinstance(node, ast.Call)}
+        kept += [each for each in statements if each not in kept and _gives(each, named, called)]
+    return [ast.dump(each) for each in statements if each in kept]
+
+
+def _statements(files: list[str]) -> Iterator[ast.stmt]:
+    """At the top level of these files, and of the job's modules that they import."""
+    seen = set()
+    for file in files:
         if file not in seen:
             seen.add(file)
             tree = ast.parse(next(texts(file), ""))
-            yield from (ast.dump(each) for each in tree.body if _may_act(each, defined))
-            pending += _own_files(_imported(tree))
+            yield from tree.body
+            files += _own_files(_imported(tree))
+
+
+def _gives(statement: ast.stmt, named: set[str | None], called: set[str | None]) -> bool:
+    # `Job(mapper, reducer)` names the reducer, and does not run it.
+    if isinstance(statement, ast.FunctionDef | ast.ClassDef):
+        return statement.name in called
+    names = (node for node in ast.walk(statement) if isinstance(node, ast.Name))
+    return any(isinstance(name.ctx, ast.Store) and name.id in named for name in names)
+
+
+def _name_of(node: ast.AST) -> str | None:
+    if isinstance(node, ast.alias):
+        return node.name if node.asname else None
+    return getattr(node, "id", None) or getattr(node, "attr", None)
 
 
 def _own_files(modules: Iterable[str]) -> list[str]:
