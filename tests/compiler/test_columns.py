@@ -234,3 +234,34 @@ def test_bytes_pass_through_a_shuffle_to_each_output():
         assert job.run("rows.parquet", output=output, compile_above=0).tiers == {0: "compiled"}
         job.run("rows.parquet", output=f"slow-{output}", compile=False)
         assert Path(output).read_bytes() == Path(f"slow-{output}").read_bytes()
+
+
+SPARSE = {
+    "whole": "yield None, row",
+    "merged": "yield None, {'first': 1, **row, 'n': 'replaced', 'twice': 2 * row['id']}",
+    "changed": "row['x'] = row.pop('n') or 0; del row['text']; row.update({'y': 1}); yield None, row",
+    "picked": "yield None, {'a': row['n'], 'b': row.get('day'), 'c': row['text'], 'd': row['price'], 'e': row['on'], 'f': row['span'], 'g': row.get('no')}",
+    "read back": "d = dict(row); yield d['n'], (d.get('text') or '-', 'n' in d, sum(v is None for v in d.values()))",
+    "as json": "yield None, {'a': json.dumps({'n': row['n'], 'text': row['text']}), 'b': {'on': row['on']}}",
+    "typed": "yield None, {'a': row['n'], 'b': row['day']}\ncolumns = {'a': 'decimal(9,2)', 'b': str}",
+    "shuffled": "yield row['id'] % 9, row\ndef reducer(key, rows):\n    for row in rows:\n        yield None, {**row, 'key': row['n'] and key}",
+    "folded": "yield row['id'] % 9, row\ndef reducer(key, rows):\n    yield None, max(rows, key=lambda row: row['id'])",
+}
+
+
+@pytest.mark.parametrize("name", SPARSE)
+def test_rows_with_many_nullable_columns_stay_in_the_kernel(write, name):
+    chance = random.Random(2)
+    values = {"n": [0, 7], "text": TEXTS, "day": [dt.date(2024, 2, 29)], "price": MONEY}
+    values |= {"on": [True, False], "span": [dt.timedelta(-1, 5)], "x": [0.5], "y": ["=a"]}
+    columns = {key: chance.choices([*own, None], k=3000) for key, own in values.items()}
+    pq.write_table(pa.table(columns | {"id": range(3000)}), "rows.parquet")
+    job = mapfold.load(write("job.py", f"import json\ndef mapper(row):\n    {SPARSE[name]}\n"))
+    for output in ("out.csv", "out.jsonl", "out.parquet")[
+        : 3 if name in ("whole", "picked") else 1
+    ]:
+        fast = job.run("rows.parquet", output=output, compile_above=0, workers=1)
+        slow = job.run("rows.parquet", output=f"slow-{output}", compile=False, workers=1)
+        assert fast.tiers == {0: "compiled"}
+        assert repr(list(fast)) == repr(list(slow))
+        assert Path(output).read_bytes() == Path(f"slow-{output}").read_bytes()

@@ -71,8 +71,10 @@ def _may_be_row(key: Codec, encoding: RowEncoding) -> bool:
 def _stand_in(codec: Codec, path: tuple[int, ...], places: dict[int, Any]) -> Any:
     """An object of the same structure. `places` notes where each part of it lies."""
     kind, made = codec.kind, object()
-    if kind is NoneType:
+    if kind is NoneType and not codec.parts:
         return None
+    if kind is NoneType:  # Or its one part.
+        return _stand_in(codec.parts[0], path, places)
     if (kind in (tuple, dict) and not codec.repeated) or _is_record(codec):
         if not codec.parts:
             raise _Unplanned

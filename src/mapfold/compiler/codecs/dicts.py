@@ -4,21 +4,24 @@ The parts of a repeated one are its key and its value.
 """
 
 import collections
-from typing import Any
+from types import NoneType
+from typing import Any, cast
 
 from mapfold.compiler.codecs import unwrap
 from mapfold.compiler.codecs.base import (
     DICT,
     DICT_END,
+    NONE,
     Codec,
     codec_for,
     codec_for_object,
+    read_one_of,
     read_wrapped,
     write_wrapped,
 )
 from mapfold.compiler.codecs.scalars import Text
 from mapfold.compiler.codecs.sequences import Lists, element_of, no_items
-from mapfold.compiler.library.dicts import Counter, Dict, Display
+from mapfold.compiler.library.dicts import Counter, Dict, Display, Nullable, NullableDisplay
 from mapfold.compiler.library.hashing import no_keys
 from mapfold.compiler.runtime.core.machine import (
     MAX_PARTS,
@@ -28,7 +31,7 @@ from mapfold.compiler.runtime.core.machine import (
     load,
     store,
 )
-from mapfold.compiler.values import Const, Struct, Value, type_of
+from mapfold.compiler.values import Const, Struct, Value, parts_of, type_of
 
 INTS_WRAP = True
 _NAME, _PAIRS = Text(str), Lists(list)
@@ -39,10 +42,12 @@ class Dicts(Codec):
     def of_value(cls, value: Value) -> Codec | None:
         if not isinstance(value, Struct):
             return None
-        if value.kind is Display:
+        if value.kind in (Display, NullableDisplay):
             names, held = value.parts
             if isinstance(names, Const) and all(type(name) is str for name in names.value):
-                return cls(dict, codec_for(held).parts, False, names.value)
+                return cls(
+                    dict, tuple(map(_codec_of_part, parts_of(held) or ())), False, names.value
+                )
         if value.kind in (Dict, Counter):
             index: Any = value.parts[0]
             key, item = element_of(index.parts[0]), element_of(value.parts[1])
@@ -107,7 +112,39 @@ class Dicts(Codec):
             if found is None:
                 return None
             parts, at = (*parts, found[0]), found[1]
-        return (Display(self.names, parts), at + 1) if load(at) == DICT_END else None
+        return (_display_for(self)(self.names, parts), at + 1) if load(at) == DICT_END else None
+
+
+class OrNone(Codec):
+    """For a `Nullable`, whose codec is its one part. A dict reads its values as it writes them."""
+
+    def example(self) -> Any:
+        return self.parts[0].example()
+
+    def read(self, at: Ptr) -> Any:
+        end = at + 1
+        if load(at) != NONE:
+            found = self.parts[0].read(at)
+            if found is None:
+                return None
+            end = found[1]
+        return Nullable(_fetch, self.parts[0], at, self.parts[0]), end
+
+
+def _fetch(codec: Codec, at: Ptr) -> Any:
+    return None if load(at) == NONE else read_one_of(at, (codec,))[0]
+
+
+def _codec_of_part(part: Value) -> Codec:
+    if not (isinstance(part, Struct) and part.kind is Nullable):
+        return codec_for(part)
+    present = cast(Const, part.parts[Nullable.fields.index("present")]).value
+    return OrNone(NoneType, (present if isinstance(present, Codec) else codec_for(present),))
+
+
+@at_compile_time
+def _display_for(codec: Dicts) -> Any:
+    return NullableDisplay if any(isinstance(part, OrNone) for part in codec.parts) else Display
 
 
 class Counters(Dicts):

@@ -63,6 +63,8 @@ class Expressions:
         self.unsteady: set[str] = set()
         #: Nested scopes that are finished with by the call they are passed to.
         self.consumed: set[int] = set()
+        #: The ids of the records whose fields a dict display takes as they are.
+        self.deferring: set[int] = set()
         self._temporaries = 0
 
     def temporary(self) -> str:
@@ -92,6 +94,8 @@ class Expressions:
             result: Operand = getattr(self, f"_{type(node).__name__}", self._refuse)(node)
         except Unsupported:
             result = self._refuse(node)
+        if id(node) in self.deferring:
+            result = self.call(ops.deferring, result)
         self.node = outer
         return result
 
@@ -251,6 +255,8 @@ class Expressions:
 
     def _Dict(self, node: ast.Dict) -> Operand:
         if all(node.keys):
+            if all(map(_is_text, node.keys)):
+                self.deferring.update(id(_record_in(each)) for each in node.values)
             items = [each for pair in zip(node.keys, node.values) for each in pair if each]
             return self._call_with(ops.make_dict, [], items)
         result = self._Dict(ast.Dict([], []))
@@ -285,6 +291,18 @@ class Expressions:
         return self.call(_COLLECTORS[type(node)], self._GeneratorExp(node))
 
     _SetComp = _DictComp = _ListComp
+
+
+def _is_text(node: ast.expr | None) -> bool:
+    return isinstance(node, ast.Constant) and type(node.value) is str
+
+
+def _record_in(node: ast.expr) -> ast.expr | None:
+    """The `row` of `row["name"]` or `row.get("name")`."""
+    match node:
+        case ast.Subscript(record, name) | ast.Call(ast.Attribute(record, "get"), [name]):
+            return record if _is_text(name) else None
+    return None
 
 
 def unmangled(name: str) -> str:

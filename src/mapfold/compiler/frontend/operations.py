@@ -18,6 +18,8 @@ make_list = _operation("make_list")
 make_set = _operation("make_set")
 #: (key, value, key, value, ...)
 make_dict = _operation("make_dict")
+#: (record) -> the same, for a look-up whose result goes straight into a dict display
+deferring = _operation("deferring")
 #: (dict, dict)
 merge_dicts = _operation("merge_dicts")
 #: (*strings)

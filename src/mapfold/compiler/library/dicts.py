@@ -8,6 +8,7 @@ from mapfold.compiler.library.hashing import Keys, no_keys
 from mapfold.compiler.library.sequences import NOTHING, Mapping, changeable, is_hashable
 from mapfold.compiler.runtime.core.lists import List, collect, widened
 from mapfold.compiler.runtime.core.machine import (
+    Native,
     Static,
     bail,
     built,
@@ -156,9 +157,12 @@ def merged(first: Any, second: Any) -> Any:
     """`{**first, **second}`. It stays a Display for as long as the keys are known."""
     if not (isinstance(first, dict) and isinstance(second, dict)):
         unsupported()
-    result = Display((), ())
+    first, second, result = built(first), built(second), Display((), ())
+    if isinstance(first, NullableDisplay) or isinstance(second, NullableDisplay):
+        result = NullableDisplay((), ())
     for each in (first, second):
-        for key, value in changeable(built(each)).items():
+        is_kept = isinstance(each, NullableDisplay) and isinstance(result, NullableDisplay)
+        for key, value in zip(each.names, each.parts) if is_kept else changeable(each).items():
             result = result.mutate_setitem(key, value)[0]
     return result
 
@@ -241,3 +245,58 @@ class Display(Mapping):
             return Display((*self.names, key), (*self.parts, value)), None
         at = self.names.index(key)
         return Display(self.names, (*self.parts[:at], value, *self.parts[at + 1 :])), None
+
+
+class Nullable(Native):
+    """A value that may be None, and has not been looked at. Only a `NullableDisplay` holds one."""
+
+    #: `fetch(source, place)` gives it.
+    fetch: Static[Any]
+    source: Static[Any]
+    place: Any
+    #: Its shape if it is not None, or its codec.
+    present: Static[Any]
+
+    def forced(self) -> Any:
+        return self.fetch(self.source, self.place)
+
+
+def forced(part: Any) -> Any:
+    return part.forced() if isinstance(part, Nullable) else part
+
+
+class NullableDisplay(Display):
+    """Each value that may be None doubles the paths through a kernel, so here they wait to be read.
+
+    A row with ten such columns then takes one path and not 1,024.
+    """
+
+    def with_built_parts(self) -> Display:
+        return NullableDisplay(self.names, built(self.parts))
+
+    def get(self, key: Any, default: Any = None, /) -> Any:
+        return forced(Display(self.names, self.parts).get(key, default))
+
+    def each_value(self) -> Any:
+        for part in self.parts:
+            yield forced(part)
+
+    def each_item(self) -> Any:
+        for name, part in zip(self.names, self.parts):
+            yield name, forced(part)
+
+    def mutate_pop(self, key: Any, default: Any = NOTHING, /) -> Any:
+        rest, value = Display.mutate_pop(self, key, default)
+        return _still_nullable(rest), forced(value)
+
+    def mutate_delitem(self, key: Any) -> Any:
+        return _still_nullable(Display.mutate_pop(self, key)[0]), None
+
+    def mutate_setitem(self, key: Any, value: Any) -> tuple[Any, None]:
+        return _still_nullable(Display.mutate_setitem(self, key, value)[0]), None
+
+
+def _still_nullable(changed: Any) -> Any:
+    if isinstance(changed, Display):
+        return NullableDisplay(changed.names, changed.parts)
+    return changed

@@ -78,7 +78,15 @@ def _dict_display(lowering: Lowering, *items: Value) -> Result | None:
     if keys and values is not None:
         return Const(lowering.made.setdefault((dict, items), dict(zip(keys, values))))
     parts = dict(zip(keys, items[1::2]))
-    return Struct(load(_DICTS + "Display"), (Const(tuple(parts)), pack(*parts.values())))
+    defers = any(hasattr(getattr(part, "kind", None), "forced") for part in parts.values())
+    kind = load(_DICTS + ("NullableDisplay" if defers else "Display"))
+    return Struct(kind, (Const(tuple(parts)), pack(*parts.values())))
+
+
+@rule(ops.deferring)
+def _deferring(lowering: Lowering, record: Value) -> Result:
+    method = getattr(getattr(record, "kind", None), "with_deferred_fields", None)
+    return lowering.run(method, record) if method else record
 
 
 @rule(ops.merge_dicts)
@@ -284,8 +292,15 @@ def _is_lazy(value: Value) -> bool:
     return any(map(_is_lazy, value.parts)) if holds else hasattr(value.kind, "built")
 
 
+def _is_display(lowering: Lowering, constant: Const) -> bool:
+    """Whether CPython would make it anew each time, as it does a row whose cells are all None."""
+    return any(each is constant.value for each in lowering.made.values())
+
+
 @rule(built)
 def _built(lowering: Lowering, value: Any) -> Result:
+    if type_of(value) is dict and isinstance(value, Const) and _is_display(lowering, value):
+        return _as_display(value)
     if not _is_lazy(value):
         return cast(Value, value)
     method = getattr(value.kind, "built", None) or getattr(value.kind, "with_built_parts", None)

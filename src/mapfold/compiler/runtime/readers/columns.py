@@ -22,6 +22,7 @@ from mapfold.compiler.runtime.core.machine import (
     float_bits,
     get,
     is_constant,
+    item_shape,
     load,
     loaded,
     rare,
@@ -40,6 +41,9 @@ _LENGTH, _NULLS, _VALUES, _TEXT, _WORDS = range(0, 40, 8)
 _VIEW_SIZE, _INLINE = 16, 12
 #: The first day that Python has, and the one after its last, counted from 1970.
 _FIRST_DAY, _END_DAY = -719_162, 2_932_897
+#: Up to this many arrays with nulls make few enough paths to be read at once.
+_FEW_NULLABLE = 2
+_DICTS = "mapfold.compiler.library.dicts:"
 _READERS = "mapfold.compiler.runtime.readers."
 
 
@@ -52,6 +56,8 @@ class Array:
         self.place = _WORDS * number
         self.nullable = nullable[number]
         self.children = tuple(Array(child, nullable, numbers) for child in kind.children)
+        #: Whether it may be left unread, as a `Nullable`.
+        self.is_deferred = False
         if self.name == "map":
             self.children[0].name = "pair"
 
@@ -59,6 +65,13 @@ class Array:
         yield self
         for child in self.children:
             yield from child.walk()
+
+    @property
+    def is_flat(self) -> bool:
+        """Whether its values, other than its own nulls, have one type and no parts."""
+        if self.name == "dictionary":
+            return self.children[0].is_flat and not self.children[0].nullable
+        return not self.children and self.name not in ("null", "struct")
 
     def bounds(self) -> tuple[int, int] | None:
         """The least of the numbers that Python and kernels both take, and how many there are."""
@@ -127,6 +140,10 @@ def _value(array: Array, row: int) -> Any:
         if not array.nullable:
             bail()
         return None
+    return _present(array, row)
+
+
+def _present(array: Array, row: int) -> Any:
     name, size = array.name, array.size
     if name == "struct":
         return Row(row, array)
@@ -154,6 +171,19 @@ def _value(array: Array, row: int) -> Any:
     if name == "decimal":
         return loaded(_READERS + "column_decimals:decimal_of")(number, at, array)
     return number if name == "int" else loaded(f"{_READERS}column_times:{name}_of")(number, array)
+
+
+def _deferred(array: Array, row: int) -> Any:
+    if not array.is_deferred:
+        return _value(array, row)
+    present = item_shape(_each_present(array, row))
+    if present is None:
+        unsupported()
+    return loaded(_DICTS + "Nullable")(_value, array, row, present)
+
+
+def _each_present(array: Array, row: int) -> Iterator[Any]:
+    yield _present(array, row)
 
 
 def _extent(array: Array, at: Ptr, row: int) -> tuple[int, int]:
@@ -229,8 +259,24 @@ class Row(Record):
             unsupported()
         parts: Any = ()
         for field in self.array.children:
-            parts += (built(_value(field, self.row)),)
+            parts += (built(_deferred(field, self.row)),)
+        if _defers(self.array):
+            return loaded(_DICTS + "NullableDisplay")(self.array.detail, parts)
         return display(self.array.detail, parts)
+
+    def with_deferred_fields(self) -> "Row":
+        return DeferringRow(self.row, self.array)
+
+
+class DeferringRow(Row):
+    def get(self, name: Any, default: Any = None, /) -> Any:
+        field = self._field(name)
+        return default if field is None else _deferred(field, self.row)
+
+
+@at_compile_time
+def _defers(array: Array) -> bool:
+    return any(field.is_deferred for field in array.children)
 
 
 class Items(Native):
@@ -261,5 +307,7 @@ class Items(Native):
 def columns_reader(syntax: Any, sample: bytes, ascii: bool) -> Columns:
     """Run by CPython."""
     batch = Array(syntax.kind, syntax.nullable, count())
+    for array in batch.walk() if sum(syntax.nullable) > _FEW_NULLABLE else ():
+        array.is_deferred = array.nullable and array.is_flat
     bounded = ((array, array.bounds()) for array in batch.walk())
     return Columns(batch, tuple((array, *bounds) for array, bounds in bounded if bounds))

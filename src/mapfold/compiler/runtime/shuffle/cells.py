@@ -7,6 +7,7 @@ import datetime as dt
 from typing import Any, NamedTuple
 
 from mapfold.compiler.codecs.base import Codec
+from mapfold.compiler.library.dicts import forced
 from mapfold.compiler.library.sequences import attributes_of
 from mapfold.compiler.runtime.core.arithmetic import EXACT
 from mapfold.compiler.runtime.core.machine import (
@@ -77,6 +78,9 @@ def cell_of(cell: Cell, key: Any, value: Any) -> Any:
         elif type(item) is not tuple:
             item = attributes_of(item)
         item = item[step]
+    item = forced(item)
+    if item is None:
+        return None
     if cell.final != cell.own or cell.declared.parts:
         item = _converted(item, cell.final, cell.declared.parts)
     if item is not None and _bounds(cell) is not None:

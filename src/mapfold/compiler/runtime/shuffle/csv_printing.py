@@ -59,7 +59,7 @@ class CsvLines(NamedTuple):
             item = cell_of(cell, key, value)
             if cell.final == "nested":
                 item = _as_json(item)
-            if cell.final == "duration":
+            if cell.final == "duration" and item is not None:
                 item = str(item)
             if isinstance(item, Str):
                 escapes = self.escapes and cell.final == "string"
