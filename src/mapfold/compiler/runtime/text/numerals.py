@@ -22,7 +22,6 @@ from mapfold.compiler.runtime.core.machine import (
     move,
     outline,
     rare,
-    scratch_words,
     shift_right,
     store,
     swap_bytes,
@@ -242,27 +241,28 @@ def write_float(to: Ptr, number: float) -> Ptr:
     first, rest = digits // 10**16, digits % 10**16
     middle, last = _digits_word(rest // 10**8), _digits_word(rest % 10**8)
     count = choose(last == 0, 9 - (leading_zeros(middle) >> 3), 17 - (leading_zeros(last) >> 3))
-    point = exponent + 17
-    text = scratch_words(5)
-    store(text, _ZERO + first)
-    store(text + 1, middle | ZEROS, 8)
-    store(text + 9, last | ZEROS, 8)
+    point, middle, last = exponent + 17, middle | ZEROS, last | ZEROS
+    # They go after "0.000", or else one place on, and those before the point then move back.
+    is_small = below(-point, 4)
+    store(start, _ZERO_POINT, 8)
+    at = start + choose(is_small, 2 - point, 1)
+    store(at, _ZERO + first)
+    store(at + 1, middle, 8)
+    store(at + 9, last, 8)
+    if is_small:
+        return at + count
+    whole = greatest(point, 1)
+    if rare(whole > 8):
+        move(start + (whole - 8), at + (whole - 8), 8)
+    # Reading back what was just stored would stall, so the first eight come from registers.
+    eight, before = _ZERO + first | middle << 8, low_bits(8 * whole)
+    store(start, eight & before | eight << 8 & ~before, 8)
+    store(start + whole, _POINT)
     if point > 0:
-        return _with_point(start, text, point, greatest(count, point + 1))
-    if point > -4:
-        store(start, _ZERO_POINT, 8)
-        move(start + (2 - point), text, 17)
-        return start + (2 - point + count)
-    end = _with_point(start, text, 1, count) - (count == 1)
+        return at + greatest(count, point + 1)
+    end = at + count - (count == 1)
     store(end, _E_MINUS | shift_right(_digits_word(1 - point) | ZEROS, 48) << 16, 4)
     return end + 4
-
-
-def _with_point(to: Ptr, digits: Ptr, point: int, count: int) -> Ptr:
-    move(to, digits, 16)
-    store(to + point, _POINT)
-    move(to + point + 1, digits + point, 16)
-    return to + count + 1
 
 
 def _write_float_in_cpython(to: Ptr, number: float) -> Ptr:
