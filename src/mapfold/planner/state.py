@@ -3,26 +3,30 @@
 This only looks. `engines/state.py` decides how such a job runs, and `tasks/state.py` checks it.
 """
 
+from __future__ import annotations
+
 import io
 import pickle
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
-from typing import Any, Literal, NamedTuple, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self, TypeAlias
 
 from mapfold.analysis import stdlib
-from mapfold.analysis.ambient import Ambient, ambient
 from mapfold.analysis.effects import effects_of, is_stateless
-from mapfold.analysis.fingerprints import is_inert
 from mapfold.analysis.origins import Change, Effects, Outside
 from mapfold.analysis.own import OwnCode
 from mapfold.analysis.stdlib import MISSING
 from mapfold.analysis.syntax import unwrap
-from mapfold.analysis.variables import Key, Variable, Variables
 from mapfold.model.events import Phase
 from mapfold.model.steps import Function, Reason, Role
 from mapfold.system.pickling import keep_identities
+
+# Most jobs are proved stateless, and never need these imported.
+if TYPE_CHECKING:
+    from mapfold.analysis.ambient import Ambient
+    from mapfold.analysis.variables import Key, Variable, Variables
 
 #: Stands for the holder of the variables in `analysis/ambient.py`.
 AMBIENT = ""
@@ -63,7 +67,7 @@ class Code(NamedTuple):
     classes: tuple[type, ...] = ()
 
     @classmethod
-    def of(cls, roles: Sequence[Role | None], *more: object) -> "Code":
+    def of(cls, roles: Sequence[Role | None], *more: object) -> Code:
         given = list(filter(None, roles))
         calls = [*(role.call for role in given), *filter(callable, more)]
         return cls(calls, [hook for role in given for hook in role[1:] if hook])
@@ -98,17 +102,25 @@ class State:
     @cached_property
     def variables(self) -> Variables:
         """All of them, even those that are per task."""
+        from mapfold.analysis.variables import Variables
+
         return Variables([root for code in self._phases for root in code.roots], self._own)
 
     @cached_property
     def ambient(self) -> dict[str, Ambient]:
+        from mapfold.analysis.ambient import ambient
+
         found = ambient(self.variables.names).items()
         return {name: each for name, each in found if not each.setters & self._hooks_use}
 
     @property
     def seeded(self) -> list[Ambient]:
         """The random streams that a task must go on with."""
-        return [*ambient(set()).values()] if self.has_hooks or not self.is_absent else []
+        if self.is_absent and not self.has_hooks:
+            return []
+        from mapfold.analysis.ambient import ambient
+
+        return [*ambient(set()).values()]
 
     @cached_property
     def per_task(self) -> set[Key]:
@@ -191,6 +203,8 @@ class State:
     @cached_property
     def unseen(self) -> dict[int, Reason]:
         """By id, the objects that may change without that showing."""
+        from mapfold.analysis.fingerprints import is_inert
+
         found: dict[int, Reason] = {}
         for _, variable in () if self.is_absent else self._lasting_now():
             for each in variable.contents.opaque if variable.contents else ():
@@ -357,6 +371,8 @@ class JobState:
 
 def _swap(variables: Variables, values: dict[Key, Any]) -> dict[Key, Any]:
     """Assign `values`, and return those that they replace."""
+    from mapfold.analysis.ambient import ambient
+
     variables.refresh()
     old, others = {}, ambient()
     for key, value in values.items():

@@ -4,20 +4,24 @@ If every task ends with the state that it began with, each began with the state 
 would have had at that record, and the answer is the sequential one.
 """
 
+from __future__ import annotations
+
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from mapfold.analysis.stdlib import MISSING
-from mapfold.analysis.variables import Key
 from mapfold.model.errors import Rerun
 from mapfold.model.events import Phase
 from mapfold.model.steps import Reason
 from mapfold.planner.plan import StepPlan
 from mapfold.planner.state import AMBIENT, State
 from mapfold.sources.base import Batch, Filtered, Split
+
+if TYPE_CHECKING:
+    from mapfold.analysis.variables import Key
 
 #: Looking takes at most one part in this many of a task's time.
 _RARITY = 30

@@ -78,7 +78,14 @@ def _describe_context() -> str:
 
 
 def _mode(rounding: Any = None) -> int:
-    return rounding_mask(context("rounding") if rounding is None else rounding)
+    return _checked_mask(context("rounding") if rounding is None else rounding)
+
+
+@at_compile_time
+def _checked_mask(mode: Any) -> int:
+    if not (type(mode) is str and mode.startswith("ROUND_") and hasattr(decimal, mode)):
+        raise Unsupported
+    return rounding_mask(mode)
 
 
 def _floors() -> bool:

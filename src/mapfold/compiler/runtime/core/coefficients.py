@@ -8,7 +8,7 @@ that `rounding_mask` makes of its name.
 import decimal
 import struct
 from itertools import product
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 from mapfold.compiler.runtime.core.machine import (
     at_compile_time,
@@ -19,7 +19,6 @@ from mapfold.compiler.runtime.core.machine import (
     outline,
 )
 from mapfold.compiler.runtime.core.memory import least
-from mapfold.compiler.values import Unsupported
 
 INTS_WRAP = True
 LIMB_DIGITS, MOST_DIGITS = 18, 36
@@ -34,10 +33,8 @@ _POWERS = struct.pack("19q", *(10**n for n in range(19)))
 
 
 @at_compile_time
-def rounding_mask(mode: Any) -> int:
+def rounding_mask(mode: str) -> int:
     """A bit for each case that `shifted_down` tells apart, set if the mode rounds away from 0."""
-    if not (type(mode) is str and mode.startswith("ROUND_") and hasattr(decimal, mode)):
-        raise Unsupported
     cases = product("2105", "+-", "0257")
     exact = (decimal.Decimal(f"{sign}{last}.{rest}") for last, sign, rest in cases)
     grows = (abs(int(x.to_integral_value(mode, decimal.Context()))) > abs(int(x)) for x in exact)
