@@ -6,14 +6,14 @@ no word runs into digits as a cell's address does, and `=`, `|`, `!` and `[` nev
 """
 
 import re
+from functools import cache
 
 #: The characters that start a formula, in their ASCII and full-width forms.
 STARTS = r"=+\-@＝＋－＠"
 
 _FORMULA = re.compile(rf"[\t\r]|\s*[{STARTS}]")
 _CURRENCY = "$¢£¤¥\u20a0-\u20c0"
-_HARMLESS = re.compile(
-    rf"""[ ]*+ (?:
+_HARMLESS = rf"""(?x) [ ]*+ (?:
         # An amount, a phone number or a time zone: -$5.00, -3 kg, +1 (555) 010-0199 x12, +05:30
         [-+＋－] [ ]? (?: [{_CURRENCY}] | [A-Z]{{1,2}}\$[ ] | [A-Z]{{3}}[ ] )?
         (?: [ \xa0\u202f.,'’/()-]*+ \d++ )++ \)? \.? (?: [eE][-+]?\d++ | :\d\d )?
@@ -23,10 +23,13 @@ _HARMLESS = re.compile(
       | [@＠] (?! [A-Za-z]{{1,2}}\d++\b | [A-Z]{{3}}\d++\b ) \w++ (?: [.@] \w++ | - [^\W\d]++ )*+
         # Signs alone, which people type for "none"
       | [-+@＋－＠]++ | \+/-
-    ) [ ]*+""",
-    re.VERBOSE,
-)
+    ) [ ]*+"""
+
+
+@cache
+def _harmless() -> re.Pattern[str]:
+    return re.compile(_HARMLESS)
 
 
 def is_formula(text: str) -> bool:
-    return bool(_FORMULA.match(text)) and not _HARMLESS.fullmatch(text)
+    return bool(_FORMULA.match(text)) and not _harmless().fullmatch(text)

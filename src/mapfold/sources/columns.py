@@ -28,6 +28,8 @@ _TICKS_A_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 #: Bailing out on this many nulls costs about a tenth as much as compiling again.
 _MOST_UNEXPECTED = 100
 _buffers = [Buffer(1 << 21)]
+#: The schema of the last batch, and its Kind.
+_last: list[Any] = []
 #: For each schema that this process has read, how many nulls each of its arrays has had.
 _nulls_seen: dict["Kind", list[int]] = {}
 
@@ -171,52 +173,45 @@ def layout_of(batch: Any) -> Layout | None:
     """None unless kernels read the type of every column."""
     import pyarrow as pa
 
-    arrays = [Stored(batch.num_rows, 0)]
+    arrays, schema = [Stored(batch.num_rows, 0)], batch.schema
     try:
-        children = tuple(_add(column, arrays) for column in batch.columns)
+        if not (_last and _last[0].equals(schema)):
+            _last[:] = schema, _kind_of(pa.struct(schema))
+        for column, kind in zip(batch.columns, _last[1].children):
+            _add(column, kind, arrays)
     except (_Unread, pa.ArrowInvalid):  # Text in a Parquet file may not be UTF-8.
         return None
-    kind = Kind("struct", 0, tuple(batch.schema.names), children)
-    return Layout(kind, arrays) if batch.num_rows else None
+    return Layout(_last[1], arrays) if batch.num_rows else None
 
 
-def _add(array: Any, arrays: list[Stored]) -> Kind:
+def _add(array: Any, kind: Kind, arrays: list[Stored]) -> None:
     """Append it and its children."""
-    if getattr(array.type, "extension_name", "") == "arrow.json":
-        array = array.storage
-    kind = _kind_of(array.type)
     if array.offset:
         raise _Unread
-    buffers: list[Any] = [*array.buffers(), None]
-    nulls, values, *rest = buffers
-    stored = Stored(len(array), array.null_count, values=values.address if values else None)
-    if nulls and stored.null_count:
-        stored = stored._replace(nulls=nulls.address)
-    if kind.name in ("string", "binary"):
-        if kind.name == "string":
+    name, null_count, array = kind.name, array.null_count, getattr(array, "storage", array)
+    nulls, *buffers = array.buffers()
+    values = buffers[0].address if buffers and buffers[0] else None
+    texts: tuple[tuple[int, int], ...] = ()
+    if name in ("string", "binary"):
+        if name == "string":
             array.validate(full=True)
-        texts = [values, *rest[:-1]] if kind.size in (0, _VIEW_SIZE) else rest[:1]
-        spans = tuple((text.address, text.size) if text else (0, 0) for text in texts)
-        stored = stored._replace(texts=spans, has_views=kind.size == _VIEW_SIZE)
-    arrays.append(stored)
-    if kind.name == "struct":
-        children = [array.field(number) for number in range(len(kind.detail))]
-    elif kind.name == "dictionary":
-        children = [array.dictionary]
-    elif kind.name in ("list", "map"):
-        children = [array.values]
-    else:
-        return kind
-    return kind._replace(children=tuple(_add(child, arrays) for child in children))
+        copied = buffers if kind.size in (0, _VIEW_SIZE) else buffers[1:]
+        texts = tuple([(each.address, each.size) if each else (0, 0) for each in copied])
+    nulls = nulls.address if null_count and nulls else None
+    has_views = bool(texts) and kind.size == _VIEW_SIZE
+    arrays.append(Stored(len(array), null_count, nulls, values, texts, has_views))
+    for number, child in enumerate(kind.children):
+        if name == "struct":
+            _add(array.field(number), child, arrays)
+        else:
+            _add(array.dictionary if name == "dictionary" else array.values, child, arrays)
 
 
-@cache
 def _kind_of(kind: Any) -> Kind:
-    """Without its children."""
     import pyarrow as pa
     from pyarrow import types
 
-    name = str(kind)
+    name = str(kind.storage_type if getattr(kind, "extension_name", "") == "arrow.json" else kind)
     if name in _TEXTS:
         return Kind("string" if "string" in name else "binary", _TEXTS[name])
     if name in ("null", "bool"):
@@ -236,11 +231,13 @@ def _kind_of(kind: Any) -> Kind:
     if types.is_fixed_size_binary(kind):
         return Kind("binary", 0, kind.byte_width)
     if types.is_dictionary(kind):
-        return Kind("dictionary", kind.index_type.byte_width)
+        return Kind("dictionary", kind.index_type.byte_width, None, (_kind_of(kind.value_type),))
+    children = tuple(_kind_of(kind.field(at).type) for at in range(kind.num_fields))
     if types.is_fixed_size_list(kind):
-        return Kind("list", 0, kind.list_size)
+        return Kind("list", 0, kind.list_size, children)
     if types.is_list(kind) or types.is_large_list(kind) or types.is_map(kind):
-        return Kind("map" if types.is_map(kind) else "list", 8 if types.is_large_list(kind) else 4)
+        name = "map" if types.is_map(kind) else "list"
+        return Kind(name, 8 if types.is_large_list(kind) else 4, None, children)
     if types.is_struct(kind) and len(set(names := [each.name for each in kind])) == len(names):
-        return Kind("struct", 0, tuple(names))
+        return Kind("struct", 0, tuple(names), children)
     raise _Unread

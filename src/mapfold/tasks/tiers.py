@@ -123,7 +123,10 @@ def _compile_on_two_cores(
 
         with suppress(ImportError, OSError):
             jit.load()
-            # The commit will need it, and this core would otherwise wait for the child.
+            # This core would otherwise wait for the child, and only then come to need these.
+            for rows in (each for each in encodings if not isinstance(each, str)):
+                __import__(f"mapfold.compiler.runtime.shuffle.{rows.format}_printing")
+                __import__("mapfold.compiler.codecs.dicts")
             if any(map(is_for_pyarrow, encodings)) and starts_no_threads():
                 import_pyarrow()
 
