@@ -81,3 +81,14 @@ def test_a_reason_never_names_a_line_of_a_library(cli, write):
             yield packaging.utils.parse_wheel_filename(line), 1
     """
     assert "interpreted: wheels.py:4 " in cli("explain", write("wheels.py", job)).stdout
+
+
+def test_says_when_calls_would_cost_more_than_the_interpreter(cli, write):
+    job = """
+        from fractions import Fraction
+        def mapper(line):
+            x = Fraction(line)
+            yield 1, (x.real.real.real.real.real.real.real.real.real.real.real.real).numerator
+    """
+    output = cli("explain", write("parts.py", job), write("in.txt", "1/2\n" * 50)).stdout
+    assert "the interpreter is quicker" in output

@@ -201,6 +201,13 @@ def test_expressions(expression):
         yield len(same), int(n)
         """,
         """
+        def size(items):
+            return len(items) if items else -1
+        words, none = line.split(), pathlib.PurePosixPath("x").suffixes
+        yield (size(words), size(none), size(words[:1])), note(a)
+        yield a, int(n)
+        """,
+        """
         queue = collections.deque(line.split())
         while queue:
             yield queue.popleft(), 1

@@ -90,3 +90,14 @@ def test_the_words_of_a_reason_decide_nothing():
     tiering = Tiering()
     tiering.refused(Reason("sets the attribute header"))
     assert not tiering.restarts()
+
+
+def test_a_refused_mapper_is_profiled_and_compiled_again_unless_it_is_slow():
+    for seconds, again in ((0.01, True), (60, False)):
+        tiering = Tiering()
+        tiering.tries_kernel(SIZE)
+        tiering.refused(Reason("calls parse", "job.py", 3))
+        assert tiering.profiles
+        tiering.interpreted(seconds)
+        assert tiering.recompiles() is again
+        assert not tiering.recompiles()

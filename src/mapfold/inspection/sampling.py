@@ -1,8 +1,9 @@
 """Mapping the first records of the input as a task would, to see what becomes of them."""
 
 import sys
-import timeit
-from functools import partial
+import time
+from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
 from mapfold.compiler.foreign.timing import timing
@@ -14,16 +15,16 @@ from mapfold.model.steps import Reason
 from mapfold.planner.plan import StepPlan
 from mapfold.sinks.base import BadRecord
 from mapfold.sources.base import Block, Split
+from mapfold.system.memory import Buffer
 from mapfold.tasks.context import Context, Meter
 from mapfold.tasks.interpreter import Interpreter
 from mapfold.tasks.native.mapping import NativeMapper
 from mapfold.tasks.native.tiering import State, Tiering
 from mapfold.tasks.shuffle.spill import Spiller
 
-#: A few lines show how slow the mapper is, and so how many it can map in the time.
-_FEWEST_LINES, _MOST_LINES, _SECONDS = 16, 2000, 0.5
-#: Each may compile again, with what the last has shown.
-_MOST_ROUNDS = 3
+_LINES = (16, 64, 256, 1664)
+#: A slow mapper gets no further part after this long.
+_SECONDS = 3
 _MEMORY = 256 * MB
 
 
@@ -69,26 +70,26 @@ def run_sample(
     interpreter = Interpreter(plan, context._replace(settings=skipping))
     writer = Spiller(plan, context) if plan.reducer else _Nowhere()
     native = NativeMapper(plan, context, interpreter, writer, _Impatient())
+    interpreter.enter(split)
 
-    def map_once(lines: int) -> tuple[int, int]:
+    def map_part(part: Block) -> tuple[int, int]:
         """How many records the kernel finished, and how many it did not."""
         before = native.records_in, interpreter.records_in
-        interpreter.enter(split)
+        for calls in seconds.values():
+            calls.clear()
         interpreter.bad.clear()
-        native.map(_first_lines(block, lines), split.source)
+        native.map(part, split.source)
         return native.records_in - before[0], interpreter.records_in - before[1]
 
     with timing() as seconds, counters.counting(context.meter.counters):
+        deadline = time.monotonic() + _SECONDS
         try:
-            # One of these has no compiling in it.
-            least = min(timeit.repeat(partial(map_once, _FEWEST_LINES), number=1, repeat=4))
-            affordable = _FEWEST_LINES * _SECONDS / least
-            for _ in range(_MOST_ROUNDS):
-                for calls in seconds.values():
-                    calls.clear()
-                done, bailed = map_once(int(max(_FEWEST_LINES, min(affordable, _MOST_LINES))))
-                if not native.has_news:
+            for part in _parts(block):
+                done, bailed = map_part(part)
+                if time.monotonic() > deadline and not native.has_news:
                     break
+            if native.has_news and not done:  # So little input that no kernel has seen any.
+                done, bailed = map_part(part)
             native.collector.flush()
         except Rerun:
             return Sample(native.kernel, 0, 0, [], [], True)
@@ -102,10 +103,17 @@ def _total(seconds: list[float]) -> float:
     return sum(sorted(seconds)[: len(seconds) - len(seconds) // 100])
 
 
-def _first_lines(block: Block, count: int) -> Block:
+def _parts(block: Block) -> Iterator[Block]:
+    """Ever longer stretches of it. Each may be compiled for what the last has shown."""
     if block.syntax.name not in ("lines", "csv", "jsonl"):
-        return block
-    data = bytes(block.buffer.view[: block.size])
-    size = block.size - sum(map(len, data.split(b"\n", count)[count:]))
-    in_quotes = block.syntax.name == "csv" and data.count(b'"', 0, size) % 2
-    return block if in_quotes else block._replace(size=size)
+        yield block
+        return
+    lines = iter(bytes(block.buffer.view[: block.size]).splitlines(keepends=True))
+    for count in _LINES:
+        data = b"".join(islice(lines, count))
+        while block.syntax.name == "csv" and data.count(b'"') % 2 and (more := next(lines, b"")):
+            data += more
+        if data:
+            buffer = Buffer(len(data))
+            buffer.view[:] = data
+            yield block._replace(buffer=buffer, size=len(data))

@@ -17,7 +17,7 @@ from mapfold.analysis import stdlib
 from mapfold.analysis.classes import is_enum, is_named
 from mapfold.analysis.ownership import consumes
 from mapfold.analysis.syntax import code_objects
-from mapfold.compiler.codecs.base import Codec, codec_for, codec_for_object, walk
+from mapfold.compiler.codecs.base import Codec, any_wrapped, codec_for, codec_for_object, walk
 from mapfold.compiler.foreign import journal, objects
 from mapfold.compiler.foreign.constancy import Constancy
 from mapfold.compiler.foreign.instrumenting import CALL, ITEM, OUTER
@@ -53,6 +53,8 @@ from mapfold.model.steps import Reason
 _NEEDS_A_FRAME = {"locals", "globals", "vars", "dir", "eval", "exec", "super", "breakpoint", "id"}
 _NEEDS_THE_ERROR = {"exception", "exc_info", "format_exc", "print_exc"}
 _LOOKS_UP_THE_STACK = {"_getframe", "currentframe", "stack_info", "stacklevel", "query", "eval"}
+#: Kernels are compiled for the decimal context, time zone and locale that they find.
+_CHANGES_SETTINGS = {"setcontext", "tzset", "setlocale"}
 _COUNTS = {"count", "increment_counter"}
 #: A copy of one of these is as good as the original, or is watched as a loan.
 _COPIED_FROM = ("builtins", "datetime", "decimal", "uuid")
@@ -65,7 +67,7 @@ return checked(result) if kept else result
 """
 _CHANGING = (Const(ops.mutate), Const(op.setitem))
 #: In operations that CPython interprets; and in calls.
-_COST_OF_A_CALL, _COST_OF_A_LOAN = 4, 15
+_COST_OF_A_CALL, _COST_OF_A_COPY, _COST_OF_A_LOAN = 4, 3, 15
 _METHODS = (ops.call_method, ops.mutate, ops.split_fields)
 
 
@@ -217,7 +219,7 @@ class ForeignCalls:
         lowering = self._lowering
         lists: tuple[list[Any], ...] = lowering.dead_ends, lowering.refusals, self.places
         weights = dict(self._weights)
-        sizes, mark, at = [*map(len, lists)], lowering.code.mark(), lowering.at
+        sizes, mark, at = [*map(len, lists)], lowering.code.mark(), (lowering.at, lowering.blamed)
         try:
             outcomes = lowering.outcomes(lower())
             if is_good(outcomes, lowering.dead_ends[sizes[0] :]):
@@ -227,7 +229,7 @@ class ForeignCalls:
         for each, size in zip(lists, sizes):
             del each[size:]
         lowering.code.roll_back(mark)
-        lowering.at, self._weights = at, weights
+        (lowering.at, lowering.blamed), self._weights = at, weights
         return None
 
     def _is_whole(self, node: ast.AST, outcomes: Outcomes, dead_ends: list[Any]) -> bool:
@@ -241,13 +243,14 @@ class ForeignCalls:
         return True
 
     def _check(self, operands: Sequence[Value], names: set[str], callee: Any) -> None:
-        """Refuse a call that could tell that its caller is not the job's own frame."""
-        unsafe = _NEEDS_THE_ERROR | _LOOKS_UP_THE_STACK
+        """Refuse a call that would not do the same from a kernel."""
+        unsafe = _NEEDS_THE_ERROR | _CHANGES_SETTINGS | _LOOKS_UP_THE_STACK
         if stdlib.origin(callee)[0] == "builtins" and callee.__name__ in _NEEDS_A_FRAME:
             raise Unsupported
         if stdlib.origin(callee)[0] == "mapfold" or names & unsafe:
             raise Unsupported
-        unsafe = _NEEDS_THE_ERROR | (_COUNTS if self._profile.undoes_counts else set())
+        unsafe = _NEEDS_THE_ERROR | _CHANGES_SETTINGS
+        unsafe |= _COUNTS if self._profile.undoes_counts else set()
         for each in (callee, *(each.value for each in operands if isinstance(each, Const))):
             for function in self.constancy.reached_from(each).functions if callable(each) else ():
                 for code in code_objects(function.__code__):
@@ -291,9 +294,11 @@ class ForeignCalls:
         if not (step and (is_object(items) or self._has_identity(items))) or None in step.kinds:
             raise Unsupported
         self._weights[step] = 1
-        stand_ins = [Const(self._stand_in(each, "function(a0)", 1, ())) for each in (site, step)]
-        expected = _kinds(step), Const(self._exceptions(site))
         items = items if is_object(items) else self._object(items)
+        stand_ins = [
+            Const(self._stand_in(each, "function(a0)", [items], ())) for each in (site, step)
+        ]
+        expected = _kinds(step), Const(self._exceptions(site))
         iterator = lowering.run(objects.each, self._journal, *stand_ins, *expected, items)
         if not how:
             return iterator
@@ -304,23 +309,29 @@ class ForeignCalls:
         """`function` is the callee, where that is known."""
         lent = tuple(at for at, each in enumerate(operands) if self._is_lent(each))
         if lent and _only_reads(site.function if function is None else function):
-            lent = ()
+            lent, self._weights[site] = (), _COST_OF_A_COPY
         elif lent:
             self._weights[site] = _COST_OF_A_LOAN
-        stand_in = Const(self._stand_in(site, source, len(operands), lent, function))
+        stand_in = Const(self._stand_in(site, source, operands, lent, function))
         given = self._journal, stand_in, _kinds(site), Const(self._exceptions(site))
         steps = [partial(self._boxable, each) for each in operands]
         return self._each_of(steps, lambda x: self._lowering.run(objects.call, *given, pack(*x)))
 
     def _stand_in(
-        self, site: Site, source: str, count: int, lent: tuple[int, ...], function: Any = None
+        self,
+        site: Site,
+        source: str,
+        operands: list[Value],
+        lent: tuple[int, ...],
+        function: Any = None,
     ) -> Any:
         place = self._place()
-        key = site, source, lent, place
+        held = tuple(at for at, each in enumerate(operands) if is_object(each))
+        key = site, source, lent, held, place
         if key not in self._stand_ins:
             body = ast.parse(_STAND_IN.format(source)).body
             call: Any = site.stand_in(
-                [f"a{at}" for at in range(count)],
+                [f"a{at}" for at in range(len(operands))],
                 body,
                 function=site.function if function is None else function,
                 failure=journal.failure,
@@ -330,7 +341,7 @@ class ForeignCalls:
             # After these, the kernel may go on to change its own container in place.
             may_keep = isinstance(site.node, ast.Call) and not consumes(site.node, set())
             call = timed(self._lender.lending(call, lent, may_keep) if lent else call, place)
-            call.site, self._stand_ins[key] = site.number, call
+            call.site, call.objects, self._stand_ins[key] = site.number, held, call
         return self._stand_ins[key]
 
     def _exceptions(self, site: Site) -> tuple[type, ...]:
@@ -404,7 +415,8 @@ class ForeignCalls:
             is_data = is_data or is_enum(each.kind) or is_named(each.kind)
             if not (is_data and each.copies_exactly) or each.kind is set:
                 raise Unsupported
-        return self._lowering.run(objects.copied, self._journal, value)
+        loads = objects.unwrapped if any_wrapped(codecs) else marshal.loads
+        return self._lowering.run(objects.copied, self._journal, Const(loads), value)
 
     def _codec_of(self, example: Any) -> Codec | None:
         if isinstance(example, list | dict | set) or codec_for_object(example):

@@ -8,7 +8,6 @@ import sys
 from collections.abc import Iterable, Iterator
 from enum import Enum
 from functools import cached_property
-from inspect import CO_GENERATOR
 from types import BuiltinMethodType, FunctionType, MethodType, ModuleType
 from typing import Any
 
@@ -16,6 +15,7 @@ from mapfold.analysis import stdlib
 from mapfold.analysis.effects import effects_of
 from mapfold.analysis.origins import Effects
 from mapfold.analysis.own import is_mapfold
+from mapfold.analysis.signatures import is_generator
 from mapfold.analysis.syntax import unwrap
 from mapfold.compiler.foreign.profile import Profile
 
@@ -93,8 +93,7 @@ class Constancy:
         """A library's own variables are unknown to us, so its functions are called."""
         if self._is_read(function):
             return True
-        is_lazy = function.__code__.co_flags & CO_GENERATOR
-        return stdlib.is_pure_module(stdlib.origin(function)[0]) and not is_lazy
+        return stdlib.is_pure_module(stdlib.origin(function)[0]) and not is_generator(function)
 
     def reached_from(self, callee: Any) -> Effects:
         return effects_of(getattr(callee, "__wrapped__", callee), own=self._own)

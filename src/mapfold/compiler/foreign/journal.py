@@ -10,6 +10,7 @@ the copy, the record bails out, and from there on CPython's original is kept equ
 import sys
 from collections import deque
 from collections.abc import Callable, Sequence
+from itertools import repeat
 from operator import is_
 from typing import Any, NamedTuple, TypeAlias
 
@@ -102,13 +103,13 @@ class Replay:
     """Answers CPython's operations from the journal, which has three items for each call."""
 
     def __init__(self, journal: list[Any]) -> None:
-        self.calls: deque[tuple[int, tuple[Any, ...], Any, Loan]] = deque()
+        self.calls: deque[tuple[Any, tuple[Any, ...], Any, Loan]] = deque()
         loan: Loan = {}
         for call, given, result in zip(journal[::3], journal[1::3], journal[2::3]):
             if call is None:
                 loan = result
             elif hasattr(call, "site"):
-                self.calls.append((call.site, given, result, loan))
+                self.calls.append((call, given, result, loan))
                 loan = {}
         #: A lent copy, CPython's original, and what both held when last compared.
         self._twins: list[tuple[Any, Any, list[Any]]] = []
@@ -117,9 +118,16 @@ class Replay:
         """What the kernel got for this operation, or ABSENT. It raises what the call did."""
         if not self.calls:
             return ABSENT
-        own, given, result, loan = self.calls[0]
-        if own != site or len(given) != len(operands) or not all(map(_alike, given, operands)):
+        call, given, result, loan = self.calls[0]
+        if call.site != site or len(given) != len(operands):
             return ABSENT
+        # One site may be native for some operands and foreign for others.
+        for at, (one, other) in enumerate(zip(given, operands)):
+            if at in call.objects and not callable(one):
+                if one is not other and self._original(one) is not other:
+                    return ABSENT
+            elif not _alike(one, other, loan):
+                return ABSENT
         self.calls.popleft()
         for copy, original in zip(given, operands):
             self._pair(copy, original, loan)
@@ -162,10 +170,14 @@ def _refill(container: Any, contents: list[Any]) -> None:
         container[:] = contents
 
 
-def _alike(given: Any, operand: Any) -> bool:
-    """One site may be native for some operands and foreign for others. This tells them apart."""
-    if type(given) is not type(operand):
+def _alike(given: Any, operand: Any, loan: Loan) -> bool:
+    """For what the kernel boxed, and what CPython has in its place."""
+    kind = type(given)
+    if kind is not type(operand):
         return False
-    if type(given) in (str, int, bool):
-        return bool(given == operand)
+    if kind in (str, int, bool, float):
+        return bool(given == operand or (given != given and operand != operand))
+    if kind in (list, tuple) and given is not operand:
+        items = loan[id(given)][1] if id(given) in loan else given
+        return len(items) == len(operand) and all(map(_alike, items, operand, repeat(loan)))
     return not callable(given) or getattr(given, "__name__", 0) == getattr(operand, "__name__", 0)

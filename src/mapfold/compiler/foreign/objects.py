@@ -176,7 +176,7 @@ def as_bytes(encoded: Any) -> Bytes:
     return Bytes(encoded.text.at, encoded.text.size)
 
 
-def _loads(data: bytes) -> Any:
+def unwrapped(data: bytes) -> Any:
     return unwrap(marshal.loads(data))
 
 
@@ -184,11 +184,11 @@ def _dumps(item: Any) -> bytes:
     return marshal.dumps(wrap(item), 2)
 
 
-def copied(journal: Any, value: Any) -> Object:
+def copied(journal: Any, loads: Any, value: Any) -> Object:
     """Any value that has a codec."""
     codec = codec_of(value)
     at = allocate(codec.room(value))
-    return Object(_result(journal, _loads, (Bytes(at, codec.write(at, value) - at),)))
+    return Object(_result(journal, loads, (Bytes(at, codec.write(at, value) - at),)))
 
 
 def _zipped(keys: tuple[Any, ...], values: tuple[Any, ...]) -> dict[Any, Any]:
@@ -200,7 +200,7 @@ def as_dict(journal: Any, keys: Object, values: Any) -> Object:
 
 
 def copy_of_constant(journal: Any, data: Any) -> Object:
-    return Object(_result(journal, _loads, (Object(address_of(data)),)))
+    return Object(_result(journal, marshal.loads, (Object(address_of(data)),)))
 
 
 def yielded(journal: Any, item: Object, codecs: Any) -> Any:

@@ -76,7 +76,7 @@ class Lowering:
         #: Some of the input, and what `rules/examples.py` has read from it.
         self.sample = b""
         self.examples: dict[str, Any] = {}
-        self._blamed: tuple[Routine, ast.AST] | None = None
+        self.blamed: tuple[Routine, ast.AST] | None = None
         self._stack: list[Routine] = []
         self.at: tuple[Routine, ast.AST] | None = None
 
@@ -130,9 +130,9 @@ class Lowering:
         if routine is outermost or not library:
             self.at = routine, node
         if routine.function in self._own or (
-            self._blamed is None and not is_mapfold(routine.function.__code__.co_filename)
+            self.blamed is None and not is_mapfold(routine.function.__code__.co_filename)
         ):
-            self._blamed = routine, node
+            self.blamed = routine, node
 
     def result_in_job(self) -> tuple[list[Instruction], str]:
         """The job code that is being lowered, and its variable for the result in the making."""
@@ -203,9 +203,9 @@ class Lowering:
         self.bail()
 
     def reason(self, text: str) -> Reason:
-        if self._blamed is None:
+        if self.blamed is None:
             return Reason(text or "is not a Python function")
-        routine, node = self._blamed
+        routine, node = self.blamed
         if not text and isinstance(node, ast.Call):
             text = f"calls {getattr(node.func, 'attr', None) or _snippet(node.func)}"
         file, line = routine.function.__code__.co_filename, getattr(node, "lineno", None)

@@ -5,6 +5,7 @@ has staged. Held records are then *replayed* in CPython. If there are many they 
 whose pairs a second kernel slots into place. `tiering.py` decides which blocks the kernel gets.
 """
 
+import time
 from collections import deque
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
@@ -256,6 +257,7 @@ class NativeMapper:
 
     def _interpret(self, block: Block, start: int, end: int) -> None:
         self.collect_tallies()
+        started = time.monotonic()
         with self._watching() as profile:
             for batch in block.syntax.parse(block.buffer.view[start:end]):
                 for chunk in self._interpreter.map(batch):
@@ -263,6 +265,7 @@ class NativeMapper:
                     if profile:
                         profile.note_pairs(*chunk)
                     self.collector.write(*chunk)
+        self.tiering.interpreted(time.monotonic() - started)
 
     def _watching(self) -> AbstractContextManager[Any]:
         kernels, mapper = self._kernels, self._plan.mapper

@@ -30,6 +30,8 @@ NOT_TEXT = Reason("its records are Python objects")
 #: What a bail-out costs: among many others, and alone.
 _BATCHED_COST, _SINGLE_COST = 1.5, 30
 _COST_OF_COMPILING, _COST_OF_PROFILING = 20_000, 5000
+#: Seconds for a block. A kernel would gain little, and shows no sign of life until a block ends.
+_TOO_SLOW = 2
 _MOST_RECOMPILES = 6
 _LONGEST_REST = 256
 #: In bytes. Nothing counts the records of a block that the kernel does not see.
@@ -57,6 +59,8 @@ class Tiering:
         self._rest_left, self._next_rest = 0, 1
         #: What bailing out has cost in this block, and with rests since the last compilation.
         self._block_cost = self._waste = 0.0
+        #: How long CPython has taken over this block.
+        self._seconds = 0.0
         self._recompiles = 0
         self._restarted = False
 
@@ -105,6 +109,7 @@ class Tiering:
         due = self.overwhelmed or self._waste > _COST_OF_COMPILING * 3**self._recompiles
         if self.state is State.NO_KERNEL:
             due |= not self._recompiles
+        due &= self._seconds < _TOO_SLOW
         if not due or self.state is State.GIVEN_UP or self._recompiles == _MOST_RECOMPILES:
             return False
         self._recompiles += 1
@@ -120,7 +125,7 @@ class Tiering:
     def tries_kernel(self, size: int) -> bool:
         """The block counts as interpreted unless `ended` says otherwise."""
         self._lead -= size
-        self._block_cost = 0.0
+        self._block_cost = self._seconds = 0.0
         if self.overwhelmed and self.has_kernel:
             self.give_up(Reason("bail-outs keep yielding types that the kernel does not"))
         if self.state is not State.COMPILED and self.cause:
@@ -136,6 +141,9 @@ class Tiering:
 
     def bailed_out(self, records: int, batched: bool) -> None:
         self._block_cost += records * (_BATCHED_COST if batched else _SINGLE_COST)
+
+    def interpreted(self, seconds: float) -> None:
+        self._seconds += seconds
 
     def goes_on(self, lines: int) -> bool:
         return self.state is State.COMPILED and self._block_cost <= lines / 2 + _SINGLE_COST
