@@ -57,6 +57,19 @@ def test_only_new_and_changed_files_are_mapped(write, both, days, flags):
     assert "a\t[0, 7, 8]\n" in ran.output
 
 
+def test_reused_folds_are_merged_while_a_new_file_is_mapped(write, cli, both, cached):
+    folds = "sum(n / 10 for n in numbers), min(numbers), numbers[0], numbers[-1]"
+    write("job.py", LIST.replace("list(numbers)", f"({folds})").replace("mapfold.count(f", "(f"))
+    for day in range(10):
+        write(f"in/{day}.txt", f"a {day * 7 % 10}\nday{day} {day}\n")
+    words = "in", *COMPILED, "--workers", "2"
+    cached(*words)
+    write("in/2.txt", "a -1\n")
+    assert both(*words).reused == 9
+    write("in/2.txt", "a -2\n")
+    assert "Launched map tasks=2" in cli("run", "job.py", *words, "--cache", "cache").stderr
+
+
 def test_a_reused_file_is_not_mapped(write, cli, days):
     write("job.py", "def mapper(line):\n    print('mapping')\n    yield line, 1")
     assert cli("run", "job.py", "in", "--cache", "cache").stderr.count("mapping") == 6

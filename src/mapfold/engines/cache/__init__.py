@@ -5,5 +5,6 @@ versions   telling that a file, or a folder of them, is still the same
 store      the folder, and the entries in it
 guard      sees a running mapper read what the key does not cover
 task       the map task, which stores an entry as it ends each file
+merging    merges reused runs while the new files are mapped
 engine     chooses the entries to reuse, and maps the rest
 """

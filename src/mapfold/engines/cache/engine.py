@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from mapfold.analysis.syntax import unwrap
 from mapfold.engines.base import Site
 from mapfold.engines.cache.keys import Key, Uncacheable, digest_of, keys_of, reading
+from mapfold.engines.cache.merging import merge_ahead, replace_runs, runs_of, worth_merging
 from mapfold.engines.cache.store import Entry, Label, Store, copy
 from mapfold.engines.cache.task import Keeping, KeepsState, Mapped, Stretch, map_stretches
 from mapfold.engines.cache.versions import (
@@ -205,16 +206,12 @@ class CachingEngine(LocalEngine):
         """Fill in the results of the inputs that have none. Says why some were not stored."""
         settings = self._site.settings
         inputs = [each for group in groups for each in group]
-        wait_for_tick(
-            [
-                each.version.local[1]
-                for each in inputs
-                if each.version and each.version.local and not each.results
-            ]
-        )
+        versions = (each.version for each in inputs if each.version and not each.results)
+        wait_for_tick([each.local[1] for each in versions if each.local])
+        files = [each.results for each in inputs]
+        old = worth_merging(plan, settings, files)
         # One run in Python's form would have Python merge all the runs that kernels have made.
-        runs = (run for each in inputs for result in each.results for run in result.runs)
-        is_native = sum(run.size for run in runs if run.format) > settings.compile_above
+        is_native = sum(run.size for run in runs_of(files) if run.format) > settings.compile_above
 
         def task(
             stretches: list[Stretch],
@@ -236,13 +233,19 @@ class CachingEngine(LocalEngine):
             starts.append(len(maps))
             unmapped = _Unmapped(group)
             tasks = list(filter(None, divide([unmapped], self.slots(), settings.split_size)))
-            lowered = compile_ahead(own, settings, tasks, target) if tasks else None
+            forks = [*tasks, *[[]] * bool(old)]  # The task that merges has no splits.
+            lowered = compile_ahead(own, settings, forks, target) if tasks else None
             for found in map(unmapped.stretches, tasks):
                 owners += [owner for owner, _ in found]
                 self._store.keep(stretch.label for _, stretch in found if stretch.label)
                 maps.append(partial(task, [stretch for _, stretch in found], keeping, lowered))
         plan = plan._replace(starts=tuple(starts))
-        mapped: list[Mapped] = [each.piece for each in self._run_phase(plan, "map", maps, totals)]
+        if merges := bool(old and 0 < len(maps) < self.slots()):
+            maps.append(partial(merge_ahead, runs_of(old)))
+        results = self._run_phase(plan, "map", maps, totals)
+        if merges:
+            replace_runs(old, results.pop().runs)
+        mapped: list[Mapped] = [each.piece for each in results]
         for owner, result in zip(owners, (it for each in mapped for it in each.results)):
             owner.results.append(result)
         return next((each.reason for each in mapped if each.reason), None)

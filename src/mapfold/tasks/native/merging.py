@@ -48,6 +48,9 @@ class Merger:
         runs = narrow(runs, self._encoded, self._context, self._format)
         return self._merge(runs, self._budget.row_group)
 
+    def as_run(self, runs: Sequence[Run]) -> Iterator[Encoded]:
+        return self._encoded(narrow(runs, self._encoded, self._context, self._format))
+
     def decode(self, rows: memoryview) -> Iterator[Frame]:
         """Those that are wanted, if any."""
         if (frame := self._format.decode(bytes(rows)).within(self._keys)).keys:
