@@ -1,5 +1,6 @@
 SELECT host, toUnixTimestamp(max(moment)), argMax(status, moment), argMax(load, moment)
-FROM file('$input/*', CSV, 'moment DateTime, host String, status String, load Int64')
+FROM file('$input/*', CustomSeparated, 'moment DateTime, host String, status String, load Int64')
 GROUP BY host
 ORDER BY host
-SETTINGS format_csv_delimiter = ' ', date_time_input_format = 'best_effort'
+SETTINGS format_custom_field_delimiter = ' ', format_custom_escaping_rule = 'CSV',
+    date_time_input_format = 'best_effort'
