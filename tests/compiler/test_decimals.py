@@ -2,6 +2,7 @@
 
 import decimal
 import math
+import re
 from decimal import Decimal
 
 import pytest
@@ -110,5 +111,7 @@ def test_generated_arithmetic(round_):
     settings = {"prec": rng.choice([28, 28, 28, 50, rng.randint(1, 38)])}
     settings |= {"rounding": rng.choice(MODES), "capitals": rng.choice([1, 1, 0])}
     lines = [f"{numeral(rng)}|{numeral(rng)}" for _ in range(min(20 * ROUNDS, 5000))]
+    # CPython takes minutes to make an int of 1e99999999.
+    lines = [line for line in lines if not re.search(r"(?i)e[-+_]*[\d_]{5}", line)]
     with decimal.localcontext(**settings):
         assert fuzz(mapper_for(expression), lines) > 0.01, (expression, settings)
