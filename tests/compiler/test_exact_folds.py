@@ -45,9 +45,9 @@ BESTS = [
     ("name, t", "yield key, (min(values), max(values))"),
     (
         "name, t.replace(tzinfo=None)",
-        LOOP.format("None", "best = v if best is None else max(v, best)"),
+        LOOP.format("datetime.min", "best = max(v, best)"),
     ),
-    ("name, t", LOOP.format("None", "if best is None or v >= best: best = v")),
+    ("name, t", LOOP.format("datetime(1970, 1, 1).replace(tzinfo=UTC)", "if v >= best: best = v")),
     ("name, (t, amount)", "yield key, (max(values), min(values, key=lambda v: v[0]))"),
     ("name, t.astimezone(LONDON)", "yield key, (min(values), max(values))"),
     (

@@ -1,46 +1,65 @@
-"""Dates, datetimes and timedeltas.
+"""Dates, datetimes and timedeltas. A timedelta travels as its microseconds.
 
-A date travels as its `str`, which sorts as it does, and is what its partition goes by. A timedelta
-travels as its microseconds.
+The others travel as their *state*: the 4 or 10 bytes that `pickle` has for them, which sort as they
+do, and which their constructors take. An aware value's zone follows that: a 0 and its offset in two
+bytes, or the key of its `ZoneInfo`.
 
 A datetime with an offset is equal to others by UTC, so as a key it has that time, and the offset is
 its spelling. Those in one `ZoneInfo` are equal by the wall clock, and the fold is their spelling.
 """
 
 import datetime as dt
+from functools import cache
 from typing import Any
 
-from mapfold.compiler.codecs.base import Codec, read_wrapped, write_wrapped
-from mapfold.compiler.codecs.scalars import Int, Text, hash_text_key, read_text_key, write_text_key
-from mapfold.compiler.codecs.sequences import Tuples
+from mapfold.compiler.codecs.base import (
+    BYTES,
+    HEADER,
+    WRAPPER,
+    Codec,
+    read_wrapped,
+    write_header,
+    write_wrapped,
+)
+from mapfold.compiler.codecs.scalars import Int, Text, hadoop_hash, write_text_key
 from mapfold.compiler.library.dates import EPOCH, Date, DateTime, datetime_at, in_range, in_zone
 from mapfold.compiler.library.durations import MICROSECOND, Duration, has_named_zones
 from mapfold.compiler.runtime.core.calendar import DAY, SECOND
 from mapfold.compiler.runtime.core.machine import (
     Ptr,
+    choose,
     load,
     loaded,
-    outline,
+    scratch_words,
     store,
     swap_bytes,
     unsupported,
 )
+from mapfold.compiler.runtime.core.memory import copy
 from mapfold.compiler.runtime.text import date_text
 from mapfold.compiler.runtime.text.numerals import NUMERAL_ROOM
 from mapfold.compiler.runtime.text.strings import Str
-from mapfold.compiler.values import NONE, Struct, Unsupported, Value, parts_of
+from mapfold.compiler.values import NONE, Const, Struct, Unsupported, Value, parts_of
 from mapfold.system import plugins
 
 INTS_WRAP = True
-_TEXT, _INT = Text(str), Int(int)
-_ZONED = Tuples(tuple, (_TEXT, _INT, _TEXT))
+_INT = Int(int)
 _ZONES = "mapfold.compiler.library.zones:"
+_DATE_SIZE, _STATE_SIZE = 4, 10
+#: In a state, the fold is the top bit of the month.
+_FOLD_BIT = 23
 #: Where the zone lies in a key, after a tag, a time and an offset.
 _ZONE_AT = 13
+#: Added to an offset, so that it is positive.
 _DAY_MINUTES = 1440
-_DATE_SIZE = len("YYYY-MM-DD")
-#: No offset has this many seconds.
-_NAIVE = 1
+
+
+class _Payload(Codec):
+    def read(self, at: Ptr) -> Any:
+        return at + HEADER, load(at + 1, 4)
+
+
+_PAYLOAD = _Payload(bytes)
 
 
 class Day(Codec):
@@ -48,7 +67,7 @@ class Day(Codec):
 
     @classmethod
     def of_value(cls, value: Value) -> Codec | None:
-        return cls(dt.date) if isinstance(value, Struct) else None
+        return cls(dt.date)
 
     @property
     def is_key(self) -> bool:
@@ -56,48 +75,51 @@ class Day(Codec):
 
     @property
     def rank_size(self) -> int:
-        return 2 + _DATE_SIZE
+        return 1 + _DATE_SIZE
 
     def room(self, value: Date) -> int:
         return 2 * NUMERAL_ROOM
 
     def write(self, to: Ptr, value: Any) -> Ptr:
-        return write_wrapped(to, self.tag, str(value))
+        return _write_payload(to, self.tag, value.whole, self.rank_size - 1)
 
     def read(self, at: Ptr) -> Any:
-        return self._parsed(read_wrapped(at, self.tag, _TEXT))
+        found = read_wrapped(at, self.tag, _PAYLOAD)
+        return None if found is None or found[1] != self.rank_size - 1 else self._at(found[0])
 
     def write_key(self, to: Ptr, key: Any) -> Ptr:
-        return write_text_key(to, self.tag, str(key))
+        store(to, self.tag)
+        _write_state(to + 1, key.whole)
+        return to + self.rank_size
 
     def read_key(self, at: Ptr) -> Any:
-        return self._parsed(read_text_key(at, self.tag))
+        return self._at(at + 1) if load(at) == self.tag else None
 
     def hash_key(self, at: Ptr) -> Any:
-        return hash_text_key(at, self.tag)
+        """It goes by its `str`."""
+        if load(at) != self.tag:
+            return None
+        fields, text = _read_state(at + 1), scratch_words(8)
+        date_text.write_at(text, fields, "%Y-%m-%d %H:%M:%S.%f")
+        size = 10 if self.kind is dt.date else choose(fields[6] != 0, 26, 19)
+        return hadoop_hash(text, text + size), at + self.rank_size
 
-    def _parsed(self, found: tuple[Str, Ptr] | None) -> Any:
-        if found is None:
-            return None
-        fields: Any = _parse(found[0].at, found[0].end)
-        if not fields[0] or (fields[7] != _NAIVE) != bool(self.names):
-            return None
-        fields = fields if self.names else (*fields[:7], None)
-        return Date(*fields[:3]) if self.kind is dt.date else DateTime(*fields), found[1]
+    def _at(self, state: Ptr) -> Any:
+        fields, end = _read_state(state), state + (self.rank_size - 1)
+        return Date(*fields[:3]) if self.kind is dt.date else in_zone(fields, None, 0), end
 
     @classmethod
     def decode_key(cls, data: bytes, at: int) -> tuple[Any, int]:
-        text, end = Text.decode_key(data, at)
-        return cls.from_payload(text, True), end
+        end = at + 1 + _DATE_SIZE
+        return cls.from_payload(data[at + 1 : end], True), end
 
     @staticmethod
-    def to_payload(item: Any) -> str | None:
-        """The text of a datetime lacks its `fold`, and has only the offset of its zone."""
-        return str(item) if repr(item.fromisoformat(str(item))) == repr(item) else None
+    def to_payload(item: Any) -> Any:
+        return item.__reduce__()[1][0]
 
     @staticmethod
-    def from_payload(payload: str, stored: bool) -> dt.date:
-        return dt.date.fromisoformat(payload)
+    def from_payload(payload: Any, stored: bool) -> dt.date:
+        return dt.date(payload)  # type: ignore[call-arg]
 
 
 class Moment(Day):
@@ -105,53 +127,73 @@ class Moment(Day):
 
     @classmethod
     def of_value(cls, value: Value) -> Codec | None:
-        if not isinstance(value, Struct):
-            return None
-        if (zone := parts_of(value.parts[-1])) is not None:
-            return ZonedMoment(dt.datetime, names=(zone[2].value.key,))  # type: ignore[union-attr]
-        return (
-            cls(dt.datetime) if value.parts[-1] == NONE else OffsetMoment(dt.datetime, names=("",))
-        )
+        if isinstance(value, Const):
+            if cls.to_payload(value.value) is None:
+                return None
+            value = Struct(DateTime, tuple(map(Const, DateTime.parts_for(value.value))))
+        assert isinstance(value, Struct)
+        zone: Any = parts_of(value.parts[-1])
+        if zone is not None:
+            return ZonedMoment(dt.datetime, names=(zone[2].value.key,))
+        is_naive = value.parts[-1] == NONE
+        return cls(dt.datetime) if is_naive else OffsetMoment(dt.datetime, names=("",))
 
     @property
     def rank_size(self) -> int:
-        return 2 + len("YYYY-MM-DD hh:mm:ss.ffffff")
+        return 1 + _STATE_SIZE
 
     @classmethod
     def decode_key(cls, data: bytes, at: int) -> tuple[Any, int]:
         if data[at] == Moment.tag:
-            return super().decode_key(data, at)
-        moment = dt.datetime.min + MICROSECOND * (int.from_bytes(data[at + 1 : at + 9]) - DAY)
+            end = at + 1 + _STATE_SIZE
+            return cls.from_payload(data[at + 1 : end], True), end
+        since = MICROSECOND * (int.from_bytes(data[at + 1 : at + 9]) - DAY)
         if data[at] == _OFFSET_TAG:
-            return moment.replace(tzinfo=dt.UTC), at + 9
+            return _FIRST_MOMENT + since, at + 9
         key, end = Text.decode_key(data, at + _ZONE_AT)
-        return moment.replace(tzinfo=plugins.load(_ZONES + "ZoneInfo")(key)), end
+        return (_FIRST_MOMENT + since).replace(tzinfo=_zone_of(key.encode())), end
 
     @staticmethod
     def restore(key: dt.datetime, spelling: int) -> dt.datetime | None:
         if key.tzinfo is dt.UTC:
-            return key.astimezone(dt.timezone(dt.timedelta(minutes=spelling - _DAY_MINUTES)))
+            return key.astimezone(_fixed_zone(spelling))
         return None if key.tzinfo is None else key.replace(fold=spelling)
 
     @staticmethod
     def to_payload(item: Any) -> Any:
-        if type(item.tzinfo).__module__ != "zoneinfo":
-            return Day.to_payload(item)
-        try:
-            key = plugins.load(_ZONES + "key_of")(item.tzinfo)
-        except Unsupported:
+        """A kernel keeps no name for an offset, and a fold only in a `ZoneInfo`."""
+        state, zone = item.__reduce_ex__(4)[1][0], item.tzinfo
+        if type(zone).__module__ == "zoneinfo":
+            try:
+                return state + plugins.load(_ZONES + "key_of")(zone).encode()
+            except Unsupported:
+                return None
+        if item.fold or zone is None:
+            return None if item.fold else state
+        if type(zone) is not dt.timezone or zone.__getinitargs__()[1:]:  # type: ignore[attr-defined]
             return None
-        return str(item.replace(tzinfo=None)), item.fold, key
+        minutes, seconds = divmod(zone.utcoffset(None), dt.timedelta(minutes=1))
+        return None if seconds else state + (minutes + _DAY_MINUTES << 8).to_bytes(3, "little")
 
     @staticmethod
     def from_payload(payload: Any, stored: bool) -> dt.datetime:
-        if type(payload) is str:
-            return dt.datetime.fromisoformat(payload)
-        zone = plugins.load(_ZONES + "ZoneInfo")(payload[2])
-        return dt.datetime.fromisoformat(payload[0]).replace(tzinfo=zone, fold=payload[1])
+        return dt.datetime(payload[:_STATE_SIZE], _zone_of(payload[_STATE_SIZE:]))  # type: ignore[call-arg]
 
 
 _OFFSET_TAG, _ZONED_TAG = Moment.tag + 1, Moment.tag + 2
+_FIRST_MOMENT = dt.datetime.min.replace(tzinfo=dt.UTC)
+
+
+@cache
+def _fixed_zone(spelling: int) -> dt.timezone:
+    return dt.timezone(dt.timedelta(minutes=spelling - _DAY_MINUTES))
+
+
+@cache
+def _zone_of(data: bytes) -> Any:
+    if data and data[0]:
+        return plugins.load(_ZONES + "ZoneInfo")(data.decode())
+    return _fixed_zone(int.from_bytes(data[1:], "little")) if data else None
 
 
 class OffsetMoment(Moment):
@@ -166,16 +208,19 @@ class OffsetMoment(Moment):
         return True
 
     def write(self, to: Ptr, value: Any) -> Ptr:
-        if has_named_zones():
-            unsupported()
-        return write_wrapped(to, Moment.tag, str(value))
+        end = _write_payload(to, Moment.tag, value.whole, _STATE_SIZE + 3)
+        store(end - 3, self.spelling(value) << 8, 4)
+        return end
 
     def read(self, at: Ptr) -> Any:
-        return self._parsed(read_wrapped(at, Moment.tag, _TEXT))
+        found = read_wrapped(at, Moment.tag, _PAYLOAD)
+        if found is None or found[1] != _STATE_SIZE + 3 or load(found[0] + _STATE_SIZE):
+            return None
+        end = found[0] + found[1]
+        fields: Any = (*_read_state(found[0]), 60 * (load(end - 2, 2) - _DAY_MINUTES))
+        return DateTime(*fields), end
 
     def write_key(self, to: Ptr, key: Any) -> Ptr:
-        if has_named_zones():
-            unsupported()
         return _write_time(to, _OFFSET_TAG, in_range(key.rank()))
 
     def read_key(self, at: Ptr) -> Any:
@@ -185,6 +230,8 @@ class OffsetMoment(Moment):
         return (_hash(at, 0), at + 9) if load(at) == _OFFSET_TAG else None
 
     def spelling(self, key: Any) -> int:
+        if has_named_zones():
+            unsupported()
         return int((key.offset + 60 * _DAY_MINUTES) // 60)
 
     def respell(self, key: Any, spelling: int) -> Any:
@@ -204,19 +251,23 @@ class ZonedMoment(Moment):
         return True
 
     def room(self, value: Date) -> int:
-        return 4 * NUMERAL_ROOM + self.rank_size
+        return 2 * NUMERAL_ROOM + self.rank_size
 
     def write(self, to: Ptr, value: Any) -> Ptr:
-        fields: Any = (*value.whole[:7], None)
-        wall = str(DateTime(*fields))
-        return write_wrapped(to, Moment.tag, (wall, value.fold, self.names[0]))
+        name: Any = self.names[0]
+        _write_payload(to, Moment.tag, value.whole, _STATE_SIZE + name.size)
+        state = to + (WRAPPER + HEADER)
+        store(state, load(state, 4) | value.fold << _FOLD_BIT, 4)
+        return copy(state + _STATE_SIZE, name.at, name.size)
 
     def read(self, at: Ptr) -> Any:
-        found = read_wrapped(at, Moment.tag, _ZONED)
-        if found is None or found[0][2] != self.names[0]:
+        found = read_wrapped(at, Moment.tag, _PAYLOAD)
+        if found is None:
             return None
-        fields: Any = _parse(found[0][0].at, found[0][0].end)
-        return in_zone(fields[:7], self._zone(), found[0][1]), found[1]
+        state, size = found
+        if Str(state + _STATE_SIZE, size - _STATE_SIZE, False) != self.names[0]:
+            return None
+        return in_zone(_read_state(state), self._zone(), state[0] >> _FOLD_BIT & 1), state + size
 
     def write_key(self, to: Ptr, key: Any) -> Ptr:
         offset = in_zone(key.whole[:7], self._zone(), 0).offset
@@ -244,6 +295,27 @@ class ZonedMoment(Moment):
         return loaded(_ZONES + "zone_info")(self.names[0])
 
 
+def _write_payload(to: Ptr, tag: int, fields: Any, size: int) -> Ptr:
+    write_wrapped(to, tag, None)
+    start = write_header(to + WRAPPER, BYTES, size)
+    _write_state(start, fields)
+    return start + size
+
+
+def _write_state(to: Ptr, fields: Any) -> None:
+    year, month, day, hour, minute, second, microsecond = fields[:7]
+    to[0] = swap_bytes(
+        year << 48 | month << 40 | day << 32 | hour << 24 | minute << 16 | second << 8
+    )
+    store(to + 7, swap_bytes(microsecond << 40), 4)
+
+
+def _read_state(at: Ptr) -> Any:
+    days = load(at) << 8 | load(at + 1), load(at + 2) & 0x7F, load(at + 3)
+    microsecond = swap_bytes(load(at + 2, 8)) & 0xFFFFFF
+    return *days, load(at + 4), load(at + 5), load(at + 6), microsecond
+
+
 def _write_time(to: Ptr, tag: int, microseconds: int) -> Ptr:
     store(to, tag)
     store(to + 1, swap_bytes(microseconds), 8)
@@ -259,23 +331,13 @@ def _hash(at: Ptr, offset: int) -> int:
     return 31 + _time(at) // SECOND - offset - EPOCH // SECOND
 
 
-@outline
-def _parse(at: Ptr, end: Ptr) -> tuple[int, int, int, int, int, int, int, int]:
-    """The seven fields and the offset. The year is 0 if a kernel cannot hold it."""
-    days = date_text.read_iso_date(at, end)
-    clock = days and date_text.read_iso_time(at + _DATE_SIZE, end)
-    if days is None or clock is None:
-        return 0, 0, 0, 0, 0, 0, 0, 0
-    hour, minute, second, microsecond, offset = clock
-    return *days, hour, minute, second, microsecond, _NAIVE if offset is None else offset
-
-
 class Interval(Codec):
     is_wrapped = True
 
     @classmethod
     def of_value(cls, value: Value) -> Codec | None:
-        return cls(dt.timedelta) if isinstance(value, Struct) else None
+        fits = not isinstance(value, Const) or abs(value.value // MICROSECOND) < 1 << 63
+        return cls(dt.timedelta) if fits else None
 
     def room(self, value: Duration) -> int:
         return 2 * NUMERAL_ROOM

@@ -4,7 +4,7 @@ import ast
 import builtins
 import operator
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from types import ModuleType
 from typing import Any, NamedTuple
 
@@ -13,11 +13,11 @@ from mapfold.analysis.effects import effects_in, is_stateless
 from mapfold.analysis.scopes import bound_names, parameter_names, walk
 from mapfold.analysis.stdlib import MISSING
 from mapfold.analysis.syntax import definition, unwrap
-from mapfold.folds.shapes import is_decimal
 from mapfold.model.steps import Reason
 
 _INTROSPECTION = {"dir", "eval", "exec", "locals", "vars"}
-_CONVERSIONS = ("float", "int", "decimal.Decimal")
+_CONVERSIONS = ("float", "int", "decimal.Decimal", "datetime.date", "datetime.datetime")
+_VALUE_MODULES = ("datetime", "decimal", "zoneinfo")
 _ARITHMETIC: dict[type, Callable[..., Any]] = {
     ast.USub: operator.neg,
     ast.UAdd: operator.pos,
@@ -192,7 +192,7 @@ class Subject:
         return not self._prepared and is_stateless(self.target)
 
     def scalar(self, node: ast.expr, variables: Callable[[str], Any]) -> Any:
-        """The number, string or None that an expression always gives, or MISSING."""
+        """The number, string, date or None that an expression always gives, or MISSING."""
         value = MISSING
         match node:
             case ast.Constant(constant):
@@ -209,13 +209,23 @@ class Subject:
                 sides = [self.scalar(side, variables) for side in (left, right)]
                 if str not in map(type, sides):
                     value = _calculate(_ARITHMETIC[type(op)], *sides)
-            case ast.Call(func, args, []) if self.builtin(func) in _CONVERSIONS:
-                value = _calculate(self.outside(func), *(self.scalar(x, variables) for x in args))
+            case ast.Call(func, args, keywords):
+                maker = self.outside(func) if self.builtin(func) in _CONVERSIONS else MISSING
+                if isinstance(func, ast.Attribute) and func.attr == "replace":
+                    maker = getattr(self.scalar(func.value, variables), "replace", MISSING)
+                if maker is not MISSING:
+                    named = {str(x.arg): self.scalar(x.value, variables) for x in keywords}
+                    given = (self.scalar(x, variables) for x in args)
+                    value = _calculate(partial(maker, **named), *given)
         return value if _is_scalar(value) else MISSING
 
 
 def _is_scalar(value: object) -> bool:
-    return value is None or type(value) in (bool, int, float, str) or is_decimal(type(value))
+    return value is None or type(value) in (bool, int, float, str) or _is_value(value)
+
+
+def _is_value(value: object) -> bool:
+    return type(value).__module__ in _VALUE_MODULES and type(value).__hash__ is not None
 
 
 def _calculate(function: Callable[..., Any], *arguments: Any) -> Any:

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple, TypeAlias
 from mapfold.analysis import stdlib
 from mapfold.analysis.scopes import bound_names, read_names, walk
 from mapfold.analysis.stdlib import MISSING
-from mapfold.folds.shapes import is_decimal
 from mapfold.planner.folds.operands import Operands
 from mapfold.planner.folds.streams import Body, Stream, chain, mark
 from mapfold.planner.folds.subject import Refusal, Subject
@@ -159,7 +158,8 @@ class Variables:
             if name == subject.key:
                 raise Refusal(f"needs the key `{name}` for each value", at)
             if (value := self.settled(name)) is not MISSING:
-                named = is_decimal(type(value)) and subject.name_of(value, f"{name}_value")
+                is_literal = type(value).__module__ == "builtins"
+                named = not is_literal and subject.name_of(value, f"{name}_value")
                 body = [assign(store(name), named or ast.Constant(value), at), *body]
                 own.add(name)
             elif subject.outside(load(name)) is MISSING or subject.is_self(load(name)):

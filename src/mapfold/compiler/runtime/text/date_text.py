@@ -294,11 +294,15 @@ def writing_steps(format: Any) -> tuple[Any, ...] | None:
 
 def write(fields: Any, format: Any) -> Str:
     """`fields` are the seven of a datetime and its offset."""
-    start = to = reserve(_ENTRY * format.size)
+    start = reserve(_ENTRY * format.size)
+    local.arena = end = write_at(start, fields, format)
+    return Str(start, end - start, format.ascii)
+
+
+def write_at(to: Ptr, fields: Any, format: Any) -> Ptr:
     for step in writing_steps(format) or ():
         if isinstance(step, Str):
             to = copy(to, step.at, step.size)
         else:
             to = step[1](to, _quantity(fields, step[0]), step[2])
-    local.arena = to
-    return Str(start, to - start, format.ascii)
+    return to
