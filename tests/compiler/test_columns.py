@@ -146,6 +146,10 @@ ARRAYS = [
     *(pa.array([0, -1, -1999, 10**10 + 1, None], pa.duration(unit)) for unit in ("s", "us", "ns")),
     *(pa.array([0, -1, -1999, 10**10 + 1, None], pa.timestamp(unit)) for unit in ("s", "ns")),
     *(
+        pa.array([0, -1, 1699165800, 10**10 + 1, None], pa.timestamp("s", zone))
+        for zone in ("UTC", "+05:30", "America/New_York")
+    ),
+    *(
         pa.array(MONEY, kind)
         for kind in (pa.decimal32(9, 2), pa.decimal64(18, 5), pa.decimal128(15, 2))
     ),

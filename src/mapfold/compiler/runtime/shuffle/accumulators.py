@@ -24,6 +24,7 @@ from mapfold.compiler.runtime.core.machine import (
     codec_of,
     get,
     move,
+    outline,
     rare,
     to_float,
 )
@@ -89,8 +90,8 @@ class FloatSum(NamedTuple):
 
     def joined(self, one: Ptr, other: Ptr) -> Any:
         high, low, lost = _add(get(one, float), get(one + 8, float), get(other, float))
-        if other[1] and lost == 0.0:
-            high, low, lost = _add(high, low, get(other + 8, float))
+        if rare(other[1] != 0):
+            high, low, lost = _add_more(high, low, lost, get(other + 8, float))
         if rare(lost != 0.0):
             return None
         if not self.mixed:
@@ -270,6 +271,12 @@ def _add(high: float, low: float, addend: float) -> tuple[float, float, float]:
     high, carried = two_sum(high, addend)
     low, lost = two_sum(low, carried)
     return high, low, lost
+
+
+@outline
+def _add_more(high: float, low: float, lost: float, addend: float) -> tuple[float, float, float]:
+    """Only a row has a second float, so the map side's code need not hold this."""
+    return _add(high, low, addend) if lost == 0.0 else (high, low, lost)
 
 
 def _total(whole: int, start: Any) -> Any:

@@ -25,7 +25,6 @@ from mapfold.compiler.runtime.core.machine import (
     shift_right,
     store,
     swap_bytes,
-    through_cpython,
     to_float,
     to_int,
     trailing_zeros,
@@ -133,13 +132,26 @@ def parse_float(text: Str) -> Any:
     negative, digits, decimals = short_numeral(text.at, text.size)
     if digits >= 0:
         return with_sign(to_float(digits) / power_of_ten(decimals), negative)
-    verdict, number = _parse_any_float(text.at, text.end)
-    if verdict == _INVALID:
+    is_number, number = _parse_long_float(text.at, text.end)
+    if rare(not is_number):
         raise ValueError
-    return number if verdict == _READ else through_cpython(float, float, text)
+    return number
 
 
 @outline
+def _parse_long_float(start: Ptr, stop: Ptr) -> tuple[bool, float]:
+    verdict, number = _parse_any_float(start, stop)
+    if verdict != _IN_DOUBT:
+        return verdict == _READ, number
+    text = c_call(Ptr, "PyUnicode_FromStringAndSize", start, stop - start)
+    boxed = c_call(Ptr, "PyFloat_FromString", text)
+    number = c_call(float, "PyFloat_AsDouble", boxed) if boxed else 0.0
+    c_call(None, "PyErr_Clear")
+    c_call(None, "Py_DecRef", text)
+    c_call(None, "Py_DecRef", boxed)
+    return bool(boxed), number
+
+
 def _parse_any_float(start: Ptr, stop: Ptr) -> tuple[int, float]:
     at, end, negative = unpadded(start, stop)
     if at == end:
