@@ -13,12 +13,14 @@ from tests.compiler.fuzzing import generator
 
 JOB = """
 import statistics
+from collections import namedtuple
 from datetime import UTC, datetime
 from decimal import Decimal, getcontext
 from fractions import Fraction
 from zoneinfo import ZoneInfo
 
 LONDON = ZoneInfo("Europe/London")
+Sale = namedtuple("Sale", "time amount")
 
 def mapper(line):
     name, amount, stamp = line.split(",")
@@ -49,6 +51,7 @@ BESTS = [
     ),
     ("name, t", LOOP.format("datetime(1970, 1, 1).replace(tzinfo=UTC)", "if v >= best: best = v")),
     ("name, (t, amount)", "yield key, (max(values), min(values, key=lambda v: v[0]))"),
+    ("name, Sale(t, d)", "yield key, (min(values), max(values))"),
     ("name, t.astimezone(LONDON)", "yield key, (min(values), max(values))"),
     (
         "name, (t, d)",
@@ -78,7 +81,7 @@ def lines(count=1200):
 
 
 def sequential(source, records):
-    exec(source, names := {})
+    exec(source, names := {"__name__": "job"})
     groups = defaultdict(list)
     for key, value in (pair for record in records for pair in names["mapper"](record)):
         groups[key].append(value)
@@ -107,6 +110,22 @@ def test_kernels_partition_them_as_python_does(write, key):
         [part.read_text() for part in sorted(Path(at).glob("part-*"))] for at in ("slow", "fast")
     ]
     assert parts[0] == parts[1]
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        "(setcontext(Context(len(amount))), d / 7, setcontext(Context(28)))[1]",
+        "(setcontext(Context(len(amount))), d / 7)[1]",
+        "(getcontext().clear_flags(), d / 3, getcontext().flags[Inexact])[2]",
+        "(NOW.clear_flags(), d / 3, NOW.flags[Inexact])[2]",
+    ],
+)
+def test_a_mapper_may_use_the_context_in_the_middle_of_a_record(write, cli, value):
+    source = "from decimal import *\n" + ("NOW = getcontext()" if "NOW" in value else "")
+    source += JOB.format(f"name, str({value})", "yield key, ' '.join(values)")
+    arguments = "run", write("job.py", source), write("input", "\n".join(lines(40_000)))
+    assert cli(*arguments, "--compile-above", "0").stdout == cli(*arguments, "--no-compile").stdout
 
 
 NOTED = """

@@ -4,7 +4,7 @@ import functools
 import math
 from collections import Counter, namedtuple
 from datetime import date, time
-from decimal import Decimal
+from fractions import Fraction
 from pathlib import Path
 
 import pytest
@@ -120,10 +120,10 @@ def test_a_folded_float_sum_is_exact(run):
 def test_values_that_cannot_fold_get_the_real_reducer(write):
     def mapper(line):
         mapfold.count("lines")
-        yield 0, Decimal(line)
+        yield 0, Fraction(line)
 
     result = Job(mapper, total).run(write("in", "0.10\n0.2\n"))
-    assert repr(list(result)) == "[(0, Decimal('0.30'))]"
+    assert repr(list(result)) == "[(0, Fraction(3, 10))]"
     assert result.counters["lines"] == 2
 
 

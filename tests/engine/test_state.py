@@ -410,17 +410,17 @@ def test_a_job_in_one_process_is_tried_again_from_the_start(run, lines):
 
 
 def test_a_stateful_mapper_is_not_run_twice_over_records():
-    from decimal import Decimal
+    from fractions import Fraction
 
     seen = set()
 
     def mapper(line):
         if line not in seen:
             seen.add(line)
-            yield 0, Decimal(line)
+            yield 0, Fraction(line)
 
     job = mapfold.Job(mapper, lambda key, values: [(key, sum(values))])
-    assert list(job.run(records=["1.5", "2", "1.5"])) == [(0, Decimal("3.5"))]
+    assert list(job.run(records=["1.5", "2", "1.5"])) == [(0, Fraction("3.5"))]
 
 
 @pytest.mark.parametrize("draw", ["numpy.random.default_rng()", "numpy.random"])
@@ -454,12 +454,12 @@ def test_a_reducer_goes_on_with_a_seeded_stream(run, lines):
 @pytest.mark.parametrize("opener", ["open", "gzip.open"])
 def test_a_file_that_is_opened_at_import_gets_every_line_once(run, lines, opener):
     job = f"""
-    import decimal, gzip
+    import fractions, gzip
     copy = {opener}("copy", "wt")
     copy.write("start\\n")
     def mapper(line):
         print(line, file=copy)
-        yield 0, decimal.Decimal(1)
+        yield 0, fractions.Fraction(1)
     """
     assert run(job + SUM).stdout == f"0\t{len(lines)}\n"
     with (open if opener == "open" else gzip.open)("copy", "rt") as copy:

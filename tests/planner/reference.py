@@ -3,6 +3,7 @@
 import math
 import random
 from decimal import Decimal
+from fractions import Fraction
 
 from mapfold.folds import Unfold
 from mapfold.folds.partials import FoldTable, merge, results
@@ -10,7 +11,21 @@ from mapfold.folds.partials import FoldTable, merge, results
 # Floats here add up without rounding, so that an exact sum equals a sequential one.
 AWKWARD = [
     *(0, 1, 1.0, True, False, 0.0, -0.0, 2**40, math.nan, math.inf, -math.inf),
-    *(Decimal(2), "7", "x", None, (), (1,), (1, "a"), (1, 2, 3), [1, 2], 10**400),
+    *(
+        Decimal(2),
+        Decimal("1.0"),
+        Decimal("-0"),
+        Fraction(2),
+        "7",
+        "x",
+        None,
+        (),
+        (1,),
+        (1, "a"),
+        (1, 2, 3),
+        [1, 2],
+        10**400,
+    ),
 ]
 
 

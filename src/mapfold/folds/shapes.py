@@ -6,6 +6,7 @@ fields' shapes, or what `_clock` gives for a datetime. None is for what has no t
 
 import sys
 from collections.abc import Sequence
+from functools import cache
 from operator import attrgetter, methodcaller, ne
 from typing import Any
 
@@ -15,11 +16,11 @@ _FIXED_OFFSETS |= {"dateutil.tz.tz.tzutc", "dateutil.tz.tz.tzoffset"}
 
 
 def shape_of(operand: Any) -> object:
-    kind = type(operand)
+    kind: type = type(operand)
     if kind in NUMBERS:
         return float if operand == operand else None
-    if kind is tuple or kind is list:
-        fields = (kind, *map(shape_of, operand))
+    if kind is tuple or kind is list or _is_named(kind):
+        fields = (list if kind is list else tuple, *map(shape_of, operand))
         return None if None in fields else fields
     if is_decimal(kind):
         return None if operand.is_nan() else float
@@ -34,10 +35,12 @@ def common_shape(operands: Sequence[Any], types: set[type]) -> object:
         if types == {float} and (total := sum(operands)) == total:
             return float
         return None if float in types and any(map(ne, operands, operands)) else float
-    if types in ({tuple}, {list}) and len(set(map(len, operands))) == 1:
-        fields = (*types, *(common_shape(each, set(map(type, each))) for each in zip(*operands)))
-        return None if None in fields else fields
     kind, *others = types - NUMBERS
+    is_sequence = len(types) == 1 and (kind is tuple or kind is list or _is_named(kind))
+    if is_sequence and len(set(map(len, operands))) == 1:
+        columns = (common_shape(each, set(map(type, each))) for each in zip(*operands))
+        fields = (list if kind is list else tuple, *columns)
+        return None if None in fields else fields
     if is_decimal(kind) and not others:
         if len(types) > 1:
             return None if None in map(shape_of, operands) else float
@@ -63,6 +66,13 @@ def ordered_types() -> tuple[type, ...]:
     names = ("datetime", "date"), ("datetime", "timedelta"), ("decimal", "Decimal")
     found = (getattr(sys.modules.get(module), name, None) for module, name in names)
     return int, float, str, *filter(None, found)
+
+
+@cache
+def _is_named(kind: type) -> bool:
+    """Whether it is a kind of tuple that compares as any other does."""
+    names = "__lt__", "__le__", "__gt__", "__ge__", "__eq__", "__iter__", "__len__"
+    return issubclass(kind, tuple) and all(getattr(kind, x) is getattr(tuple, x) for x in names)
 
 
 def _is_dated(kind: type) -> bool:

@@ -9,6 +9,7 @@ from typing import Any
 
 from mapfold.compiler.codecs import class_for
 from mapfold.compiler.codecs.base import Codec, walk
+from mapfold.compiler.library.sequences import attributes_of, with_attributes
 from mapfold.compiler.runtime.core.machine import at_compile_time, codec_of
 
 INTS_WRAP = True
@@ -27,21 +28,21 @@ def can_spell(codecs: Sequence[Codec]) -> bool:
     """Whether one word holds the spelling of any such key."""
     holders = [each for each in walk(codecs) if is_spelled(*each.parts)]
     counts = (sum(part.has_spelling for part in walk([codec])) for codec in codecs)
-    is_plain = all(each.kind is tuple and not each.repeated for each in holders)
+    is_plain = all(issubclass(each.kind, tuple) and not each.repeated for each in holders)
     return is_plain and max(counts, default=0) <= _MOST_PARTS
 
 
 def restored(key: Any, word: int) -> tuple[Any, int]:
     """`respelled`, run by CPython."""
     kind: type = type(key)
-    if kind is not tuple:
+    if not isinstance(key, tuple):
         spelled = (codec := class_for(kind)) and codec.restore(key, word & _MASK)
         return (key, word) if spelled is None else (spelled, word >> _BITS)
     parts = []
     for part in key:
         part, word = restored(part, word)
         parts.append(part)
-    return tuple(parts), word
+    return tuple.__new__(kind, parts), word
 
 
 # The rest is compiled.
@@ -53,7 +54,7 @@ def spelling_of(key: Any, later: int = 0) -> int:
     if codec.has_spelling:
         return int(later << _BITS | codec.spelling(key) & _MASK)
     if is_spelled(codec):
-        for part in key[::-1]:
+        for part in (key if codec.kind is tuple else attributes_of(key))[::-1]:
             later = spelling_of(part, later)
     return later
 
@@ -69,4 +70,4 @@ def respelled(key: Any, word: int) -> Any:
     for part in key:
         part, word = respelled(part, word)
         parts += (part,)
-    return parts, word
+    return parts if codec.kind is tuple else with_attributes(codec.kind, codec.names, parts), word

@@ -17,12 +17,14 @@ from mapfold.analysis.origins import Effects
 from mapfold.analysis.own import is_mapfold
 from mapfold.analysis.signatures import is_generator
 from mapfold.analysis.syntax import unwrap
+from mapfold.analysis.variables import Variables
 from mapfold.compiler.foreign.profile import Profile
 
 _CONTAINERS = (list, dict, set, tuple, frozenset, bytearray)
 #: Classes, and packages of classes, whose instances have no attribute that changes.
 _UNCHANGING = (*_CONTAINERS, str, bytes, int, float, Enum, type(None))
 _OF_VALUES = ("datetime", "decimal", "fractions", "re", "uuid", "zoneinfo", "os", "mapfold")
+_DECIMAL_CONTEXT = {"getcontext", "localcontext", "setcontext"}
 _REFLECTION = {"globals", "__globals__", "modules", "exec"}
 #: Methods that mapfold calls, and never during a record.
 _ROLE = re.compile(
@@ -34,6 +36,7 @@ _CODE = (FunctionType, MethodType, BuiltinMethodType, type, ModuleType)
 class Constancy:
     def __init__(self, profile: Profile) -> None:
         self._own = own = profile.own
+        self._profile = profile
         roots = {found[0] for found in map(unwrap, profile.roots) if found}
         helpers = [x for x in profile.functions if not (x in roots or _ROLE.fullmatch(x.__name__))]
         helpers += [each for each in _callbacks(profile) if each not in helpers]
@@ -51,6 +54,14 @@ class Constancy:
     @cached_property
     def _exposed(self) -> set[int]:
         return _mutable_parts(self._effects.exposed())
+
+    @cached_property
+    def reaches_decimal_context(self) -> bool:
+        """If so, a call may set its precision or read its flags in the middle of a record."""
+        now, profile = sys.modules["decimal"].getcontext(), self._profile
+        if any(x is now for each in profile.functions for x in each.__globals__.values()):
+            return True
+        return bool(Variables(profile.roots, self._own).names & _DECIMAL_CONTEXT)
 
     def is_assigned(self, name: str) -> bool:
         return name in self._assigned

@@ -64,6 +64,8 @@ def context(name: str) -> Any:
 @rule(context)
 def _context(lowering: Any, name: Const) -> Value:
     now = decimal.getcontext()
+    if lowering.foreign and lowering.foreign.constancy.reaches_decimal_context:
+        raise Unsupported("calculates with Decimals in a mapper that uses the decimal context")
     lowering.guards.add(_describe_context, _describe_context())
     if now.clamp or min(now.Emax, -now.Emin) < 2 * REACH or any(map(now.traps.get, _UNTRACKED)):
         raise Unsupported("uses a decimal context with narrow exponents, or that traps rounding")

@@ -18,7 +18,7 @@ from mapfold.compiler.runtime.shuffle.accumulators import (
 )
 from mapfold.compiler.runtime.shuffle.layouts import Folded, Grouped
 from mapfold.compiler.runtime.shuffle.table import KEY_WIDTH
-from mapfold.tasks.shuffle.runs import Frame
+from mapfold.tasks.shuffle.runs import ALL_KEYS, Frame, KeyRange
 
 ROW = _PLACE = struct.Struct("<II")
 
@@ -39,9 +39,18 @@ class RowFormat(NamedTuple):
         alike = type(mine) is type(theirs) and mine._replace(**wider) == theirs._replace(**wider)
         return RowFormat(mine._replace(**wider)) if alike and are_distinct(wider["keys"]) else None
 
-    def decode(self, data: bytes) -> Frame:
+    def decode(self, data: bytes, wanted: KeyRange = ALL_KEYS) -> Frame:
+        return self.decode_rows(self.rows(data).within(wanted))
+
+    def rows(self, data: bytes) -> Frame:
+        """With their payloads still as bytes, since decoding those is most of the work."""
         keys, payloads = split_rows(data)
-        decoded = list(map(decode_key if self.layout.tagged else bytes.decode, keys))
+        return Frame(
+            list(map(decode_key if self.layout.tagged else bytes.decode, keys)), [payloads]
+        )
+
+    def decode_rows(self, rows: Frame) -> Frame:
+        decoded, (payloads,) = rows
         if self.layout.spelled:
             decoded = list(map(self.spelled, decoded, payloads))
         if isinstance(self.layout, Grouped):
@@ -107,9 +116,9 @@ def _picked(accumulator: Pick, row: bytes, at: int, wrapped: bool) -> Any:
         return None
     long = _PLACE.unpack_from(row, at + 8 * (accumulator.words - 1))[0] if accumulator.text else 0
     encoded = offset + size - long if long else at + 8
-    rank = _best(accumulator.rank, row, at + 8, encoded) if accumulator.rank else 0
-    if accumulator.codecs is None:
-        return rank
+    if accumulator.rank and accumulator.codecs is None:
+        return _best(accumulator.rank, row, at + 8, encoded)
+    rank = decode_key(row, encoded) if accumulator.rank else 0  # It is only compared.
     item = marshal.loads(row[offset : offset + size])
     return rank, unwrap(item) if wrapped else item
 

@@ -53,7 +53,7 @@ class Merger:
 
     def decode(self, rows: memoryview) -> Iterator[Frame]:
         """Those that are wanted, if any."""
-        if (frame := self._format.decode(bytes(rows)).within(self._keys)).keys:
+        if (frame := self._format.decode(bytes(rows), self._keys)).keys:
             yield frame
 
     def _encoded(self, runs: Sequence[Run]) -> Iterator[Encoded]:

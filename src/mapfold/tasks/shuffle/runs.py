@@ -96,10 +96,10 @@ def read_run(run: Run, keys: KeyRange, on_read: Callable[[int], None]) -> Iterat
     low, high = keys
     for data in read_messages(run.path, seek(run, low), run.end):
         on_read(len(data))
-        frame = run.format.decode(data) if run.format else Frame(*pickle.loads(data))
+        frame = run.format.rows(data) if run.format else Frame(*pickle.loads(data))
         is_last = high and not position(frame.keys[-1:], *high)
         if (frame := frame.within(keys)).keys:
-            yield frame
+            yield run.format.decode_rows(frame) if run.format else frame
         if is_last:
             return
 
