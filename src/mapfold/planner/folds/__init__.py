@@ -21,6 +21,7 @@ from mapfold.folds import Folding, Pruning
 from mapfold.folds.pruning import Received
 from mapfold.model.steps import Function, Reason
 from mapfold.planner.folds.finish import FoldRewriter
+from mapfold.planner.folds.pruning import Pruner
 from mapfold.planner.folds.subject import NeedsLast, Refusal, Setting, Subject
 
 
@@ -59,8 +60,6 @@ def _rewriter(function: Function, setting: Setting) -> FoldRewriter:
 
 def find_pruning(reducer: Function, received: Received = list, **setting: Any) -> Pruning | None:
     """How to drop values early, if the reducer needs only the distinct or the best ones."""
-    from mapfold.planner.folds.pruning import Pruner
-
     try:
         return Pruner(Subject(reducer, Setting(**setting))).pruning(received)
     except (Refusal, RecursionError):
