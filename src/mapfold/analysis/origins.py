@@ -13,6 +13,8 @@ from mapfold.model.steps import Reason
 
 #: Any lasting object at all; the call's arguments; whatever unknown code has returned.
 ANYTHING, ARGUMENTS, FOREIGN = 0b11, 0b1100, 0b110000
+#: A function that other code calls may be given these.
+UNKNOWN_CALLER = ANYTHING | ARGUMENTS
 _FIRST_OUTSIDE, _MOST_ORIGINS = 3, 2048
 BEING = int("01" * _MOST_ORIGINS, 2)
 HOLDING = BEING << 1

@@ -10,12 +10,14 @@ from types import BuiltinMethodType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 from mapfold.analysis import classes, stdlib
+from mapfold.analysis.instances import Instances
 from mapfold.analysis.origins import (
     ANYTHING,
     ARGUMENTS,
     BEING,
     FOREIGN,
     HOLDING,
+    UNKNOWN_CALLER,
     Effects,
     Outside,
     Slot,
@@ -23,7 +25,6 @@ from mapfold.analysis.origins import (
 )
 from mapfold.analysis.scopes import (
     COMPREHENSIONS,
-    bindings,
     bound_names,
     children,
     in_scope,
@@ -34,8 +35,6 @@ from mapfold.analysis.stdlib import MISSING
 from mapfold.analysis.syntax import definition, unwrap
 from mapfold.model.steps import Reason
 
-#: A function that other code calls may be given these.
-_UNKNOWN_CALLER = ANYTHING | ARGUMENTS
 _COMPARISONS: dict[type, Callable[[Any, Any], Any]] = {
     ast.Is: operator.is_,
     ast.IsNot: operator.is_not,
@@ -46,7 +45,6 @@ _COMPARISONS: dict[type, Callable[[Any, Any], Any]] = {
     ast.Gt: operator.gt,
     ast.GtE: operator.ge,
 }
-_CONSTRUCTORS = {"__init__", "__post_init__"}
 _SIMPLE = (bool, int, float, str, type(None), list, tuple, dict, set)
 
 
@@ -84,9 +82,7 @@ class Walk:
         self.result: Slot = (scope, "return")
         self.names: dict[str, Slot | Outside] = {}
         self.seen: set[str] = set()
-        #: The names that surely stand for objects that this call has made.
-        self.made: set[str] = set()
-        self.around = set(filter(classes.is_own, function.__globals__.values()))
+        self.instances = Instances(self, partial(call, effects))
 
     def run(
         self,
@@ -107,36 +103,18 @@ class Walk:
             self.names[parameters.pop(0)] = Outside(owner, positional[0])
         elif owner is not None:
             self.effects.doubt(ANYTHING)
-        self.made = self.made_names(body) - set(parameters)
+        self.instances.made = self.instances.made_names(body) - set(parameters)
         if new and positional and positional[0] not in bound_names(body):
-            self.made.add(positional[0])
+            self.instances.made.add(positional[0])
         defaults = dict(zip(reversed(positional), reversed(self.function.__defaults__ or ())))
         defaults.update(self.function.__kwdefaults__ or {})
         given = self.effects.variables.get((self.scope, "arguments"), 0)
         for name in parameters:
             packed = any(arg and arg.arg == name for arg in (tree.args.vararg, tree.args.kwarg))
-            self.bind(name, holding(given) if packed or name in self.made else given)
+            self.bind(name, holding(given) if packed or name in self.instances.made else given)
             if name in defaults:
                 self.bind(name, self.outside(Outside(defaults[name], name)))
         self.all(body)
-
-    def made_names(self, body: list[ast.stmt]) -> set[str]:
-        """Those that are assigned nothing but new instances of the job's classes."""
-        fresh = {
-            node.targets[0]
-            for node in in_scope(body)
-            if isinstance(node, ast.Assign) and isinstance(node.value, ast.Call)
-            if isinstance(callee := node.value.func, ast.Name) and callee.id not in self.names
-            if isinstance(kind := stdlib.outer_value(self.function, callee.id), type)
-            if classes.is_simple(kind)
-        }
-        if not fresh or any(isinstance(node, ast.Nonlocal | ast.Global) for node in walk(body)):
-            return set()
-        return bound_names(body) - {name for name, node in bindings(body) if node not in fresh}
-
-    def is_made(self, node: ast.expr) -> bool:
-        name = getattr(node, "id", None)
-        return name in self.made and self.names.get(name) == (definition(self.function), name)
 
     def enter(self, scope: ast.AST, parameters: list[str], body: list[ast.stmt]) -> None:
         """Give a function its own variables."""
@@ -180,8 +158,8 @@ class Walk:
             case ast.Attribute(value, name) if owner := self.fixed(value):
                 held = stdlib.attribute(owner.value, name)
                 effects.assign(Outside(held, ast.unparse(target), owner.value), origins)
-            case ast.Attribute(value, name) if self.is_made(value):
-                self.members(name, self.visit(value) | origins)
+            case ast.Attribute(value, name) if self.instances.is_made(value):
+                self.instances.members(name, self.visit(value) | origins)
                 self.mutate(value, origins)
                 self.assign(value, holding(origins))
             case ast.Attribute(value):
@@ -218,23 +196,23 @@ class Walk:
     def outside(self, named: Outside) -> int:
         """A callable is walked as if it were called with anything."""
         effects, thing = self.effects, named.value
-        depth = partial(stdlib.mutable_depth, admits=self.meet)
+        depth = partial(stdlib.mutable_depth, admits=self.instances.meet)
         if (origins := effects.origin(named, depth)) is not None:
             return origins
-        if isinstance(thing, type) and not stdlib.is_standard(thing) and self.meet(thing):
-            return self.construct(thing, _UNKNOWN_CALLER)
+        if isinstance(thing, type) and not stdlib.is_standard(thing) and self.instances.meet(thing):
+            return self.instances.construct(thing, UNKNOWN_CALLER)
         if stdlib.is_pure_library(thing) or stdlib.is_named_tuple(thing):
-            return effects.doubt(_UNKNOWN_CALLER) if thing.__name__ in stdlib.MUTATORS else 0
+            return effects.doubt(UNKNOWN_CALLER) if thing.__name__ in stdlib.MUTATORS else 0
         if isinstance(thing, BuiltinMethodType) and not isinstance(thing.__self__, ModuleType):
             receiver = self.outside(Outside(thing.__self__, named.name))
             if thing.__name__ in stdlib.WRITERS:
-                effects.mutate(receiver, _UNKNOWN_CALLER, sure=True)
+                effects.mutate(receiver, UNKNOWN_CALLER, sure=True)
             return (
                 receiver & HOLDING if thing.__name__ in stdlib.READERS else effects.doubt(receiver)
             )
         if isinstance(thing, FunctionType | MethodType) and (found := unwrap(thing)):
             reads = effects.reads(found[0])
-            return holding(call(effects, *found, _UNKNOWN_CALLER if reads else 0))
+            return holding(call(effects, *found, UNKNOWN_CALLER if reads else 0))
         if thing is MISSING or isinstance(thing, type | ModuleType | BuiltinMethodType):
             return effects.doubt()
         # Its attributes may lead anywhere, unless only a library knows them.
@@ -244,75 +222,6 @@ class Walk:
     def lasting(self, named: Outside) -> int:
         """Of an outside object that is not plain data."""
         return self.effects.origin(named, lambda _: 2) or 0
-
-    # The job's classes. Any object may be of one that the code names, or that its module has
-
-    def meet(self, kind: type) -> bool:
-        """Whether it is understood. If so, what its instances may run unnamed is walked."""
-        effects = self.effects
-        if not classes.is_own(kind):
-            return False
-        if kind not in effects.visited:
-            effects.visited.add(kind)
-            effects.classes.add(kind)
-            for name in {name for base in kind.__mro__ for name in vars(base)} - _CONSTRUCTORS:
-                if (name[:2] == "__" and name != "__new__") or name == "_missing_":
-                    self.run_member(kind, name, _UNKNOWN_CALLER)
-        return True
-
-    def run_member(self, kind: type, name: str, given: int, new: bool = False) -> int:
-        held, origins = classes.member(kind, name), 0
-        if classes.is_generated(kind, name) or not self.effects.reads(
-            classes.definer(kind, name) or kind
-        ):
-            return 0
-        for function in classes.functions_of(held):
-            if function in classes.OWN_CODE:
-                owner = kind if isinstance(held, classmethod) else None
-                origins |= call(
-                    self.effects, function, owner, given, new and type(held) is FunctionType
-                )
-        if name[:2] != "__" and hasattr(type(held), "__get__") and classes.is_computed(held):
-            return self.effects.doubt(given)
-        return origins
-
-    def known_classes(self) -> set[type]:
-        return self.effects.classes | self.around
-
-    def members(self, name: str, given: int, new: bool = False) -> int | None:
-        """What the methods and properties of this name give. None if no class has any."""
-        kinds = [kind for kind in self.known_classes() if classes.has_code(kind, name)]
-        origins = 0
-        for kind in sorted(kinds, key=repr):
-            origins |= self.run_member(kind, name, given, new)
-        return origins if kinds else None
-
-    def class_data(self, name: str) -> int:
-        """Of a class's own attribute, which an instance without one of that name gives."""
-        origins = 0
-        for kind in sorted(self.effects.classes, key=repr):
-            held = classes.member(kind, name)
-            if not (held is MISSING or hasattr(type(held), "__get__")):
-                origins |= self.outside(Outside(held, f"{kind.__name__}.{name}", kind))
-        return origins
-
-    def construct(self, kind: type, given: int) -> int:
-        effects = self.effects
-        if not classes.is_simple(kind):
-            return holding(given) if issubclass(kind, tuple) else 0
-        scope = kind, "construct"
-        effects.note(scope, given)
-        if scope not in effects.visited:
-            effects.visited.add(scope)
-            for field in getattr(kind, "__dataclass_fields__", {}).values():
-                for made in (field.default, field.default_factory):
-                    if made is not sys.modules["dataclasses"].MISSING:
-                        effects.note(scope, self.outside(Outside(made, field.name)))
-        given = effects.variables.get(scope, 0)
-        for base in kind.__mro__:
-            for name in _CONSTRUCTORS & vars(base).keys():
-                self.run_member(base, name, given, new=True)
-        return holding(given)
 
     # Statements
 
@@ -370,7 +279,7 @@ class Walk:
                 parts = effects.inside(holding(self.visit(subject)))
                 for pattern in walk(case.pattern for case in cases):
                     if isinstance(pattern, ast.MatchValue | ast.MatchMapping | ast.MatchClass):
-                        parts |= self.pattern(pattern, parts)
+                        parts |= self.instances.pattern(pattern, parts)
                 for name in bound_names(case.pattern for case in cases):
                     self.bind(name, parts)
                 self.all(part for case in cases for part in (case.guard, *case.body))
@@ -393,20 +302,10 @@ class Walk:
                     found = stdlib.attribute(self.module("" if level else module), alias.name)
                     self.imported(alias.asname or alias.name, found)
             case ast.ClassDef() | ast.AsyncFunctionDef():
-                effects.doubt(_UNKNOWN_CALLER)
+                effects.doubt(UNKNOWN_CALLER)
             case _:
                 return self.all(children(node))
         return 0
-
-    def pattern(self, node: Any, subject: int) -> int:
-        """It may run what its names stand for, and the properties that it reads."""
-        self.all(child for child in children(node) if isinstance(child, ast.expr))
-        fixed = self.fixed(node.cls) if isinstance(node, ast.MatchClass) else None
-        names = getattr(fixed and fixed.value, "__match_args__", ())
-        origins = self.effects.doubt(subject) if subject & FOREIGN else 0
-        for name in (*names, *getattr(node, "kwd_attrs", ())):
-            origins |= self.members(name, subject) or 0
-        return origins
 
     def require(self, condition: object) -> None:
         if not condition:
@@ -453,7 +352,7 @@ class Walk:
         if fixed := self.fixed(node):
             if fixed.value is MISSING and classes.is_enum(type(fixed.owner)):
                 assert isinstance(node, ast.Attribute)
-                return self.visit(node.value) | (self.members(node.attr, 0) or 0)
+                return self.visit(node.value) | (self.instances.members(node.attr, 0) or 0)
             if fixed.value is MISSING and fixed.owner is not None:  # A property, say.
                 effects.doubt(ANYTHING)
             return self.outside(fixed)
@@ -470,13 +369,13 @@ class Walk:
                 if name in stdlib.WRITERS:
                     effects.mutate(origins, ANYTHING)
                 if unbound and fixed and callable(getattr(fixed.value, name, 0)):
-                    return effects.doubt(_UNKNOWN_CALLER if name in stdlib.WRITERS else 0)
+                    return effects.doubt(UNKNOWN_CALLER if name in stdlib.WRITERS else 0)
                 if name in stdlib.WRITERS or name.startswith("__"):
                     return effects.doubt(0 if name == "__name__" else origins)
                 return (
                     effects.inside(origins)
-                    | self.class_data(name)
-                    | (self.members(name, origins) or 0)
+                    | self.instances.class_data(name)
+                    | (self.instances.members(name, origins) or 0)
                 )
             case ast.Subscript(value, index):
                 self.visit(index)
@@ -550,7 +449,7 @@ class Walk:
             return effects.inside(holding(given))
         if fixed and fixed.owner is os.environ and getattr(callee, "attr", "") in stdlib.WRITERS:
             self.mutate(callee.value, given)  # type: ignore[attr-defined]
-        if self.sets_new(node):
+        if self.instances.sets_new(node):
             self.assign(ast.Attribute(node.args[0], ""), given)
             return 0
         if fixed:
@@ -561,12 +460,12 @@ class Walk:
             unknown = effects.doubt(given) if origins & FOREIGN else 0
             return unknown | effects.inside(holding(origins | given))
         owner = self.fixed(callee.value)
-        if self.initialises(node):
-            for name in self.made:
+        if self.instances.initialises(node):
+            for name in self.instances.made:
                 self.bind(name, holding(given))
             effects.mutate(0, given)
             return 0
-        if not owner and (own := self.call_members(callee, given)) is not None:
+        if not owner and (own := self.instances.call_members(callee, given)) is not None:
             return own
         if owner and isinstance(owner.value, type) and callee.attr not in stdlib.READERS:
             return effects.doubt(given)  # As in `list.append(items, item)`.
@@ -582,41 +481,12 @@ class Walk:
         taken = effects.inside(receiver)
         return holding(taken) if callee.attr == "copy" else taken | effects.inside(holding(given))
 
-    def sets_new(self, node: ast.Call) -> bool:
-        """Whether it is how a frozen dataclass sets an attribute of an object being made."""
-        match node:
-            case ast.Call(ast.Attribute(ast.Name("object"), "__setattr__"), [target, _, _]):
-                return self.is_made(target)
-        return False
-
-    def initialises(self, node: ast.Call) -> bool:
-        """Whether it is `super().__init__` for a new object. `construct` walks each base's."""
-        match node.func:
-            case ast.Attribute(ast.Call(ast.Name("super"), [], []), "__init__" | "__post_init__"):
-                return self.function.__name__ in _CONSTRUCTORS and bool(self.made)
-        return False
-
-    def call_members(self, callee: ast.Attribute, given: int) -> int | None:
-        """None unless only the job's classes have a method of that name."""
-        effects, name, new = self.effects, callee.attr, self.is_made(callee.value)
-        if not any(classes.has_code(it, name) for it in self.known_classes()):
-            return None
-        receiver = self.visit(callee.value)
-        origins = (self.members(name, receiver | given, new) or 0) | effects.inside(receiver)
-        if new:
-            self.assign(callee.value, holding(given))
-            return origins
-        if name in stdlib.WRITERS:
-            effects.mutate(receiver, given)
-        unknown = effects.doubt(given) if receiver & FOREIGN else 0
-        return origins | unknown | effects.inside(holding(given))
-
     def call_outside(self, callee: Outside, given: int) -> int:
         effects, thing = self.effects, callee.value
         if stdlib.is_named_tuple(thing):
             return holding(given)
-        if isinstance(thing, type) and self.meet(thing):
-            return self.construct(thing, given)
+        if isinstance(thing, type) and self.instances.meet(thing):
+            return self.instances.construct(thing, given)
         if stdlib.is_cached(thing) and (found := unwrap(thing.__wrapped__)):
             # The cache itself is no state, but it hands out the same result again.
             return call(effects, *found, given) | self.lasting(callee)
@@ -686,7 +556,7 @@ class Walk:
         self.enter(node, parameters, body)
         self.result = (node, "return")
         for name in parameters:
-            self.bind(name, _UNKNOWN_CALLER | defaults)
+            self.bind(name, UNKNOWN_CALLER | defaults)
         self.all(body)
         origins = self.effects.variables.get(self.result, 0)
         self.names, self.result = outer

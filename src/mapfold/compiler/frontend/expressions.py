@@ -213,6 +213,9 @@ class Expressions:
             return self.rebind(
                 heap.id, self._call_with(ops.change_heap, first, node.args, node.keywords)
             )
+        if [each.arg for each in node.keywords] == [None] and not node.args:
+            mapping = node.keywords[0].value
+            return self.call(ops.call_with_mapping, self.value(function), self.value(mapping))
         if not isinstance(function, ast.Attribute):
             return self._call_with(self.value(function), [], node.args, node.keywords)
         receiver, name = self.value(function.value), Const(unmangled(function.attr))

@@ -71,3 +71,5 @@ is_tally = _operation("is_tally")
 add_to_tally = _operation("add_to_tally")
 #: (items) -> the same, in any order if that is lost in a shuffle anyway
 before_shuffle = _operation("before_shuffle")
+#: (callee, mapping), for `callee(**mapping)`
+call_with_mapping = _operation("call_with_mapping")

@@ -186,6 +186,14 @@ def as_length(length: int) -> int:
     return length
 
 
+def require_keys(mapping: Any, names: tuple[str, ...]) -> None:
+    if len(mapping) != len(names):
+        bail()
+    for name in names:
+        if name not in mapping:
+            bail()
+
+
 def find_among(pairs: Any, wanted: Any) -> Any:
     for key, value in pairs:
         if key == wanted:

@@ -3,7 +3,9 @@
 import operator as op
 import re
 from _string import formatter_parser  # type: ignore[import-not-found]
+from enum import Enum
 
+from mapfold.analysis import classes
 from mapfold.compiler.frontend import operations as ops
 from mapfold.compiler.lowering.walk import Result
 from mapfold.compiler.rules.table import Lowering, rule
@@ -34,10 +36,17 @@ def _percent(lowering: Lowering, template: Value, given: Value) -> Result | None
             continue
         spec, value = piece.replace("i", "d"), values.pop(0)
         has_text = spec == "s" and type_of(value).__module__ in ("datetime", "decimal")
+        has_text |= spec == "s" and _formats_as_str(type_of(value))
         if type_of(value) not in _TYPES[spec[-1]] and not has_text:
             return None
         fields.append((value, Const(spec.removesuffix("s"))))
     return _joined(lowering, fields) if len(pieces) > 1 + 2 * pieces.count("%") else None
+
+
+def _formats_as_str(kind: type) -> bool:
+    """Of the job's own classes. A named tuple is left out, since `%` may spread it."""
+    usual = classes.definer(kind, "__format__") in (object, Enum)
+    return classes.is_own(kind) and usual and not issubclass(kind, tuple)
 
 
 @rule(ops.call_method)

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable, Sequence
 from functools import cache, partial
 from types import FunctionType, MemberDescriptorType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from mapfold.analysis import classes, stdlib
 from mapfold.analysis.stdlib import MISSING
@@ -100,6 +100,25 @@ def construct(
 ) -> Result:
     blank = Struct(Instance(kind, ()), ())
     return initialise(lowering, classes.definer(kind, "__init__"), blank, args, named)
+
+
+def from_mapping(lowering: "Lowering", kind: Any, mapping: Value) -> Result | None:
+    """`kind(**mapping)`. Unless that is a display, it must name every parameter, or bails out."""
+    code = getattr(kind.__init__, "__code__", None)
+    names = code.co_varnames[1 : code.co_argcount + code.co_kwonlyargcount] if code else None
+    names = kind._fields if classes.is_named(kind) else names
+    if getattr(mapping, "kind", None) is load("mapfold.compiler.library.dicts:Display"):
+        names = cast(Any, mapping).parts[0].value
+    if type_of(mapping) is not dict or names is None:
+        return None
+
+    def fetch(_: Value) -> Result:
+        makers = [partial(lowering.call, Const(op.getitem), [mapping, Const(n)]) for n in names]
+        return gathered(
+            lowering, makers, lambda it: lowering.call(Const(kind), [], dict(zip(names, it)))
+        )
+
+    return then(lowering, lowering.run(sequences.require_keys, mapping, Const(tuple(names))), fetch)
 
 
 def initialise(

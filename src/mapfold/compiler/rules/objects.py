@@ -392,3 +392,10 @@ def _printable(lowering: "Lowering", value: Value) -> Any:
     if not any(classes.is_own(each.kind) for each in walk([codec_for(value)])):
         return value
     return _classes("classes", "printable")(lowering, value)
+
+
+@rule(ops.call_with_mapping)
+def _call_with_mapping(lowering: Lowering, callee: Value, mapping: Value) -> Any:
+    if not (isinstance(callee, Const) and classes.is_own(callee.value)):
+        return None
+    return _classes("instances", "from_mapping")(lowering, callee.value, mapping)
