@@ -16,7 +16,7 @@ from mapfold.jobs.loading import shipped_jobs
 from mapfold.model.settings import OPTIONS
 
 DOCS = Path(__file__).parents[2] / "docs"
-PAGES = ["tutorial.md", "jobs.md", "running.md", "cache.md", "cookbook.md"]
+PAGES = ["tutorial.md", "jobs.md", "running.md", "speed.md", "cache.md", "cookbook.md"]
 
 
 def run_session(text, write):

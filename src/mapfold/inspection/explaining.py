@@ -203,6 +203,6 @@ def _tier(part: str, kernel: JobKernel | Reason) -> Iterator[str]:
         return
     names = (dict.fromkeys(map(str, codecs)) for codecs in (kernel.keys, kernel.values))
     keys, values = map(" or ".join, names)
-    yield _row(part, f"compiled, yielding {keys}, {values}")
+    yield _row(part, f"compiled, yielding {keys}, {values}" if keys else "compiled")
     for refusal in kernel.refusals:
         yield _row("", f"bails out where {refusal}")
