@@ -23,6 +23,10 @@ EXAMPLES = {
     "builtins.str": ("'é' * (n % 11) + str(n % 3)", True),
     "datetime.date": ("date(2024, 1, 1) + timedelta(n * 40)", True),
     "datetime.datetime": ("datetime(2024, 1, 1) + timedelta(seconds=n, microseconds=n % 2)", True),
+    "datetime.time": (
+        "(datetime(2024, 1, 1) + timedelta(seconds=n, microseconds=n % 2)).time()",
+        False,
+    ),
     "datetime.timedelta": ("timedelta(hours=n)", False),
     "builtins.tuple": ("(tuple(line), (n % 3, None), ())", True),
     "builtins.list": ("[len(x) for x in line]", False),

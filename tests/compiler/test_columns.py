@@ -128,6 +128,7 @@ USERS = [
 MOMENTS = [0, -1, 1_699_162_200, 1_699_165_800, 1_680_360_300, 1_680_362_100, None]
 ZONES = ("UTC", "+05:30", "America/New_York", "Australia/Lord_Howe")
 ARRAYS = [
+    pa.array([0, 86_399_999, None], pa.time32("ms")),
     *(pa.array(MOMENTS, pa.timestamp("s", zone)) for zone in ZONES),
     pa.array(MOMENTS, pa.timestamp("ns", "UTC")),
     *(pa.array(TEXTS, kind) for kind in (pa.string(), pa.large_string(), pa.string_view())),
@@ -269,3 +270,19 @@ def test_rows_with_many_nullable_columns_stay_in_the_kernel(write, name):
         assert fast.tiers == {0: "compiled"}
         assert repr(list(fast)) == repr(list(slow))
         assert Path(output).read_bytes() == Path(f"slow-{output}").read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("late", "loaded"), [("", "False"), ("__import__('nump' + 'y') and ", "True")]
+)
+def test_numpy_is_left_out_only_where_the_job_cannot_need_it(write, cli, late, loaded):
+    pq.write_table(pa.table({"n": [1]}), "rows.parquet")
+    job = f"""
+        import atexit, sys
+        atexit.register(lambda: print(sys.modules["pyarrow"].lib.np is not None))
+
+        def mapper(row):
+            yield {late}"n", row["n"]
+    """
+    done = cli("run", write("job.py", job), "rows.parquet", "-o", "out.parquet")
+    assert done.stdout.split()[-1] == loaded

@@ -4,6 +4,7 @@ import datetime as dt
 import json
 from pathlib import Path
 
+import pyarrow.parquet as pq
 import pytest
 
 import mapfold.api.tables
@@ -43,7 +44,7 @@ def mapper(row):
 """
 FLAT = {
     "row": 'yield None, {"n": n, "té\\"xt": text, "x": x * 1.1, "odd": n % 2 == 1, "day": day}',
-    "pair": "yield (text, n), (x, moment, moment - dt.datetime(1970, 1, 1))",
+    "pair": "yield (text, n), (x, moment, moment.time(), moment - dt.datetime(1970, 1, 1))",
     "whole row": 'yield None, {**row, "more": text.upper()}',
     "nulls": 'yield None, {"a": text or None, "b": n if n % 3 else None, "c": None, "d": x}',
     "ints and floats": 'yield None, {"some": x if n > 900 else n, "none": x if n < 0 else n}',
@@ -171,3 +172,11 @@ def test_every_start_of_a_formula_is_looked_at():
         if is_formula(chr(point) + "=x(1)"):
             first, second = f"{chr(point)}=".encode()[:2]
             assert _DOUBTFUL[2 * first] <= second <= _DOUBTFUL[2 * first + 1]
+
+
+def test_parquet_has_dictionaries_only_for_columns_that_repeat(write):
+    numbers = write("numbers", "".join(f"{n}\n" for n in range(40_000)))
+    job = mapfold.Job(lambda line: [(int(line), (line, line[-1], int(line) % 7))])
+    job.run(numbers, output="out.parquet", compile_above=0)
+    group = pq.read_metadata("out.parquet").row_group(0)
+    assert [group.column(at).has_dictionary_page for at in range(4)] == [False, False, True, True]

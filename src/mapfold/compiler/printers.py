@@ -25,7 +25,7 @@ _PRINTERS = {
 #: The type of the column that a class makes, by the class's name.
 _TYPES = {"NoneType": "null", "bool": "bool", "int": "int64", "float": "float64", "str": "string"}
 _TYPES |= {"date": "date", "datetime": "timestamp", "timedelta": "duration", "bytes": "binary"}
-_TYPES |= {"Decimal": "decimal"}
+_TYPES |= {"Decimal": "decimal", "time": "time"}
 _TYPES |= dict.fromkeys(("tuple", "list", "dict", "Counter", "set"), "nested")
 
 

@@ -118,8 +118,8 @@ def _repetitive(group: Any) -> list[str] | bool:
         return True
 
     def repeats(column: Any) -> bool:
-        sample = [column[row].as_py() for row in range(0, len(column), len(column) // _SAMPLED)]
-        present = [item for item in sample if item is not None]
+        sample = [column[row] for row in range(0, len(column), len(column) // _SAMPLED)]
+        present = [item for item in sample if item.is_valid]
         most = _MOST_TEXTS if column.type == "string" else _MOST_NUMBERS
         # With that many different values, this is how many repeats a sample has on average.
         return len(present) - len(set(present)) >= len(present) ** 2 // (2 * most)

@@ -223,7 +223,7 @@ def _kind_of(kind: Any) -> Kind:
     if types.is_date(kind):
         return Kind("date", kind.byte_width)
     if types.is_timestamp(kind):
-        zone = kind.tz and pa.scalar(0, pa.timestamp("s", kind.tz)).as_py().tzinfo
+        zone = kind.tz and pa.lib.string_to_tzinfo(kind.tz)
         return Kind("timestamp", 8, _TICKS_A_SECOND[kind.unit], zone=zone)
     if types.is_time(kind) or types.is_duration(kind):
         name = "time" if types.is_time(kind) else "duration"

@@ -27,6 +27,7 @@ CODECS = {
     "builtins.bool": (33, "scalars:Bool"),
     "builtins.str": (35, "scalars:Text"),
     "builtins.bytes": (36, "binary:Binary"),
+    "datetime.time": (46, "times:Clock"),
     "datetime.timedelta": (47, "dates:Interval"),
     "datetime.date": (48, "dates:Day"),
     "datetime.datetime": (49, "dates:Moment"),

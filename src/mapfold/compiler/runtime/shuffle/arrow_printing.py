@@ -113,6 +113,8 @@ def _tagged(item: Any, kind: str) -> tuple[int, Any]:
         return _INT, +item
     if kind == "date":
         return 1, item.toordinal() - _EPOCH
+    if kind == "time":
+        return 1, item.rank() % DAY
     return 1, item.rank() - (0 if kind == "duration" else _EPOCH * DAY)
 
 
