@@ -219,8 +219,7 @@ class Text(Scalar):
         return read_text_key(at, self.tag)
 
     def hash_key(self, at: Ptr) -> Any:
-        found = self.read_key(at)
-        return found and (hadoop_hash(found[0].at, found[0].end), found[1])
+        return hash_text_key(at, self.tag)
 
     @classmethod
     def decode_key(cls, data: bytes, at: int) -> tuple[Any, int]:
@@ -242,6 +241,11 @@ def read_text_key(at: Ptr, tag: int) -> Any:
         return None
     end = find_byte(at + 1, at + (1 << 32), END)
     return Str(at + 1, end - at - 1, False), end + 1
+
+
+def hash_text_key(at: Ptr, tag: int) -> Any:
+    found = read_text_key(at, tag)
+    return found and (hadoop_hash(found[0].at, found[0].end), found[1])
 
 
 def hadoop_hash(at: Ptr, end: Ptr) -> int:
