@@ -200,7 +200,7 @@ EXACT = [
     "e = Entry.parse(line)\nyield e.word, (e, e.double, e.is_large, e.twice(n), e == Entry('w', 1))",
     "e = Entry(n=n, word=word, scale=5, tags=rest)\ne.n += 1\nyield repr(e), (e, len(e.tags))",
     "yield 0, (getattr(Point(n), 'z', 3), hasattr(Point(n), 'x'), Point(n).z if n > 5 else 1)",
-    """yield Point(**{'x': n}), Pair(**json.loads('{"n": "%d", "word": "a"}' % n))""",
+    "yield Point(**{'x': n}), Pair(**dict(zip(['n', 'word'], [word, word + '!'])))",
     "yield '%s %s' % (Level(word), Point(n)), word == Verb.GET or word in (Verb.PUT, Verb.GET)",
     "yield Tidy(word), Tidy(*[word]) == Tidy('W')",
     "t = Totals()\nfor w in rest:\n    t.add(len(w) + 1)\nyield bool(t), (t.total, t.add(5), len(t))",

@@ -28,6 +28,7 @@ from mapfold.compiler.frontend import operations as ops
 from mapfold.compiler.frontend.graph import Instruction
 from mapfold.compiler.library.dicts import Display
 from mapfold.compiler.lowering.context import Lowering
+from mapfold.compiler.lowering.outcomes import then
 from mapfold.compiler.lowering.walk import Outcomes, Result, is_raised
 from mapfold.compiler.rules.constants import is_plain
 from mapfold.compiler.rules.objects import as_native
@@ -434,13 +435,7 @@ class ForeignCalls:
     # Going on from each outcome
 
     def _then(self, result: Result, onward: Callable[[Value], Result]) -> Outcomes:
-        lowering, code, outcomes = self._lowering, self._lowering.code, []
-        for code.block, value in lowering.outcomes(result):
-            try:
-                outcomes += lowering.outcomes(value if is_raised(value) else onward(value))
-            except Unsupported as problem:
-                lowering.refuse(problem)
-        return outcomes
+        return then(self._lowering, result, onward)
 
     def _each_of(
         self, steps: Sequence[Callable[[], Result]], finish: Callable[[list[Value]], Result]

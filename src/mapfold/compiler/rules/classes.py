@@ -16,10 +16,11 @@ from mapfold.analysis.stdlib import MISSING
 from mapfold.compiler.frontend import operations as ops
 from mapfold.compiler.kinds import Instance, Member
 from mapfold.compiler.library import sequences
+from mapfold.compiler.lowering.outcomes import gathered, joined, then
 from mapfold.compiler.lowering.walk import Result, is_raised
 from mapfold.compiler.rules import enums, instances
 from mapfold.compiler.rules.containers import Named
-from mapfold.compiler.rules.instances import method_of, then
+from mapfold.compiler.rules.instances import method_of
 from mapfold.compiler.rules.table import SPECIAL_METHODS
 from mapfold.compiler.values import (
     FALSE,
@@ -296,10 +297,10 @@ def printable(lowering: "Lowering", value: Value) -> Result:
     """As `sinks/text.py` spreads and spells it."""
     if (parts := parts_of(value)) is not None and issubclass(type_of(value), tuple):
         each = [partial(lowering.call, Const(sequences.printable), [part]) for part in parts]
-        return instances.gathered(lowering, each, lambda texts: pack(*texts))
+        return gathered(lowering, each, lambda texts: pack(*texts))
     if own(value) is None:
         raise Unsupported(f"yields a {type_of(value).__name__} that only CPython can print")
-    return instances.joined(lowering, lowering.run(sequences.as_text, value))
+    return joined(lowering, lowering.run(sequences.as_text, value))
 
 
 def stand_in(lowering: "Lowering", key: Value) -> Result:

@@ -11,10 +11,10 @@ from mapfold.analysis import classes
 from mapfold.compiler.frontend import operations as ops
 from mapfold.compiler.kinds import Member, as_struct, members
 from mapfold.compiler.library import sequences
+from mapfold.compiler.lowering.outcomes import joined, then
 from mapfold.compiler.lowering.routines import unrolled
 from mapfold.compiler.lowering.walk import Result
 from mapfold.compiler.rules.constants import MAX_UNROLLED
-from mapfold.compiler.rules.instances import joined, then
 from mapfold.compiler.values import NONE, Const, Raised, Struct, Value, opened, type_of
 
 if TYPE_CHECKING:

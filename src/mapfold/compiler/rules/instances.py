@@ -14,9 +14,9 @@ from mapfold.analysis.syntax import definition
 from mapfold.compiler.frontend import operations as ops
 from mapfold.compiler.kinds import Instance, Member, classes_in
 from mapfold.compiler.library import sequences
-from mapfold.compiler.lowering.joins import Path, merge
+from mapfold.compiler.lowering.outcomes import gathered, then
 from mapfold.compiler.lowering.routines import bind, routine_of
-from mapfold.compiler.lowering.walk import Outcomes, Result, Walk, is_iterator, is_raised
+from mapfold.compiler.lowering.walk import Result, Walk, is_iterator, is_raised
 from mapfold.compiler.rules.containers import Named, named_tuple
 from mapfold.compiler.runtime.core.machine import MAX_PARTS
 from mapfold.compiler.values import NONE, Const, Struct, Unsupported, Value, opened, pack, type_of
@@ -28,42 +28,6 @@ if TYPE_CHECKING:
 _COMPARISONS = {f"__{each.__name__}__": each for each in (op.eq, op.lt, op.le, op.gt, op.ge)}
 _SCALARS = (str, int, float, bool, type(None))
 _MOST_ATTRIBUTES = 4 * MAX_PARTS
-
-
-def then(lowering: "Lowering", result: Result, step: Callable[[Any], Result]) -> Outcomes:
-    """Go on from each outcome that is not an exception."""
-    outcomes: Outcomes = []
-    code = lowering.code
-    for code.block, value in lowering.outcomes(result):
-        try:
-            outcomes += lowering.outcomes(value if is_raised(value) else step(value))
-        except Unsupported as problem:
-            lowering.refuse(problem)
-    return outcomes
-
-
-def gathered(
-    lowering: "Lowering", makers: Sequence[Callable[[], Result]], finish: Callable[[Any], Result]
-) -> Result:
-    """`finish` of a list of what each of `makers` gives, in turn."""
-
-    def rest(done: list[Value]) -> Result:
-        while len(done) < len(makers):
-            outcomes = joined(lowering, makers[len(done)]())
-            if len(outcomes) != 1 or is_raised(outcomes[0][1]):
-                return then(lowering, outcomes, lambda value: rest([*done, value]))
-            lowering.code.block, value = outcomes[0]
-            done.append(value)
-        return finish(done)
-
-    return rest([])
-
-
-def joined(lowering: "Lowering", result: Result) -> Outcomes:
-    """With one outcome for each shape, or what follows would be lowered for every combination."""
-    paths = [Path(block, {"": value}) for block, value in lowering.outcomes(result)]
-    merged = merge(lowering.code, paths, [""]) if paths else ()
-    return [(block, variables[""]) for block, variables in merged]
 
 
 def method_of(lowering: "Lowering", subject: Value, name: str) -> Callable[..., Result] | None:

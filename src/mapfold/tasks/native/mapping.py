@@ -143,6 +143,7 @@ class NativeMapper:
     def _use(self, lowered: Lowered) -> None:
         self.collect_tallies()
         self._tallies = getattr(lowered.kernel, "tallies", [])
+        self.collect_tallies()  # Job code may have run since these were last checked.
         self._lowered = lowered
         if isinstance(kernel := lowered.kernel, Reason):
             self.tiering.refused(kernel)
