@@ -157,3 +157,46 @@ def test_a_kernel_of_an_earlier_run_serves_only_the_same_job(write, workers):
             result = each.run("in", workers=workers, compile_above=0, **options)
             assert list(result) == list(each.run(records=lines, **options))
             assert result.tiers == {0: "compiled"}
+
+
+def test_a_scripts_enums_and_decorated_functions_arrive_whole(script):
+    printed = script("""
+        import dataclasses, enum, functools, mapfold
+
+        class Status(enum.Enum):
+            paid = 1, "Paid"
+            a = 1, "Paid"
+
+            def __init__(self, rank, label):
+                self.label = label
+
+        class Access(enum.Flag):
+            READ, WRITE, BOTH = 1, 2, 3
+
+        @functools.lru_cache(maxsize=7)
+        def fib(n):
+            return n if n < 2 else fib(n - 1) + fib(n - 2)
+
+        @functools.singledispatch
+        def size(item):
+            return -1
+
+        size.register(str, len)
+
+        @dataclasses.dataclass
+        class Word:
+            text: str
+
+            @functools.cached_property
+            def loud(self):
+                return self.text.upper()
+
+        def mapper(line):
+            status = Status.__members__.get(line)
+            yield status, (status and status.label, Access(3).name)
+            yield fib(60), (fib.cache_info().maxsize, size(line), size(0))
+            yield Word(line).loud, dataclasses.fields(Word)[0].default is dataclasses.MISSING
+
+        print(list(mapfold.Job(mapper).run("in")) == list(mapper("a")))
+    """)
+    assert printed == "True\n"

@@ -1,11 +1,10 @@
 """Objects as bytes, for spill files and pipes."""
 
 import io
-import marshal
 import os
 import pickle
 from collections.abc import Iterable, Iterator, Mapping
-from types import CodeType, ModuleType
+from types import ModuleType
 from typing import IO, Any
 
 _HEADER = 8
@@ -46,14 +45,13 @@ def pack_code(value: Any, modules: Iterable[ModuleType] = ()) -> bytes:
     """For `unpack_code` in a process that cannot import `__main__` or `modules`."""
     import cloudpickle
 
+    from mapfold.system.by_value import CodePickler
+
     # Those of earlier jobs too, since this one may read their results.
     classes = dict(_carried)
 
-    class Recorder(cloudpickle.Pickler):  # type: ignore[misc]
+    class Recorder(CodePickler):
         def reducer_override(self, item: Any) -> Any:
-            if isinstance(item, CodeType):
-                # cloudpickle drops the file name, by which the planner finds the source.
-                return marshal.loads, (marshal.dumps(item),)
             reduced = super().reducer_override(item)
             if isinstance(item, type) and reduced is not NotImplemented:
                 classes[_tokens.get(item) or f"{os.getpid()}:{id(item)}"] = item
