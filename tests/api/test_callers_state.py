@@ -200,3 +200,14 @@ def test_a_scripts_enums_and_decorated_functions_arrive_whole(script):
         print(list(mapfold.Job(mapper).run("in")) == list(mapper("a")))
     """)
     assert printed == "True\n"
+
+
+def test_a_host_that_is_stopped_just_after_a_run_prints_nothing(script):
+    printed = script("""
+        import threading, mapfold
+
+        for _ in range(6):  # Each thread's host is stopped as the thread ends.
+            thread = threading.Thread(target=mapfold.load("job.py").run, args=["in"])
+            thread.start(), thread.join()
+    """)
+    assert printed == ""

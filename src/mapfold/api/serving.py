@@ -41,13 +41,14 @@ def serve() -> None:
     processes.interrupt_on_termination()
     __import__("mapfold.shipping.parcel")  # While the caller is still packing.
     code = new_scratch()
-    try:
-        with open(requests, "rb") as incoming, open(replies, "wb") as outgoing:
-            processes.with_roomy_stack(lambda: _serve(incoming, outgoing, code.path))
-    except (KeyboardInterrupt, BrokenPipeError, EOFError):
-        pass
-    with processes.uninterrupted():
-        code.remove()
+    with suppress(KeyboardInterrupt, BrokenPipeError, EOFError):
+        try:
+            with open(requests, "rb") as incoming, open(replies, "wb") as outgoing:
+                processes.with_roomy_stack(lambda: _serve(incoming, outgoing, code.path))
+        finally:
+            # A caller that leaves closes the pipe and then signals, so the signal may yet come.
+            processes.hold_signals()
+    code.remove()
     processes.exit_now(0)
 
 
@@ -74,8 +75,9 @@ def _serve(incoming: IO[bytes], outgoing: IO[bytes], code: str) -> None:
             if os.waitpid(run, 0)[1]:
                 return  # The caller learns of it when the pipe closes.
         except KeyboardInterrupt:
-            os.kill(run, signal.SIGTERM)
-            with processes.uninterrupted():
+            # The signal may have come just as the wait ended.
+            with processes.uninterrupted(), suppress(ProcessLookupError):
+                os.kill(run, signal.SIGTERM)
                 os.waitpid(run, 0)
             raise
         _get_ready(code)

@@ -52,6 +52,11 @@ def uninterrupted() -> Iterator[None]:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
+def hold_signals() -> None:
+    """As `uninterrupted`, for the rest of a process that is ending."""
+    signal.pthread_sigmask(signal.SIG_BLOCK, _STOP_SIGNALS)
+
+
 def reap_later(child: int) -> None:
     """For a child that is ending, which takes milliseconds that need not be waited for."""
     _ending[:] = [each for each in (*_ending, child) if not _is_reaped(each, os.WNOHANG)]
