@@ -62,6 +62,8 @@ FLAT = {
     "dataclass": "yield None, Row(text, day, x)",
     "named tuple": "yield None, Point(n, x)",
     "zoned": 'yield n, moment.replace(tzinfo=ZoneInfo("Europe/Paris"))',
+    "lists of plain values": 'yield n, (text.split(), [n, x, None], [day] * (n % 3), [], [Decimal(n) / 8] if n % 2 else None, [c == "a" for c in text])',
+    "typed list": 'yield None, {"a": text.split()}\ncolumns = {"a": list[str]}',
     "reduced": "yield text, x\ndef reducer(text, xs):\n    yield text, (len(xs), max(xs))",
 }
 NESTED = {
@@ -153,10 +155,24 @@ def test_a_value_that_its_column_cannot_hold(write, declared):
 
 
 @pytest.mark.parametrize(
-    "name", ["dataclass", "pair", "nulls", "typed", "typed decimals", "reduced", "lists", "in part"]
+    "name",
+    [
+        "dataclass",
+        "lists of plain values",
+        "pair",
+        "nulls",
+        "typed",
+        "typed decimals",
+        "reduced",
+        "lists",
+        "in part",
+    ],
 )
 def test_a_result_is_the_same_table_in_both_tiers(write, monkeypatch, name):
-    bodies = {"lists": "yield n, text.split()", "in part": "yield n, x if n % 97 else eval('1.5')"}
+    bodies = {
+        "lists": "yield n, [text.split()]",
+        "in part": "yield n, x if n % 97 else eval('1.5')",
+    }
     job = mapfold.load(write("job.py", f"{START}    {(FLAT | bodies)[name]}\n"))
     slow, fast = (job.run("rows.jsonl", compile=each, compile_above=0) for each in (False, True))
     expected = slow.to_arrow()

@@ -13,7 +13,7 @@ from mapfold.analysis.classes import is_own, is_written
 from mapfold.compiler.codecs.base import Codec, walk
 from mapfold.compiler.runtime.core.machine import MAX_PARTS
 from mapfold.compiler.runtime.shuffle.cells import Cell, Plan, converts
-from mapfold.model.columns import ANY, INTEGERS, field_names
+from mapfold.model.columns import ANY, INTEGERS, Type, field_names
 from mapfold.model.encodings import RowEncoding
 from mapfold.system.plugins import load
 
@@ -58,9 +58,13 @@ def _plan(encoding: RowEncoding, key: Codec, value: Codec) -> Plan:
             raise _Unplanned
         path, codec = (None, Codec(NoneType)) if item is None else places[id(item)]
         own, declared = _type_of(codec, encoding), encoding.columns.get(name, ANY)
+        inner = [_type_of(part, encoding) for part in codec.parts if codec.kind is list]
+        if declared == Type("list", tuple(map(Type, set(inner)))):
+            declared = ANY
         if declared != ANY and own != "null" and not converts(own, declared):
             raise _Unplanned
-        cells.append(Cell(path, own, declared, _final_type(own, declared.name)))
+        final, is_list = _final_type(own, declared.name), codec.kind is list
+        cells.append(Cell(path, own, declared, final, tuple(inner) if is_list else (own,)))
     return Plan(key, value, heading, tuple(cells))
 
 

@@ -28,7 +28,9 @@ class Type(NamedTuple):
 
     @property
     def leaves_open(self) -> bool:
-        """Whether it is one of those three."""
+        """Whether it is one of those three, or a list of one."""
+        if self.name == "list":
+            return bool(self.parts[0].leaves_open)
         return self.name in ("any", "decimal", "datetime") and not self.parts
 
     def __str__(self) -> str:

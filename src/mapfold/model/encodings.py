@@ -1,10 +1,22 @@
 """The forms in which a kernel can hand pairs to an output, so that no Python object is made."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, TypeAlias
 
 if TYPE_CHECKING:
-    from mapfold.model.columns import Columns
+    from mapfold.model.columns import Columns, Type
+
+
+class Gathered(NamedTuple):
+    """A column that a kernel has printed for Arrow. `type` is `any` if it has only nulls."""
+
+    type: "Type"
+    length: int
+    null_count: int
+    #: Where each lies in what was printed.
+    buffers: tuple[slice, ...]
+    #: For lists, another of these.
+    items: Any = None
 
 
 class RowEncoding(Protocol):

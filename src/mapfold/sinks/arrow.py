@@ -62,19 +62,24 @@ def stored_batch(head: Head, body: bytes) -> Any:
     whole, detail = pa.py_buffer(body), head.detail
     if not isinstance(detail, Printed):
         return pa.ipc.read_record_batch(whole, *stored_schemas([head]))
-    arrays = [
-        pa.Array.from_buffers(_printed_type(kind), head.rows, [whole[at] for at in buffers], nulls)
-        if kind != ANY
-        else pa.nulls(head.rows)
-        for kind, nulls, buffers in zip(detail.stored, detail.null_counts, detail.buffers)
-    ]
+    arrays = [_printed_array(whole, column) for column in detail.columns]
     batch = pa.RecordBatch.from_arrays(arrays, list(head.heading.names))
-    if detail.stored == detail.types:
+    if tuple(column.type for column in detail.columns) == detail.types:
         return batch
     return fitted(batch, stored_schemas([head])[0], "its declared type")
 
 
+def _printed_array(body: Any, column: Any) -> Any:
+    if column.type == ANY:
+        return pa.nulls(column.length)
+    kind, buffers = _printed_type(column.type), [body[at] for at in column.buffers]
+    items = column.items and [_printed_array(body, column.items)]
+    return pa.Array.from_buffers(kind, column.length, buffers, column.null_count, children=items)
+
+
 def _printed_type(kind: Type) -> Any:
+    if kind.name == "list":
+        return pa.list_(_printed_type(*kind.parts))
     return pa.null() if kind == ANY else arrow_type(kind)
 
 

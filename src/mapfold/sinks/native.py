@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
 from mapfold.model.columns import ANY, Columns, Type
+from mapfold.model.encodings import Gathered
 from mapfold.model.errors import JobError
 from mapfold.sinks.columns import Heading, as_table, is_row
 from mapfold.sinks.tables import Head, batch_opening
@@ -15,11 +16,9 @@ NOT_PRINTED = batch_opening(None, 0)
 class Printed(NamedTuple):
     """The detail of a batch whose body is Arrow's buffers, as a kernel laid them out."""
 
-    #: For each column: its type in the body and in the table, its nulls, and its buffers.
-    stored: tuple[Type, ...]
+    #: Where each column lies in the body, and the type that it is to have.
+    columns: Sequence[Gathered]
     types: tuple[Type, ...]
-    null_counts: tuple[int, ...]
-    buffers: tuple[tuple[slice, ...], ...]
 
 
 class Rows(NamedTuple):
@@ -49,14 +48,13 @@ class Rows(NamedTuple):
             return [NOT_PRINTED]
         if self.format == "jsonl":
             return [printed]
-        detail = self._printed(printer, rows, printed) if self.format == "arrow" else None
+        detail = self._printed(printer.columns(printed)) if self.format == "arrow" else None
         return [batch_opening(Head(printer.heading, rows, detail), len(printed)), printed]
 
-    def _printed(self, printer: Any, rows: int, printed: memoryview) -> Printed:
-        stored, null_counts, buffers = zip(*printer.columns(rows, printed))
-        declared = [kind for _, kind in self.declared] or [ANY] * len(stored)
-        types = (own if kind.leaves_open else kind for own, kind in zip(stored, declared))
-        return Printed(stored, tuple(types), null_counts, buffers)
+    def _printed(self, columns: Sequence[Gathered]) -> Printed:
+        declared = [kind for _, kind in self.declared] or [ANY] * len(columns)
+        types = (own.type if kind.leaves_open else kind for own, kind in zip(columns, declared))
+        return Printed(columns, tuple(types))
 
 
 def rows_in(format: Any, columns: Columns | None, *dialect: Any) -> tuple[Rows]:

@@ -41,6 +41,8 @@ class Cell(NamedTuple):
     own: str
     declared: Type
     final: str
+    #: For a list, the types of its items. Anything else that is nested has "nested".
+    items: tuple[str, ...]
 
 
 class Plan(NamedTuple):
@@ -81,7 +83,7 @@ def cell_of(cell: Cell, key: Any, value: Any) -> Any:
     item = forced(item)
     if item is None:
         return None
-    if cell.final != cell.own or cell.declared.parts:
+    if cell.final != cell.own or (cell.final == "decimal" and cell.declared.parts):
         item = _converted(item, cell.final, cell.declared.parts)
     if item is not None and _bounds(cell) is not None:
         low, high = _bounds(cell)
