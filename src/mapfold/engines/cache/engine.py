@@ -221,8 +221,11 @@ class CachingEngine(LocalEngine):
             context: Context,
         ) -> TaskResult:
             splits = [split for stretch in stretches for split in stretch.splits]
-            if is_native and (size := sum(each.size for each in splits)) < settings.compile_above:
-                context = context._replace(settings=context.settings._replace(compile_above=size))
+            size, above = sum(each.size for each in splits), settings.compile_above
+            if is_native or size >= above:
+                # Each file ends in a spill, so compiling the sort pays that much sooner.
+                above = min(size, above // len(stretches))
+                context = context._replace(settings=context.settings._replace(compile_above=above))
             plan = plan._replace(map_task=partial(map_stretches, stretches, keeping))
             return run_map(plan, context._replace(lowered=lowered), splits, target)
 

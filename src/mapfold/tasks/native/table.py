@@ -66,7 +66,7 @@ class Table:
         self._grouped = isinstance(layout, Grouped)
         self._logs = isinstance(layout, Grouped) or bool(layout.picks)
         self._format = RowFormat(layout)
-        self._counted, self._rows = space.pairs, 0
+        self._counted = space.pairs
         budget = Budget(context.memory)
         slots, self._heap_size, self._most_logged, self._closed = budget.kernel_table(self._grouped)
         fitting = max(slots // layout.width, _FEWEST_SLOTS)
@@ -95,7 +95,9 @@ class Table:
             filled = space.heap_top - space.heap + space.log_top - space.log
             self._spill()
             # A large table gives its memory back. A small one is quicker to use again.
-            if self._slots == _FIRST_SLOTS and filled < _SMALL and not self._spills:
+            is_fitting = self._slots <= max(32 * space.used, _FIRST_SLOTS)
+            is_small = self._slots <= min(8 * _FIRST_SLOTS, self._most_slots // 8)
+            if is_fitting and is_small and filled < _SMALL and not self._spills:
                 self._empty()
             else:
                 self._start()
@@ -148,8 +150,7 @@ class Table:
         space = self._space
         rows = space.used + (space.closed_top - space.closed) // self._layout.width
         pairs, self._counted = space.pairs - self._counted, space.pairs
-        self._rows += rows  # Over all spills, since the sort is compiled only once.
-        few = self._rows * _COST_OF_A_KEY <= self._context.settings.compile_above
+        few = rows * _COST_OF_A_KEY <= self._context.settings.compile_above
         if few and not self._grouped and space.closed_top == space.closed:
             frames = self._dealt([self._small_table()])
         else:
