@@ -91,6 +91,7 @@ CASES = {
     "the best value": ("yield word, entry", "yield key, max(values, key=lambda e: e.size)"),
     "the least": ("yield level, Pair(word, n)", "yield key, min(values)"),
     "the least dataclass": ("yield level, Place(word, n)", "yield key, min(values)"),
+    "the top few": ("yield level, Place(word, n)", "yield key, sorted(values)[-3:]"),
     "sorted values": ("yield level, entry.place", "yield key, sorted(values)[len(values) // 2]"),
 }
 
@@ -127,6 +128,14 @@ def test_other_formats_spell_them_as_the_interpreter_does(write, lines, suffix):
 def test_a_reducer_that_reads_fields_folds(write, cli):
     explained = cli("explain", write("job.py", JOB.format(*CASES["folded fields"]))).stdout
     assert "not folded" not in explained and "folded" in explained and "native" in explained
+
+
+@pytest.mark.parametrize("tier", ["--no-compile", "--compile-above=0"])
+def test_the_least_of_ordered_dataclasses_is_folded(write, cli, lines, tier):
+    source = JOB.format("yield 0, Place(word, -n)", "yield key, min(values)")
+    done = cli("run", write("job.py", source), lines, tier)
+    assert done.stdout == "0\tPlace(word='', n=-93)\n"
+    assert "without folding" not in done.stderr and "Spilled Records=2000" not in done.stderr
 
 
 def test_local_classes_come_back_to_a_python_caller(lines):

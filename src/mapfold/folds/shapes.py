@@ -10,6 +10,8 @@ from functools import cache
 from operator import attrgetter, methodcaller, ne
 from typing import Any
 
+from mapfold.model.keys import fields_of
+
 NUMBERS = frozenset({int, bool, float})
 _FIXED_OFFSETS = {"datetime.timezone", "bson.tz_util.FixedOffset", "pytz.UTC", "pytz._FixedOffset"}
 _FIXED_OFFSETS |= {"dateutil.tz.tz.tzutc", "dateutil.tz.tz.tzoffset"}
@@ -21,6 +23,9 @@ def shape_of(operand: Any) -> object:
         return float if operand == operand else None
     if kind is tuple or kind is list or _is_named(kind):
         fields = (list if kind is list else tuple, *map(shape_of, operand))
+        return None if None in fields else fields
+    if names := ordered_fields(kind):
+        fields = (kind, *[shape_of(getattr(operand, name)) for name in names])
         return None if None in fields else fields
     if is_decimal(kind):
         return None if operand.is_nan() else float
@@ -41,6 +46,10 @@ def common_shape(operands: Sequence[Any], types: set[type]) -> object:
         columns = (common_shape(each, set(map(type, each))) for each in zip(*operands))
         fields = (list if kind is list else tuple, *columns)
         return None if None in fields else fields
+    if len(types) == 1 and (names := ordered_fields(kind)):
+        parts = ([*map(attrgetter(name), operands)] for name in names)
+        fields = (kind, *[common_shape(each, set(map(type, each))) for each in parts])
+        return None if None in fields else fields
     if is_decimal(kind) and not others:
         if len(types) > 1:
             return None if None in map(shape_of, operands) else float
@@ -54,6 +63,13 @@ def common_shape(operands: Sequence[Any], types: set[type]) -> object:
     by_class = dict(zip(map(type, zones), zones))
     clock, *unlike = set(map(_clock, by_class.values()))
     return None if unlike or (type(clock) is not str and len(set(map(id, zones))) > 1) else clock
+
+
+@cache
+def ordered_fields(kind: Any) -> tuple[str, ...] | None:
+    """Those by which a dataclass with `order=True` compares, as a tuple of them would."""
+    names = fields_of(kind)
+    return names if names and kind.__dataclass_params__.order else None
 
 
 def is_decimal(kind: type) -> bool:

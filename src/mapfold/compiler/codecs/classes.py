@@ -21,6 +21,7 @@ from mapfold.compiler.library.sequences import attributes_of, with_attributes
 from mapfold.compiler.runtime.core.machine import Ptr, at_compile_time, data, load, store
 from mapfold.compiler.runtime.text.numerals import NUMERAL_ROOM
 from mapfold.compiler.values import Struct, Value, opened, type_of
+from mapfold.folds.shapes import ordered_fields
 from mapfold.model import keys
 
 INTS_WRAP = True
@@ -79,7 +80,7 @@ class Objects(Codec):
 
     @property
     def rank_size(self) -> int:
-        ordered = self.passes_for is tuple
+        ordered = self.passes_for is tuple or (self.is_key and ordered_fields(self.kind))
         return 5 + Tuples(tuple, self.parts).rank_size if ordered else UNORDERED
 
     @property
