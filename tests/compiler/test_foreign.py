@@ -225,6 +225,8 @@ def test_a_call_runs_once_though_its_record_bails_out(body):
         "items = line.split()\nsame = grow(items, a)\nyield len(items), same is None",
         "items = {'a': a}\ngrow(items, a)\nyield len(items), int(n)",
         "items = {'a': 'b'}\ngrow(items, a)\nyield len(items), int(n)",
+        "items = [a]\ngrow(items, '7')\nBox(items if a == 'x' else None).push(b)\nyield len(items), 1",
+        "items = [[a], [b]]\nBox(items)\ngrow(items[1], a)\nyield repr(items), int(n)",
         "items = [a]\ngrow((items,)[0], a)\nyield len(items), int(n)",
     ],
 )
@@ -330,10 +332,15 @@ STATEMENTS = [
     "for word in box:\n    x += len(word)",
     "try:\n    y = fail(b)\nexcept ValueError:\n    x = note()",
     "x = helper(y) + helper(x)",
+    "words = pathlib.PurePosixPath(a).suffixes",
+    "y = (words and words[0]) or y",
+    "Box(words if a == 'x' else None).push(b)",
+    "x += sum(1 for word in words if note(word) % 2)",
+    "table = {'a': y}\ngrow(table, b)\nx += len(table)",
 ]
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(16))
 def test_random_mappers(seed):
     chosen = random.Random(seed).choices(STATEMENTS, k=7)
     body = ["x, y, box, words = 0, a, Box(), line.split()", *chosen, "yield y, x + int(n)"]

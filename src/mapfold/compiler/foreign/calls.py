@@ -28,7 +28,7 @@ from mapfold.compiler.frontend import operations as ops
 from mapfold.compiler.frontend.graph import Instruction
 from mapfold.compiler.library.dicts import Display
 from mapfold.compiler.lowering.context import Lowering
-from mapfold.compiler.lowering.outcomes import then
+from mapfold.compiler.lowering.outcomes import gathered, then
 from mapfold.compiler.lowering.walk import Outcomes, Result, is_raised
 from mapfold.compiler.rules.constants import is_plain
 from mapfold.compiler.rules.objects import as_native
@@ -189,13 +189,17 @@ class ForeignCalls:
         if not (isinstance(item, Struct) and _holds_object(item)):
             return lowering.outcomes(item)
         if item.kind is not tuple:
-            return self._then(self._boxable(item), lambda boxed: self._adopt_whole(boxed, examples))
+            return then(
+                self._lowering,
+                self._boxable(item),
+                lambda boxed: self._adopt_whole(boxed, examples),
+            )
         alike = [each for each in examples if type(each) is tuple and len(each) == len(item.parts)]
         steps = [
             partial(self.adopt, part, [each[at] for each in alike])
             for at, part in enumerate(item.parts)
         ]
-        return self._each_of(steps, lambda parts: pack(*parts))
+        return lowering.outcomes(gathered(lowering, steps, lambda parts: pack(*parts)))
 
     def adopt_pair(self, pair: Value) -> Outcomes:
         if _holds_object(pair):
@@ -304,7 +308,9 @@ class ForeignCalls:
         if not how:
             return iterator
         targets = Const(tuple(range(how[0].value)))
-        return self._then(iterator, lambda it: lowering.run(objects.unpacked, it, targets, how[1]))
+        return then(
+            self._lowering, iterator, lambda it: lowering.run(objects.unpacked, it, targets, how[1])
+        )
 
     def _call(self, site: Site, source: str, operands: list[Value], function: Any = None) -> Result:
         """`function` is the callee, where that is known."""
@@ -316,7 +322,9 @@ class ForeignCalls:
         stand_in = Const(self._stand_in(site, source, operands, lent, function))
         given = self._journal, stand_in, _kinds(site), Const(self._exceptions(site))
         steps = [partial(self._boxable, each) for each in operands]
-        return self._each_of(steps, lambda x: self._lowering.run(objects.call, *given, pack(*x)))
+        return gathered(
+            self._lowering, steps, lambda x: self._lowering.run(objects.call, *given, pack(*x))
+        )
 
     def _stand_in(
         self,
@@ -395,16 +403,16 @@ class ForeignCalls:
             return value
         if value.kind is tuple or value.kind is list:
             steps = [partial(self._boxable, part) for part in value.parts]
-            return self._each_of(steps, lambda parts: Struct(value.kind, tuple(parts)))
+            return gathered(self._lowering, steps, lambda parts: Struct(value.kind, tuple(parts)))
         if value.kind is Display:
             keys, values = value.parts
             make = partial(lowering.run, objects.as_dict, self._journal, self._object(keys))
-            return self._then(self._boxable(values), make)
+            return then(self._lowering, self._boxable(values), make)
         if value.kind is List and _is_flat(cast(Const, value.parts[-1]).value):
             return value
         if type_of(value) is bytes and hasattr(value.kind, "decode"):
             return lowering.run(objects.as_bytes, value)
-        return self._then(lowering.call(Const(built), [value]), self._copied)
+        return then(self._lowering, lowering.call(Const(built), [value]), self._copied)
 
     def _copied(self, value: Value) -> Result:
         try:
@@ -430,22 +438,7 @@ class ForeignCalls:
     def _adopt_whole(self, boxable: Value, examples: Sequence[Any]) -> Outcomes:
         given = self._journal, Const(_itself), Const((object,)), Const(()), pack(boxable)
         whole = self._lowering.run(objects.call, *given)
-        return self._then(whole, lambda item: self.adopt(item, examples))
-
-    # Going on from each outcome
-
-    def _then(self, result: Result, onward: Callable[[Value], Result]) -> Outcomes:
-        return then(self._lowering, result, onward)
-
-    def _each_of(
-        self, steps: Sequence[Callable[[], Result]], finish: Callable[[list[Value]], Result]
-    ) -> Outcomes:
-        def go_on(done: list[Value]) -> Result:
-            if len(done) == len(steps):
-                return finish(done)
-            return self._then(steps[len(done)](), lambda value: go_on([*done, value]))
-
-        return self._lowering.outcomes(go_on([]))
+        return then(self._lowering, whole, lambda item: self.adopt(item, examples))
 
 
 def _kinds(site: Site) -> Const:

@@ -111,7 +111,7 @@ class Replay:
             elif hasattr(call, "site"):
                 self.calls.append((call, given, result, loan))
                 loan = {}
-        #: A lent copy, CPython's original, and what both held when last compared.
+        #: A lent copy, CPython's original, and what the copy held when last compared.
         self._twins: list[tuple[Any, Any, list[Any]]] = []
 
     def answer(self, site: int, operands: Sequence[Any]) -> Any:
@@ -146,7 +146,7 @@ class Replay:
         if copy is not original and id(copy) in before:
             contents = before[id(copy)][1]
             if not isinstance(copy, tuple):
-                self._twins.append((copy, original, _contents(original)))
+                self._twins.append((copy, original, [*contents]))
             for parts in zip(contents, _contents(original)):
                 self._pair(*parts, before)
 
@@ -155,11 +155,13 @@ class Replay:
             return  # Only the last call can have changed a copy.
         originals = {id(copy): original for copy, original, _ in self._twins}
         for copy, original, contents in self._twins:
-            source, target = (original, copy) if _differs(original, contents) else (copy, original)
-            contents[:] = [originals.get(id(each), each) for each in _contents(source)]
-            for each in (source, target):
-                if _differs(each, contents):
-                    _refill(each, contents)
+            if _differs(copy, contents):
+                _refill(original, [originals.get(id(each), each) for each in _contents(copy)])
+        # One original may have been lent several times.
+        for copy, original, contents in self._twins:
+            contents[:] = _contents(original)
+            if _differs(copy, contents):
+                _refill(copy, contents)
 
 
 def _refill(container: Any, contents: list[Any]) -> None:
