@@ -50,12 +50,14 @@ def test_zones_stay_in_the_kernel(at):
         assert set(compare(mapper_for(zone, expression), lines + ends)) <= set(ends)
 
 
-def test_a_repeated_time_equals_none_in_another_zone():
+@pytest.mark.parametrize("use", [" == u", ".time()", ".replace(tzinfo=None)"])
+def test_a_repeated_time_is_left_to_cpython_where_its_fold_would_show(use):
     zone = ZoneInfo(ZONES[0])
-    assert compare(mapper_for(zone, "u.astimezone(Z) == u"), around_changes(zone), least=0.9)
+    assert compare(mapper_for(zone, f"u.astimezone(Z){use}"), around_changes(zone), least=0.9)
 
 
 def test_a_copy_of_a_zone_is_another_zone():
     zone = ZoneInfo.no_cache(ZONES[0])
     mapper = mapper_for(zone, "u.astimezone(Z) - d.replace(tzinfo=ZoneInfo('America/New_York'))")
-    assert reason(mapper) or compare(mapper, around_changes(zone), least=0) is not None
+    lines = around_changes(zone)
+    assert reason(mapper) or compare(mapper, lines, least=0) == lines

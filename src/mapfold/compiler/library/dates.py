@@ -21,9 +21,11 @@ from mapfold.compiler.runtime.core import calendar
 from mapfold.compiler.runtime.core.calendar import DAY, SECOND
 from mapfold.compiler.runtime.core.machine import (
     Native,
+    Ptr,
     at_compile_time,
     bail,
     is_constant,
+    outline,
     rare,
     unsupported,
 )
@@ -34,6 +36,8 @@ from mapfold.compiler.values import Unsupported
 
 EPOCH = dt.date(1970, 1, 1).toordinal() * DAY
 _END = (dt.date.max.toordinal() + 1) * DAY
+#: No offset has this many seconds.
+_NAIVE = 1
 #: Stands for an argument of `replace` that was left out.
 _SAME: Any = ...
 
@@ -197,6 +201,8 @@ class DateTime(Date):
         return self.ask(str, "tzname")
 
     def time(self) -> Time:
+        if self.fold:  # A Time has none.
+            bail()
         return Time(self.hour, self.minute, self.second, self.microsecond)
 
     def date(self) -> Date:
@@ -410,9 +416,23 @@ def strptime(text: Any, format: Any, /) -> DateTime:
 def fromisoformat(text: Any, /) -> DateTime:
     if not isinstance(text, Str):
         unsupported()
-    days = date_text.read_iso_date(text.at, text.end)
-    clock = days and date_text.read_iso_time(text.at + 10, text.end)
-    return from_text(days and clock and days + clock, dt.datetime.fromisoformat, text)
+    fields: Any = _read_iso(text.at, text.end)
+    if rare(fields[0] == 0):
+        refuse(dt.datetime.fromisoformat, text)
+    return DateTime(*fields[:7], None if fields[7] == _NAIVE else fields[7])  # type: ignore[call-arg]
+
+
+@outline
+def _read_iso(at: Ptr, end: Ptr) -> tuple[int, int, int, int, int, int, int, int]:
+    """The seven fields and the offset. The year is 0 if CPython must judge the text."""
+    days = date_text.read_iso_date(at, end)
+    clock = days and date_text.read_iso_time(at + 10, end)
+    if days is None or clock is None:
+        return 0, 0, 0, 0, 0, 0, 0, 0
+    hour, minute, second, microsecond, offset = clock
+    if not (calendar.is_date(*days) and calendar.is_time(hour, minute, second, microsecond)):
+        return 0, 0, 0, 0, 0, 0, 0, 0
+    return *days, hour, minute, second, microsecond, _NAIVE if offset is None else offset
 
 
 def date_fromisoformat(text: Any, /) -> Date:

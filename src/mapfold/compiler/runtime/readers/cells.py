@@ -126,28 +126,30 @@ def _next_quote(at: Ptr, end: Ptr, dialect: Dialect) -> Ptr:
 def cell(cuts: Ptr, number: int, ascii: bool, dialect: Dialect) -> Str:
     start, end = get(cuts + 8 * number, Ptr) + 1, get(cuts + 8 * number + 8, Ptr)
     quoted = load(start) == dialect.quote
-    start, end = start + quoted, end - quoted
     if dialect.escape != ABSENT and find_byte(start, end, dialect.escape) < end:
         if not quoted:
             bail()
         to = reserve(end - start)
-        local.arena = _unescape(to, start, end, dialect)
+        local.arena = _unescape(to, start + 1, end - 1, dialect)
         start, end = to, local.arena
-    elif quoted and find_byte(start, end, dialect.quote) < end:
-        to = reserve(end - start)
-        local.arena = _undouble(to, start, end, dialect.quote)
-        start, end = to, local.arena
+    elif quoted:
+        start, end, local.arena = _unquote(reserve(end - start), start, end, dialect.quote)
     return Str(start, end - start, ascii)
 
 
 @outline
-def _undouble(to: Ptr, at: Ptr, end: Ptr, quote: int) -> Ptr:
+def _unquote(spare: Ptr, at: Ptr, end: Ptr, quote: int) -> tuple[Ptr, Ptr, Ptr]:
+    """Where its text starts and ends, and what is left of `spare`. Only pairs need a copy."""
+    to, at, end = spare, at + 1, end - 1
     while True:
         found = find_byte(at, end, quote)
         if found >= end:
-            return copy(to, at, end - at)
-        to = copy(to, at, found - at + 1)
-        at = found + 2
+            break
+        to, at = copy(to, at, found - at + 1), found + 2
+    if to == spare:
+        return at, end, spare
+    to = copy(to, at, end - at)
+    return spare, to, to
 
 
 @outline

@@ -20,7 +20,7 @@ from mapfold.compiler.runtime.core.machine import (
     scratch_words,
     unsupported,
 )
-from mapfold.compiler.runtime.core.memory import up_to
+from mapfold.compiler.runtime.core.memory import least, up_to
 from mapfold.compiler.runtime.readers.cells import ABSENT, SPARE_CUTS, Dialect, cell, cut_row
 from mapfold.compiler.runtime.readers.lines import CR, LF, after_ending
 from mapfold.compiler.runtime.readers.records import Record, display, positions
@@ -126,7 +126,9 @@ class CsvRows(NamedTuple):
                     return None
                 if count != 1:
                     bail()
-            if _may_be_header(cuts, min(count, named, self.most), self.header_cells, self.dialect):
+            if _may_be_header(
+                cuts, least(count, min(named, self.most)), self.header_cells, self.dialect
+            ):
                 bail()
         if rare(count != named):
             # Each spare cell must be no more than its delimiter.
