@@ -250,6 +250,8 @@ def test_it_agrees_and_keeps_no_state(body):
         "a = Totals()\nget = lambda: a.total\na.total = n\nyield 0, get()",
         "a = Totals()\ndef bump(it):\n    other = it\n    other.total = n\nbump(a)\nyield 0, a.total",
         "a = Totals()\ntry:\n    a.add(n)\nexcept ZeroDivisionError:\n    pass\nyield 0, a.count",
+        "a = [n]\nmatch a:\n    case [_] as b: b[0] += 1\nyield 0, a[0]",
+        "a = [n]\nmatch a, 1:\n    case b, _: b.append(1)\nyield 0, len(a)",
         "p = Point(n)\np.x = 1\nyield 0, p",
         "e = Entry(word, n)\ne.other = 1\nyield 0, e",
         "e = Entry(word, n)\ne.tags.append(1)\nyield 0, e",

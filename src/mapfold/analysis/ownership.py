@@ -67,6 +67,8 @@ def owned_names(body: list[ast.stmt], parameters: Iterable[str], shadowed: set[s
     names = {name.id for name, _ in own} - set(parameters)
     if not names:
         return names
+    # What a pattern captures, its subject still holds. Only `*rest` is a new list.
+    names -= {name for name, at in bindings(body) if not isinstance(at, ast.Name | ast.MatchStar)}
     nodes = [node for statement in body for node in ast.walk(statement)]
     harmless = {id(use) for node in nodes for use in harmless_uses(node, shadowed)}
     # A nested scope has its own copy, which is as good only while it changes nothing.
