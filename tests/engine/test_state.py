@@ -562,3 +562,24 @@ def test_generated_state_equals_the_sequential_reference(write, seed):
         compile_above=chance.choice([0, "1M"]),
     )
     assert sorted(result) == sequential(text, lines), text
+
+
+ENUM = """
+    import enum
+    class Letter(enum.Enum):
+        A, B, C, D, N = "abcdn"
+        def __init__(self, value):
+            self.seen = 0
+        def note(self):
+            self.seen += 1
+    def mapper(line):
+        letter = Letter(line[0])
+        {}
+        yield letter.name, letter.seen
+"""
+
+
+@pytest.mark.parametrize("change", ["letter.seen += 1", "letter.note()"])
+def test_an_enum_members_attribute_is_state(run, lines, change):
+    text = ENUM.format(change) + SUM
+    assert run(text).stdout == printed(sequential(text, lines))

@@ -196,6 +196,7 @@ class Variables:
                     name: value
                     for name, value in vars(holder).items()
                     if (is_class and isinstance(value, _METHODS))
+                    or name == "_member_map_"  # `Status(text)` reaches any member, by no name.
                     or (name[:2] != "__" and (every or name in self.names))
                 }
                 label = ".".join([holder.__module__, holder.__qualname__]) if is_class else ""
