@@ -92,18 +92,24 @@ def mapper(line):
 """
 
 
-def test_a_variable_that_a_library_calls_back_to_change_is_no_constant(cli, write, hosts):
-    subclass = """
+SUBCLASS = """
 class Note(logging.Filter):
     def filter(self, record):
         global seen
         seen += 1
 note = Note()
 """
-    job = write("job.py", COUNTING.format(subclass) + TAIL)
-    assert cli("run", job, hosts, *ONE_TASK).stdout == f"total\t{sum(range(60_001))}\n"
+
+
+@pytest.mark.parametrize("note", [SUBCLASS, "def note(_):\n    global seen\n    seen += 1"])
+def test_a_variable_that_a_library_calls_back_to_change_is_no_constant(cli, write, hosts, note):
+    job = write("job.py", COUNTING.format(note) + TAIL)
+    several = "--workers", 2, "--split-size", "1M", "--compile-above", "16K"
+    assert cli("run", job, hosts, *several).stdout == f"total\t{sum(range(60_001))}\n"
 
 
 def test_a_change_that_nothing_shows_stops_the_job(cli, write, hosts):
-    job = write("job.py", COUNTING.format("def note(_):\n    global seen\n    seen += 1") + TAIL)
+    job = write(
+        "job.py", COUNTING.format("note = lambda _: globals().update(seen=seen + 1)") + TAIL
+    )
     assert "a call changed a variable" in cli("run", job, hosts, *ONE_TASK, status=1).stderr

@@ -42,3 +42,14 @@ class OwnCode:
         if file:
             return file.startswith(_EXAMPLES) or not is_installed(file)
         return package not in sys.stdlib_module_names
+
+
+def logging_runs_own_code() -> bool:
+    """Whether some logger has a filter, handler or formatter that is not installed code."""
+    root, own = sys.modules["logging"].root, OwnCode(())
+    loggers = [root, *root.manager.loggerDict.values()]
+    handlers = [each for logger in loggers for each in getattr(logger, "handlers", ())]
+    parts = [*loggers, *handlers, *(each.formatter for each in handlers)]
+    parts += [each for part in parts for each in getattr(part, "filters", ())]
+    codes = (getattr(part, "__func__", part) for part in parts)
+    return any((code if isinstance(code, FunctionType) else type(code)) in own for code in codes)

@@ -23,6 +23,7 @@ from mapfold.analysis.origins import (
     Slot,
     holding,
 )
+from mapfold.analysis.own import logging_runs_own_code
 from mapfold.analysis.scopes import (
     COMPREHENSIONS,
     bound_names,
@@ -529,6 +530,8 @@ class Walk:
         if fixed and fixed.value is print:
             return all(k.arg != "file" or self.is_console(k.value) for k in node.keywords)
         package, name = stdlib.origin(fixed.value) if fixed else ("", "")
+        if package == "logging" and logging_runs_own_code():
+            return False
         return name.rpartition(".")[2] in stdlib.REPORTING.get(package, ())
 
     def is_console(self, node: ast.expr) -> bool:

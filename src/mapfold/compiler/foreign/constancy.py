@@ -111,11 +111,17 @@ class Constancy:
 
 
 def _callbacks(profile: Profile) -> Iterator[FunctionType]:
-    """The methods of the job's subclasses of a library's classes, such as a logging handler."""
+    """What a library may call unasked: the methods of the job's subclasses of its classes, such
+    as a logging handler, and the functions that are there to assign globals."""
+    roots = {found[0] for found in map(unwrap, profile.roots) if found}
     for names in {id(each.__globals__): each.__globals__ for each in profile.functions}.values():
-        for kind in names.values():
-            if isinstance(kind, type) and kind in profile.own and _is_called_back(kind, profile):
-                yield from (each for each in vars(kind).values() if type(each) is FunctionType)
+        for thing in names.values():
+            if isinstance(thing, type) and thing in profile.own and _is_called_back(thing, profile):
+                yield from (each for each in vars(thing).values() if type(each) is FunctionType)
+            elif type(thing) is FunctionType and thing in profile.own:
+                is_role = thing in roots or _ROLE.fullmatch(thing.__name__)
+                if not is_role and _stored(thing, "STORE_GLOBAL"):
+                    yield thing
 
 
 def _is_called_back(kind: type, profile: Profile) -> bool:
@@ -125,11 +131,14 @@ def _is_called_back(kind: type, profile: Profile) -> bool:
 
 def _stored_attributes(function: FunctionType) -> list[str]:
     """Whatever their object: a method's `self` may be one that the kernel reads."""
+    is_constructor = function.__name__ in ("__init__", "__post_init__")
+    return [] if is_constructor else _stored(function, "STORE_ATTR")
+
+
+def _stored(function: FunctionType, operation: str) -> list[str]:
     from dis import get_instructions
 
-    if function.__name__ in ("__init__", "__post_init__"):
-        return []
-    return [each.argval for each in get_instructions(function) if each.opname == "STORE_ATTR"]
+    return [each.argval for each in get_instructions(function) if each.opname == operation]
 
 
 def _mutable_parts(roots: Iterable[Any]) -> set[int]:

@@ -276,7 +276,7 @@ def _text(
     it, kind = own(subject), type_of(subject)
     # The runtime's printers reserve room by a value's size. They are given `printable` values.
     if it is None or (
-        lowering.routine and lowering.routine.function.__module__.startswith(_PRINTERS)
+        lowering.routine and str(lowering.routine.function.__module__).startswith(_PRINTERS)
     ):
         return None
 
