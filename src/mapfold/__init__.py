@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from mapfold.model.formats import Csv, Text
     from mapfold.model.steps import Input
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Csv",
     "Input",

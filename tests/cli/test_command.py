@@ -97,7 +97,7 @@ def test_bad_usage_is_explained(cli, write, arguments, message):
 
 def test_it_runs_as_a_module(cli):
     done = subprocess.run([sys.executable, "-m", "mapfold", "--version"], capture_output=True)
-    assert done.stdout.decode() == cli("--version").stdout == "mapfold 0.1.0\n"
+    assert done.stdout.decode() == cli("--version").stdout == "mapfold 0.2.0\n"
 
 
 def test_plain_progress_and_counters(cli, write):
