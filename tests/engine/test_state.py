@@ -583,3 +583,53 @@ ENUM = """
 def test_an_enum_members_attribute_is_state(run, lines, change):
     text = ENUM.format(change) + SUM
     assert run(text).stdout == printed(sequential(text, lines))
+
+
+def test_a_list_that_an_enum_member_holds_is_state(run, lines):
+    text = """
+    import enum
+    class Parity(enum.Enum):
+        EVEN, ODD = 0, 1
+        def __init__(self, value):
+            self.lines = []
+    def mapper(line):
+        Parity(len(line) % 2).lines.append(line)
+        yield line[0], len(Parity.ODD.lines)
+    """
+    assert run(text + SUM).stdout == printed(sequential(text + SUM, lines))
+
+
+def test_what_the_jobs_own_log_handler_keeps_is_state(run):
+    Path("in").write_text("a line\n" * ROWS)
+    text = """
+    import logging
+    class Tally(logging.Handler):
+        n = 0
+        def emit(self, record):
+            self.n += 1
+    log = logging.Logger("job")
+    log.addHandler(tally := Tally())
+    def mapper(line):
+        log.warning(line)
+        yield "warnings so far", tally.n
+    """
+    assert run(text + SUM).stdout == f"warnings so far\t{ROWS * (ROWS + 1) // 2}\n"
+
+
+@pytest.mark.parametrize(
+    "kind, finding",
+    [
+        ("class Row(NamedTuple): seen: list = SEEN", "found = Row().seen"),
+        ("class Row(NamedTuple): seen = SEEN", "found = Row().seen"),
+        ("class Row: seen = SEEN", "match Row():\n        case Row(seen=found): pass"),
+        ("class Row:\n    def __getitem__(self, key): return SEEN", "found = Row()[0]"),
+        ("class Row:\n    def __iter__(self): yield SEEN", "(found,) = Row()"),
+        ("class Row:\n    def __add__(self, other): return SEEN", "found = Row() + 1"),
+    ],
+)
+def test_a_list_that_is_reached_through_a_class_is_state(run, lines, kind, finding):
+    text = (
+        f"from typing import NamedTuple\nSEEN = []\n{kind}\ndef mapper(line):\n    {finding}\n"
+        f"    found.append(1)\n    yield line[0], len(found)\n{textwrap.dedent(SUM)}"
+    )
+    assert run(text).stdout == printed(sequential(text, lines))

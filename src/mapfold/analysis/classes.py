@@ -91,6 +91,10 @@ def _is_own(kind: type) -> bool:
     return is_simple(kind) or is_enum(kind) or is_named(kind)
 
 
+def has_own_subclass(kind: type) -> bool:
+    return any(each in OWN_CODE or has_own_subclass(each) for each in type.__subclasses__(kind))
+
+
 def fields(kind: type, name: str = "__dataclass_fields__") -> list[Any]:
     """Those that a dataclass had when it got the method `name`."""
     found: list[Any] = list(sys.modules["dataclasses"].fields(definer(kind, name)))

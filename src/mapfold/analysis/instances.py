@@ -37,11 +37,16 @@ class Instances:
         if not classes.is_own(kind):
             return False
         if kind not in effects.visited:
+            if classes.is_enum(kind) and not stdlib.is_plain_enum(kind):
+                return False  # Its members hold something that may change, and they last.
             effects.visited.add(kind)
             effects.classes.add(kind)
             for name in {name for base in kind.__mro__ for name in vars(base)} - _CONSTRUCTORS:
                 if (name[:2] == "__" and name != "__new__") or name == "_missing_":
-                    self.run_member(kind, name, UNKNOWN_CALLER)
+                    result = self.run_member(kind, name, UNKNOWN_CALLER)
+                    # Where it is called is not known, so an outside object would be lost from view.
+                    if named := result & ~(UNKNOWN_CALLER | FOREIGN):
+                        effects.doubt(named)
         return True
 
     def run_member(self, kind: type, name: str, given: int, new: bool = False) -> int:
@@ -80,8 +85,12 @@ class Instances:
 
     def construct(self, kind: type, given: int) -> int:
         effects = self.effects
+        if issubclass(kind, tuple):
+            for name, default in getattr(kind, "_field_defaults", {}).items():
+                given |= self._walk.outside(Outside(default, name))
+            return holding(given)
         if not classes.is_simple(kind):
-            return holding(given) if issubclass(kind, tuple) else 0
+            return 0
         scope = kind, "construct"
         effects.note(scope, given)
         if scope not in effects.visited:
@@ -153,5 +162,5 @@ class Instances:
         names = getattr(fixed and fixed.value, "__match_args__", ())
         origins = self.effects.doubt(subject) if subject & FOREIGN else 0
         for name in (*names, *getattr(node, "kwd_attrs", ())):
-            origins |= self.members(name, subject) or 0
+            origins |= self.class_data(name) | (self.members(name, subject) or 0)
         return origins

@@ -174,8 +174,11 @@ def is_pure_module(name: str) -> bool:
 
 
 def is_named_tuple(kind: object) -> bool:
-    """Whether this is a class made by `namedtuple`, with no methods of the user's."""
+    """Whether this is a class made by `namedtuple`, with no methods or mutable data of the user's."""
     if not (isinstance(kind, type) and kind.__bases__ == (tuple,) and hasattr(kind, "_fields")):
+        return False
+    shared = [x for name, x in vars(kind).items() if name[0] != "_"]
+    if any(x.__hash__ is None for x in (*shared, *getattr(kind, "_field_defaults", {}).values())):
         return False
     own = (name for name, x in vars(kind).items() if isinstance(x, FunctionType | property))
     return set(own) <= _names("__getnewargs__ __replace__ __repr__ _asdict _replace")
@@ -196,7 +199,7 @@ def mutable_depth(data: Any, admits: Callable[[type], bool] = lambda _: False) -
             if name in _CONTAINER_NAMES or is_named_tuple(kind):
                 containers.add(kind)
                 deepest = deepest if issubclass(kind, tuple | frozenset) else min(depth, 2)
-            elif name not in _IMMUTABLE_NAMES and not (_is_plain_enum(kind) and admits(kind)):
+            elif name not in _IMMUTABLE_NAMES and not (is_plain_enum(kind) and admits(kind)):
                 return None
         if not containers:
             return deepest
@@ -209,7 +212,7 @@ def mutable_depth(data: Any, admits: Callable[[type], bool] = lambda _: False) -
     return None
 
 
-def _is_plain_enum(kind: type) -> bool:
+def is_plain_enum(kind: type) -> bool:
     if type(kind) is not EnumType:
         return False
     members: Any = kind

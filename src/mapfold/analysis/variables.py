@@ -246,11 +246,15 @@ def _uses(code: CodeType) -> _Uses:
     imports: list[str] = []
     for inner in code_objects(code):
         names.update(inner.co_names)
+        # A class pattern has the names of its attributes in a constant.
+        tuples = (each for each in inner.co_consts if type(each) is tuple)
         for step in dis.get_instructions(inner):
             verb, _, kind = step.opname.partition("_")
             is_free = kind == "DEREF" and step.argval in code.co_freevars
             if step.opname == "IMPORT_NAME":
                 imports.append(step.argval)
+            elif step.opname == "MATCH_CLASS":
+                names.update(name for each in tuples for name in each if type(name) is str)
             elif step.opname == "IMPORT_FROM":
                 imports.append(f"{imports[-1]}.{step.argval}")
             elif is_free or kind == "GLOBAL" or step.opname == "LOAD_NAME":

@@ -80,6 +80,8 @@ class Constancy:
     def has_volatile(self, owner: Any, name: str) -> bool:
         """Whether this attribute of a constant may be assigned during a call."""
         kind = owner if isinstance(owner, type) else type(owner)
+        if isinstance(owner, Enum) and kind in self._own:
+            return name in self._assigned or stdlib.mutable_depth(vars(owner).get(name)) != 0
         if issubclass(kind, _UNCHANGING) or stdlib.origin(kind)[0] in _OF_VALUES:
             return False
         if name in self._assigned:

@@ -15,7 +15,7 @@ from mapfold.compiler.lowering.outcomes import joined, then
 from mapfold.compiler.lowering.routines import unrolled
 from mapfold.compiler.lowering.walk import Result
 from mapfold.compiler.rules.constants import MAX_UNROLLED
-from mapfold.compiler.values import NONE, Const, Raised, Struct, Value, opened, type_of
+from mapfold.compiler.values import NONE, Const, Raised, Struct, Unsupported, Value, opened, type_of
 
 if TYPE_CHECKING:
     from mapfold.compiler.lowering.context import Lowering
@@ -51,6 +51,8 @@ def attribute(lowering: "Lowering", subject: Struct, name: str) -> Result | None
     stored = f"_{name}_" if classes.definer(kind, name) is Enum else name
     if not all(stored in vars(each) for each in kind):
         return None
+    if lowering.foreign and any(lowering.foreign.constancy.has_volatile(x, stored) for x in kind):
+        raise Unsupported
 
     def value(each: Enum) -> Any:
         return lowering.constant(partial(getattr, each, stored), name).value
