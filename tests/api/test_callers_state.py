@@ -211,3 +211,79 @@ def test_a_host_that_is_stopped_just_after_a_run_prints_nothing(script):
             thread.start(), thread.join()
     """)
     assert printed == ""
+
+
+def test_a_scripts_enums_may_have_bases(script):
+    printed = script("""
+        import dataclasses, datetime, enum, mapfold
+
+        @dataclasses.dataclass
+        class Build:
+            legs: int
+
+        class Animal(Build, enum.Enum):
+            ANT = 6
+
+        class Holiday(datetime.date, enum.Enum):
+            NEW_YEAR = 2024, 1, 1
+
+        class Word(str, enum.Enum):
+            def __new__(cls, value, text):
+                member = str.__new__(cls, text)
+                member._value_ = value
+                return member
+
+            ONE = 1, "one"
+
+        def mapper(line):
+            yield Word(1), (Word.ONE.upper(), Animal.ANT.legs, Holiday.NEW_YEAR.weekday())
+
+        print(list(mapfold.Job(mapper).run("in")) == list(mapper("a")))
+    """)
+    assert printed == "True\n"
+
+
+def test_an_enum_that_was_edited_since_its_import_is_refused(script, write):
+    write("codes.py", "import enum\nclass Code(enum.Enum): a, b = 1, 2\n")
+    printed = script("""
+        import pathlib, codes, mapfold
+
+        file = pathlib.Path("codes.py")
+        file.write_text(file.read_text().replace("1, 2", "2, 1  # Swapped."))
+        try:
+            mapfold.Job(lambda line: [(line, codes.Code[line].value)]).run("in")
+        except mapfold.UsageError as error:
+            print(error)
+    """)
+    assert printed == "codes.Code has been edited since it was imported. Reload its module\n"
+
+
+def test_the_callers_library_settings_reach_the_workers(script):
+    printed = script("""
+        import calendar, csv, locale, mapfold, numpy
+
+        locale.setlocale(locale.LC_TIME, "C.UTF-8")
+        calendar.setfirstweekday(calendar.SUNDAY)
+        csv.register_dialect("semicolons", delimiter=";")
+        numpy.seterr(divide="raise")
+
+        def mapper(line):
+            yield locale.setlocale(locale.LC_TIME), calendar.monthcalendar(2024, 1)[0]
+            yield numpy.geterr()["divide"], next(csv.reader(["a;b"], "semicolons"))
+
+        print(list(mapfold.Job(mapper).run("in")) == list(mapper("a")))
+    """)
+    assert printed == "True\n"
+
+
+def test_a_scripts_class_keeps_its_slots(script):
+    printed = script("""
+        import dataclasses, mapfold
+
+        @dataclasses.dataclass(slots=True)
+        class Word:
+            text: str
+
+        print(list(mapfold.Job(lambda line: [(1, Word(line))]).run("in")))
+    """)
+    assert printed == "[(1, Word(text='a'))]\n"

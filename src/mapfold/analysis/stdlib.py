@@ -174,7 +174,7 @@ def is_pure_module(name: str) -> bool:
 
 
 def is_named_tuple(kind: object) -> bool:
-    """Whether this is a class made by `namedtuple`, with no methods or mutable data of the user's."""
+    """Whether this is a class made by `namedtuple`, with no added methods or mutable data."""
     if not (isinstance(kind, type) and kind.__bases__ == (tuple,) and hasattr(kind, "_fields")):
         return False
     shared = [x for name, x in vars(kind).items() if name[0] != "_"]

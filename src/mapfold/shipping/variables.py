@@ -19,6 +19,7 @@ from mapfold.analysis.variables import Key, Variable, Variables
 from mapfold.jobs.definition import Definition
 from mapfold.model.errors import UsageError
 from mapfold.model.steps import Role, Step, named_inputs
+from mapfold.shipping.library_settings import Setting, changed_settings, make_settings
 from mapfold.system.pickling import dumps, keep_identities, pack_code, unpack_code
 
 _CODE = "__code__"
@@ -37,6 +38,7 @@ class CallersState(NamedTuple):
     variables: list[Sent]
     #: By module: a pickle of what `analysis.ambient` gets from it.
     ambient: Mapping[str, bytes]
+    settings: list[Setting]
 
 
 def roots_of(job: Definition) -> Iterator[Any]:
@@ -93,7 +95,7 @@ def callers_state(job: Definition) -> CallersState:
         and holder.__module__ != "__main__"
     ]
     others = {each.module: pickle.dumps(each.get()) for each in ambient.ambient().values()}
-    return CallersState([*codes, *by_value.values()], others)
+    return CallersState([*codes, *by_value.values()], others, [*changed_settings()])
 
 
 def _module_of(key: Key) -> str:
@@ -144,6 +146,7 @@ def take_over(job: Definition, state: CallersState) -> None:
         variables.refresh()  # A new function may lead to more variables.
     for each in ambient.take_over(state.ambient):
         each.set(pickle.loads(state.ambient[each.module]))
+    make_settings(state.settings)
 
 
 def _received(sent: Sent, variables: Variables) -> list[Any]:
@@ -157,6 +160,12 @@ def _received(sent: Sent, variables: Variables) -> list[Any]:
         _likeness(variables, value) == sent.likeness for value in {id(x): x for x in found}.values()
     ):
         return []
+    if key[1] == "_member_map_" and isinstance(sent.likeness, bytes):
+        # An enum's members arrive by their values, and cannot be replaced.
+        with suppress(ValueError):
+            if [*pickle.loads(sent.likeness).items()] == [*found[0].items()]:
+                return []
+        raise UsageError(f"{key[0]} has been edited since it was imported. Reload its module")
     if sent.packed:
         return [unpack_code(sent.packed)]
     if sent.likeness == b"":

@@ -33,9 +33,11 @@ class CodePickler(cloudpickle.Pickler):  # type: ignore[misc]
             default, cases = (item.__wrapped__,), dict(item.registry)
             return functools.singledispatch, default, cases, None, None, _register
         reduced = super().reducer_override(item)
-        if isinstance(item, EnumType) and reduced is not NotImplemented:
+        if not isinstance(item, type) or reduced is NotImplemented:
+            return reduced
+        if isinstance(item, EnumType):
             return _whole_enum(item, reduced)
-        return reduced
+        return _with_slots(item, reduced) if "__slots__" in vars(item) else reduced
 
 
 def _is_importable(function: Any) -> bool:
@@ -54,18 +56,49 @@ def _register(function: Any, cases: dict[type, Any]) -> None:
         function.register(kind, case)
 
 
+def _with_slots(kind: Any, reduced: Any) -> Any:
+    """cloudpickle's copy has a `__dict__`, so the caller could not unpickle its instances."""
+    make, (metaclass, name, bases, body, *others), *rest = reduced
+    return make, (metaclass, name, bases, body | {"__slots__": kind.__slots__}, *others), *rest
+
+
 def _whole_enum(kind: Any, reduced: Any) -> Any:
-    """cloudpickle leaves out aliases, and the attributes that the members were given."""
+    """cloudpickle makes members anew from their values, without aliases or the class's own code.
+
+    Here each is a bare object at first, and then gets the attributes that it had.
+    """
     make, (bases, name, qualname, _, *others), (body, slots), *_, set_state = reduced
     members = kind.__members__
-    values = {name: member._value_ for name, member in members.items()}
+    bare: dict[str, Any] = {"__new__": _bare_member, "__init__": _no_init}
+    bare |= {name: (each._value_, _contents(each)) for name, each in members.items()}
     body = {name: value for name, value in body.items() if name not in members}
-    state = set_state, (body, slots), {name: vars(member) for name, member in members.items()}
-    return make, (bases, name, qualname, values, *others), state, None, None, _fill_enum
+    state = set_state, (body, slots), {name: vars(each) for name, each in members.items()}
+    return make, (bases, name, qualname, bare, *others), state, None, None, _fill_enum
+
+
+def _contents(member: Any) -> Any:
+    """The arguments for the string, number or date that a member also is."""
+    base = member._member_type_
+    if hasattr(base, "__getnewargs__"):
+        return base.__getnewargs__(member)
+    return () if base.__reduce__ is object.__reduce__ else base.__reduce__(member)[1]
+
+
+def _bare_member(kind: Any, value: Any, contents: Any) -> Any:
+    member = kind._member_type_.__new__(kind, *contents)
+    vars(member)["_value_"] = value
+    return member
+
+
+def _no_init(*_: Any) -> None:
+    pass
 
 
 def _fill_enum(kind: Any, state: Any) -> None:
     set_state, body, attributes = state
+    for name in ("__new_member__", "__init__"):
+        if name in vars(kind) and getattr(kind, name) in (_bare_member, _no_init):
+            delattr(kind, name)
     set_state(kind, body)
     for name, member in kind.__members__.items():
         vars(member).update(attributes[name])
