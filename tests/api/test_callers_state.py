@@ -278,12 +278,15 @@ def test_the_callers_library_settings_reach_the_workers(script):
 
 def test_a_scripts_class_keeps_its_slots(script):
     printed = script("""
-        import dataclasses, mapfold
+        import dataclasses, typing, mapfold
+
+        class Key(typing.NamedTuple):
+            n: int
 
         @dataclasses.dataclass(slots=True)
         class Word:
             text: str
 
-        print(list(mapfold.Job(lambda line: [(1, Word(line))]).run("in")))
+        print(list(mapfold.Job(lambda line: [(Key(1), Word(line))]).run("in")))
     """)
-    assert printed == "[(1, Word(text='a'))]\n"
+    assert printed == "[(Key(n=1), Word(text='a'))]\n"

@@ -92,7 +92,8 @@ def _is_own(kind: type) -> bool:
 
 
 def has_own_subclass(kind: type) -> bool:
-    return any(each in OWN_CODE or has_own_subclass(each) for each in type.__subclasses__(kind))
+    below: list[type] = kind.__subclasses__()
+    return any(each in OWN_CODE or has_own_subclass(each) for each in below)
 
 
 def fields(kind: type, name: str = "__dataclass_fields__") -> list[Any]:

@@ -85,7 +85,7 @@ class Instances:
 
     def construct(self, kind: type, given: int) -> int:
         effects = self.effects
-        if issubclass(kind, tuple):
+        if classes.is_named(kind):
             for name, default in getattr(kind, "_field_defaults", {}).items():
                 given |= self._walk.outside(Outside(default, name))
             return holding(given)

@@ -37,7 +37,9 @@ class CodePickler(cloudpickle.Pickler):  # type: ignore[misc]
             return reduced
         if isinstance(item, EnumType):
             return _whole_enum(item, reduced)
-        return _with_slots(item, reduced) if "__slots__" in vars(item) else reduced
+        # `NamedTuple` sets its own, and refuses to be given any.
+        has_slots = "__slots__" in vars(item) and not issubclass(item, tuple)
+        return _with_slots(item, reduced) if has_slots else reduced
 
 
 def _is_importable(function: Any) -> bool:
