@@ -41,6 +41,7 @@ def test_a_row_gives_its_fields_as_columns(make):
     expected = [{"city": "Oslo", "amount": 1}, {"city": "a,b", "amount": None}]
     assert written("csv", pairs) == b'city,amount\nOslo,1\n"a,b",\n'
     assert written("tsv", pairs, ["amount", "city"]) == b'amount\tcity\n1\tOslo\n\t"a,b"\n'
+    assert written("csv", pairs, ["amount", "city", "x"]) == b'amount,city,x\n1,Oslo,\n,"a,b",\n'
     assert written("jsonl", pairs).startswith(b'{"city": "Oslo", "amount": 1}\n')
     assert from_parquet(pairs).to_pylist() == expected
 

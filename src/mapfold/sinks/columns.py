@@ -167,7 +167,7 @@ def named_cells(key: Any, value: Any, names: Sequence[str]) -> tuple[list[Any], 
     """The key's cells and the value's, which together are one for each name.
 
     A tuple has a cell for each item. A dict, dataclass or named tuple whose fields are the
-    remaining names has a cell for each; under the key None, a dict may lack some. None has as many
+    remaining names has a cell for each; under the key None, it may lack some. None has as many
     empty cells as the other side leaves.
     """
     front = [] if key is None else flatten(key)
@@ -176,9 +176,10 @@ def named_cells(key: Any, value: Any, names: Sequence[str]) -> tuple[list[Any], 
         last = names[-len(fields) :]
         if fields.keys() == set(last) and len(front) + len(last) <= len(names):
             back = [fields[name] for name in last]
-        elif key is None and not isinstance(value, tuple) and fields.keys() & set(names):
+        elif key is None and fields.keys() & set(names):
             extra = [name for name in fields if name not in names]
-            if extra and len(names) > 1:
+            # A named tuple with other names fills the columns in order, as any tuple does.
+            if extra and len(names) > 1 and not isinstance(value, tuple):
                 raise JobError(
                     f"the row {preview(value)} has the field {extra[0]!r}, "
                     f"which columns does not name: {', '.join(names)}"
