@@ -290,3 +290,16 @@ def test_a_scripts_class_keeps_its_slots(script):
         print(list(mapfold.Job(lambda line: [(Key(1), Word(line))]).run("in")))
     """)
     assert printed == "[(Key(n=1), Word(text='a'))]\n"
+
+
+def test_a_new_library_setting_is_not_answered_from_the_cache(script):
+    printed = script("""
+        import csv, mapfold
+
+        job = mapfold.Job(lambda line: [(line, len(next(csv.reader(["a;b"], "ours"))))])
+        for delimiter in ",,;":
+            csv.register_dialect("ours", delimiter=delimiter)
+            print(list(job.run("in", cache="cache")))
+    """)
+    assert printed.startswith("[('a', 1)]\n[('a', 1)]\n[('a', 2)]\n")
+    assert printed.count("reused 1 of 1") == 1

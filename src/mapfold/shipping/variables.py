@@ -19,7 +19,7 @@ from mapfold.analysis.variables import Key, Variable, Variables
 from mapfold.jobs.definition import Definition
 from mapfold.model.errors import UsageError
 from mapfold.model.steps import Role, Step, named_inputs
-from mapfold.shipping.library_settings import Setting, changed_settings, make_settings
+from mapfold.system.library_settings import Setting, changed_settings, make_settings
 from mapfold.system.pickling import dumps, keep_identities, pack_code, unpack_code
 
 _CODE = "__code__"

@@ -26,6 +26,7 @@ from mapfold.planner.plan import StepPlan
 from mapfold.planner.state import Code, State, described
 from mapfold.sources.base import Split
 from mapfold.sources.files import FileSplit
+from mapfold.system.library_settings import changed_settings
 from mapfold.tasks.failures import summary
 
 _MAPFOLD = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
@@ -146,6 +147,7 @@ def _platform() -> object:
         (installed(_MAPFOLD), sys.version, os.uname().machine, sorted(packages)),
         (os.environ.get("TZ"), [(stamp(path) or ())[1:3] for path in TIME_ZONES]),
         (locale.setlocale(locale.LC_ALL), sys.flags.utf8_mode, sys.get_int_max_str_digits()),
+        list(map(tuple, changed_settings())),
         hash("the seed decides the order of sets"),
         _decimal_context(),
     )
