@@ -8,7 +8,7 @@ from functools import cached_property, partial
 from types import ModuleType
 from typing import Any, NamedTuple
 
-from mapfold.analysis import stdlib
+from mapfold.analysis import classes, stdlib
 from mapfold.analysis.effects import effects_in, is_stateless
 from mapfold.analysis.scopes import bound_names, parameter_names, walk
 from mapfold.analysis.stdlib import MISSING
@@ -110,6 +110,14 @@ class Subject:
                 raise Refusal("assigns to another function's variable", node)
             elif isinstance(node, ast.Call) and self.builtin(node.func) in _INTROSPECTION:
                 raise Refusal("looks variables up by name", node)
+            elif isinstance(node, ast.Attribute) and self._may_run_code(node) and not self._settled:
+                raise Refusal(f"may change what `{node.attr}` reads", node)
+
+    def _may_run_code(self, node: ast.Attribute) -> bool:
+        """Whether it may be a value's method or property, which a fold would run early."""
+        kinds = filter(classes.is_own, self.function.__globals__.values())
+        has_code = any(classes.has_code(kind, node.attr) for kind in kinds)
+        return has_code and self.outside(node.value) is MISSING
 
     def fresh(self, stem: str) -> str:
         """A variable name that nothing else uses."""
