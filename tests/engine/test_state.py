@@ -633,3 +633,33 @@ def test_a_list_that_is_reached_through_a_class_is_state(run, lines, kind, findi
         f"    found.append(1)\n    yield line[0], len(found)\n{textwrap.dedent(SUM)}"
     )
     assert run(text).stdout == printed(sequential(text, lines))
+
+
+def test_a_values_property_sees_what_the_reducer_has_set(run, lines):
+    text = """
+    import dataclasses
+    RATE = {"now": 1}
+    @dataclasses.dataclass
+    class Sale:
+        n: int
+        @property
+        def worth(self):
+            return self.n * RATE["now"]
+    def mapper(line):
+        yield line[0], Sale(len(line))
+    def reducer(key, sales):
+        RATE["now"] = ord(key)
+        yield key, sum(sale.worth for sale in sales)
+    """
+    assert run(text).stdout == printed(sequential(text, lines))
+
+
+def test_an_object_that_a_value_holds_twice_is_one_object(run, lines):
+    text = """
+    def mapper(line):
+        cells = line.split(",")
+        yield line[0], (cells, cells)
+    def reducer(key, pairs):
+        yield key, sum(one is other for one, other in pairs)
+    """
+    assert run(text).stdout == printed(sequential(text, lines))

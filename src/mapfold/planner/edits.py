@@ -33,16 +33,26 @@ def edits_of(
         if reducing.calls and not reducing.classes:
             effects = effects_of(reducing.calls[0])
             _check_identities(effects, state)
-            edit = _worded(effects.edit) or edit
-            among_values = (place for place, other in effects.identity_tests.items() if not other)
-            if place := effects.edit or effects.leak or next(among_values, None):
+            edit = _tells_twins(effects) or edit
+            if place := effects.edit or effects.leak or _among_values(effects):
                 rereads = _worded(place) if _reads_again(reducing.calls[0]) else None
         found.append((rereads, edit, after_reducer))
         if number and mapping.calls and not mapping.classes:
             effects = effects_of(mapping.calls[0], whole_arguments=True)
             _check_identities(effects, state)
-            edit = _worded(effects.edit) or edit
+            edit = _tells_twins(effects) or edit
     return found[::-1]
+
+
+def _among_values(effects: Effects) -> Reason | None:
+    return next((place for place, other in effects.identity_tests.items() if not other), None)
+
+
+def _tells_twins(effects: Effects) -> Reason | None:
+    """Where it could tell one object that a value holds twice from two equal ones."""
+    if not effects.edit and (place := _among_values(effects)):
+        return place._replace(text="uses `is` on a value that may hold one object twice")
+    return _worded(effects.edit)
 
 
 def _worded(place: Reason | None) -> Reason | None:
