@@ -8,7 +8,7 @@ from types import FunctionType
 from typing import Any, Generic
 
 from mapfold.analysis.own import OwnCode
-from mapfold.analysis.stdlib import MISSING
+from mapfold.analysis.stdlib import ANNOTATE, MISSING
 
 #: With one of these, even making an instance or reading a field could do anything.
 _HOOKS = ("__new__", "__del__", "__getattr__", "__getattribute__", "__setattr__", "__ne__")
@@ -78,7 +78,7 @@ def is_named(kind: Any) -> bool:
     if not (isinstance(kind, type) and kind.__bases__ == (tuple,) and hasattr(kind, "_fields")):
         return False
     special = {name for name, each in vars(kind).items() if callable(each) and "__" in name}
-    made = {"__new__", "__repr__", "__getnewargs__", "__replace__", "__annotate_func__"}
+    made = {"__new__", "__repr__", "__getnewargs__", "__replace__", ANNOTATE}
     return special <= {*made, "__str__"}
 
 

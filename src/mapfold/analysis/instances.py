@@ -42,7 +42,9 @@ class Instances:
             effects.visited.add(kind)
             effects.classes.add(kind)
             for name in {name for base in kind.__mro__ for name in vars(base)} - _CONSTRUCTORS:
-                if (name[:2] == "__" and name != "__new__") or name == "_missing_":
+                if (
+                    name[:2] == "__" and name not in ("__new__", stdlib.ANNOTATE)
+                ) or name == "_missing_":
                     result = self.run_member(kind, name, UNKNOWN_CALLER)
                     # Where it is called is not known, so an outside object would be lost from view.
                     if named := result & ~(UNKNOWN_CALLER | FOREIGN):

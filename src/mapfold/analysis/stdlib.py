@@ -8,6 +8,8 @@ from types import FunctionType, MemberDescriptorType, MethodType, ModuleType
 from typing import Any, Final, cast
 
 MISSING: Final[Any] = object()
+#: From Python 3.14, the function that makes a class's annotations. Instances never run it.
+ANNOTATE = "__annotate_func__"
 _LIBRARY = ast.__file__.rpartition("ast.")[0]
 
 

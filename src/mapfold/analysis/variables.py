@@ -195,7 +195,7 @@ class Variables:
                 named = {
                     name: value
                     for name, value in vars(holder).items()
-                    if (is_class and isinstance(value, _METHODS))
+                    if (is_class and isinstance(value, _METHODS) and name != stdlib.ANNOTATE)
                     or name == "_member_map_"  # `Status(text)` reaches any member, by no name.
                     or (name[:2] != "__" and (every or name in self.names))
                 }
