@@ -1,3 +1,4 @@
+import gc
 import subprocess
 import sys
 import textwrap
@@ -63,3 +64,9 @@ def pytest_collection_modifyitems(items):
         marked = item.get_closest_marker("cluster") or item.get_closest_marker("mongodb")
         if marked or {"hadoop", "spark", "mongodb", "s3"} & set(item.fixturenames):
             item.add_marker(pytest.mark.xdist_group("services"))
+
+
+def pytest_collection_finish():
+    """Compiling makes many objects, and each full collection would walk every imported library."""
+    gc.freeze()
+    gc.set_threshold(50_000)

@@ -12,6 +12,7 @@ import sys
 import warnings
 from collections import deque
 from collections.abc import Iterator
+from contextlib import suppress
 from hashlib import sha256
 from importlib import import_module
 from itertools import takewhile
@@ -32,6 +33,7 @@ _ATTRIBUTE = ("LOAD_ATTR", "LOAD_METHOD")
 _INTROSPECTION = {"__dict__", "attrgetter", "getattr", "vars"}
 #: Python's own records in a class. `__slotnames__` appears once an instance has been pickled.
 _BOOKKEEPING = {"__dict__", "__weakref__", "__firstlineno__", "__slotnames__", "_abc_impl"}
+_BOOKKEEPING |= {"__annotations_cache__", "__classdictcell__"}
 _INERT = {("thread", "lock"), ("thread", "RLock"), ("logging", "Logger"), ("logging", "RootLogger")}
 
 
@@ -139,7 +141,10 @@ class Reach:
         if isinstance(code, type):
             self._add(code.__name__, (code.__module__, type(code), code.__bases__))
             for name, value in list(vars(code).items()):
-                if name not in _BOOKKEEPING:
+                if name == stdlib.ANNOTATE:
+                    with suppress(NameError):  # Then the job cannot read them either.
+                        self._add(name, code.__annotations__)
+                elif name not in _BOOKKEEPING:
                     self._add(name, value)
             return
         self.functions.append(code)
