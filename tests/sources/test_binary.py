@@ -92,7 +92,7 @@ def test_a_job_names_or_skips_a_time_out_of_range(tier):
         ({"b"}, ["b"]),
         (set(), ["a"]),
         ({"b", "typo"}, ["a", "b", "c.d"]),
-        ({"c.d"}, ["a", "b", "c.d"]),
+        ({"c.d"}, ["c.d"]),
     ],
 )
 def test_only_the_columns_that_are_used_are_read(fields, read):

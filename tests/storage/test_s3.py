@@ -122,7 +122,6 @@ def test_the_status_agrees_with_the_output_whichever_request_fails(folder, serve
     kept, outcomes = "0", []
     for failing in range(100):
         sink, parts = start(word := f"{failing}th", overwrite=True)
-        parts = {name: [sink._target.upload(pieces)] for name, pieces in parts.items()}
         changes, server.answer = iter(range(1000)), answer
         try:
             finish(sink, parts)

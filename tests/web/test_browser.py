@@ -114,11 +114,11 @@ def test_diagnosing_fixing_and_rerunning_a_failed_job(page, serve, write):
 
 
 def test_the_line_that_stopped_compilation(page, serve, write):
-    write("job.py", "import pickle\ndef mapper(line):\n    yield len(pickle.dumps(line)), 1\n")
+    write("job.py", "import fractions\ndef mapper(line):\n    yield 1, fractions.Fraction(line)\n")
     page.goto(serve().url)
-    run_job(page, "job.py", write("in.txt", ("x" * 39 + "\n") * 200_000), "out")
+    run_job(page, "job.py", write("in.txt", ("1" * 39 + "\n") * 200_000), "out")
     page.get_by_role("link", name="job.py:3").click()
-    expect(page.locator("#warning code")).to_have_text("yield len(pickle.dumps(line)), 1")
+    expect(page.locator("#warning code")).to_have_text("yield 1, fractions.Fraction(line)")
 
 
 def test_upload_rename_and_delete(page, serve, write, tmp_path):

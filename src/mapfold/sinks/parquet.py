@@ -66,8 +66,7 @@ class ParquetEncoder(TableEncoder):
         return encoder
 
     def _outlined(self, detail: Any) -> Any:
-        is_printed = isinstance(detail, Printed)
-        return detail._replace(null_counts=(), buffers=()) if is_printed else detail
+        return Printed((), detail.types) if isinstance(detail, Printed) else detail
 
     @property
     def layout(self) -> object:

@@ -15,8 +15,8 @@ from mapfold.compat.mrjob.package.step import PARTS, MRStep
 from mapfold.compat.mrjob.recipe import Recipe, properties_of
 from mapfold.jobs.definition import Definition
 from mapfold.model.errors import MapfoldError, UsageError
-from mapfold.model.formats import Text
 from mapfold.model.steps import Reason
+from mapfold.sources.files import AsStored
 from mapfold.tasks.failures import JOB_EXCEPTIONS, job_error
 
 _SORTING = (
@@ -129,7 +129,7 @@ def _translate(recipe: Recipe, inputs: Sequence[str]) -> Definition:
     options = instance.options
     files = [*instance.files(), *instance.dirs(), *options.upload_files, *options.upload_dirs]
     job = Definition.planned(
-        plans, ProtocolEncoder(write), Text(None) if steps[0]["mapper_raw"] else None
+        plans, ProtocolEncoder(write), AsStored(None) if steps[0]["mapper_raw"] else None
     )
     return job.with_origin(
         files=tuple(map(os.path.abspath, [*files, *instance._given_files])),
