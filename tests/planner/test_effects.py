@@ -24,9 +24,13 @@ def each():
 def factorial(n): return n * factorial(n - 1) if n else 1
 @functools.cache
 def shared(): return []
+class Bad(ValueError): "No code."
+class Noted(Bad):
+    def __init__(self, x): SEEN.append(x)
 """
 
 STATELESS = [
+    "try: raise Bad(key)\nexcept Bad: raise json.JSONDecodeError(key, key, 0)",
     "yield key, sum(values) / len(values)",
     "yield key, statistics.median(values), sqrt(2), math.pi, factorial(3)",
     "yield key, median(list(values))",
@@ -46,6 +50,8 @@ STATELESS = [
     "def half(x): return x / 2\nyield key, [half(SEEN) for SEEN in values]",
 ]
 STATEFUL = [
+    "raise Noted(key)",
+    "Bad(SEEN).args[0].append(key)",
     "global N\nN = 1",
     "SEEN.append(key)",
     "NAMES[key] = 1",

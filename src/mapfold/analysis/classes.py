@@ -14,6 +14,7 @@ from mapfold.analysis.stdlib import ANNOTATE, MISSING
 _HOOKS = ("__new__", "__del__", "__getattr__", "__getattribute__", "__setattr__", "__ne__")
 _ENUM_HOOKS = (*_HOOKS[1:], "__eq__", "__hash__")
 _EMPTY_BASES = (object, ABC, Generic)
+_OF_EMPTY_CLASS = vars(type("Empty", (), {})).keys() | {"__firstlineno__", "__static_attributes__"}
 OWN_CODE = OwnCode(())
 
 
@@ -89,6 +90,14 @@ def is_own(kind: Any) -> bool:
 @cache
 def _is_own(kind: type) -> bool:
     return is_simple(kind) or is_enum(kind) or is_named(kind)
+
+
+def is_plain_exception(kind: Any) -> bool:
+    """Whether it is a class of exceptions in which the job has put no code and no data."""
+    if not (type(kind) is type and issubclass(kind, BaseException)):
+        return False
+    own = (vars(base) for base in kind.__mro__ if base in OWN_CODE)
+    return all(names.keys() <= _OF_EMPTY_CLASS for names in own)
 
 
 def has_own_subclass(kind: type) -> bool:

@@ -202,6 +202,8 @@ class Walk:
             return origins
         if isinstance(thing, type) and not stdlib.is_standard(thing) and self.instances.meet(thing):
             return self.instances.construct(thing, UNKNOWN_CALLER)
+        if classes.is_plain_exception(thing):
+            return 0
         if stdlib.is_pure_library(thing) or stdlib.is_named_tuple(thing):
             return effects.doubt(UNKNOWN_CALLER) if thing.__name__ in stdlib.MUTATORS else 0
         if isinstance(thing, BuiltinMethodType) and not isinstance(thing.__self__, ModuleType):
@@ -484,7 +486,7 @@ class Walk:
 
     def call_outside(self, callee: Outside, given: int) -> int:
         effects, thing = self.effects, callee.value
-        if stdlib.is_named_tuple(thing):
+        if stdlib.is_named_tuple(thing) or classes.is_plain_exception(thing):
             return holding(given)
         if isinstance(thing, type) and self.instances.meet(thing):
             return self.instances.construct(thing, given)
