@@ -100,11 +100,6 @@ def is_plain_exception(kind: Any) -> bool:
     return all(names.keys() <= _OF_EMPTY_CLASS for names in own)
 
 
-def has_own_subclass(kind: type) -> bool:
-    below: list[type] = kind.__subclasses__()
-    return any(each in OWN_CODE or has_own_subclass(each) for each in below)
-
-
 def fields(kind: type, name: str = "__dataclass_fields__") -> list[Any]:
     """Those that a dataclass had when it got the method `name`."""
     found: list[Any] = list(sys.modules["dataclasses"].fields(definer(kind, name)))

@@ -45,11 +45,20 @@ class OwnCode:
 
 
 def logging_runs_own_code() -> bool:
-    """Whether some logger has a filter, handler or formatter that is not installed code."""
-    root, own = sys.modules["logging"].root, OwnCode(())
+    """Whether some logger may have a filter, handler or formatter that is not installed code."""
+    logging, own = sys.modules["logging"], OwnCode(())
+    # A logger that was made directly is in no list, but the class of its handler can be found.
+    if _has_own_subclass(logging.Handler, own):
+        return True
+    root = logging.root
     loggers = [root, *root.manager.loggerDict.values()]
     handlers = [each for logger in loggers for each in getattr(logger, "handlers", ())]
     parts = [*loggers, *handlers, *(each.formatter for each in handlers)]
     parts += [each for part in parts for each in getattr(part, "filters", ())]
     codes = (getattr(part, "__func__", part) for part in parts)
     return any((code if isinstance(code, FunctionType) else type(code)) in own for code in codes)
+
+
+def _has_own_subclass(kind: type, own: OwnCode) -> bool:
+    below: list[type] = kind.__subclasses__()
+    return any(each in own or _has_own_subclass(each, own) for each in below)

@@ -534,8 +534,6 @@ class Walk:
         package, name = stdlib.origin(fixed.value) if fixed else ("", "")
         if package == "logging" and logging_runs_own_code():
             return False
-        if package == "logging" and classes.has_own_subclass(sys.modules[package].Handler):
-            return False  # Such a handler may keep what it is given.
         return name.rpartition(".")[2] in stdlib.REPORTING.get(package, ())
 
     def is_console(self, node: ast.expr) -> bool:
