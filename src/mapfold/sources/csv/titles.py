@@ -112,6 +112,9 @@ def _could_head(row: Row, below: list[Row]) -> bool:
 def _among_equals(rows: list[Row], at: int) -> Choice:
     """The row `at` fits the table. Still, it may be a comment, or a title of the table's width."""
     first, later = rows[at], range(at + 1, min(len(rows) - 1, MOST_TITLES))
+    # A phrase with a blank line after it may be a title, whatever the rows below look like.
+    if rows[at + 1 :] and rows[at + 1].gap and _is_phrase(first) and not has_values(rows[at + 1]):
+        return Choice(at + 1, doubtful=True)
     if not later:
         return Choice(at)
     plain = next((n for n in later if not _is_comment(rows[n])), at + 1)
@@ -178,7 +181,11 @@ def _is_prose(row: Row, below: list[Row]) -> bool:
     """Whether it is written as a title is: as one phrase, with any comma for punctuation."""
     if row.used == 1:
         return not _is_identifier(row.cells[0])
-    return row.raw.count(b", ") == row.used - 1 and any(b", " not in each.raw for each in below)
+    return _is_phrase(row) and any(b", " not in each.raw for each in below)
+
+
+def _is_phrase(row: Row) -> bool:
+    return row.used > 1 and row.raw.decode(errors="replace").strip() == ", ".join(row.filled)
 
 
 def _is_comment(row: Row) -> bool:
