@@ -4,6 +4,7 @@ import pytest
 
 import mapfold
 from mapfold.examples import registrars, votes, wordcount
+from tests.sources.reading import each_tier
 
 REGISTRARS = mapfold.Job(registrars.mapper, registrars.reducer)
 SAVED_AS = [
@@ -12,6 +13,7 @@ SAVED_AS = [
     "1 ; Uno\xa0; 382972\r1002 ; Dos, S.L. ; 745 ;",
     'Dominios\n\n"1","Uno","382.972",2,"Dos, S.L.",745\n',
     "1\tUno\t382.972\n2\tDos,\xa0S.L.\t745\n",
+    "1;Uno;3.82972E+02;2;Dos, S.L.;7.45E+02\n3;Uno;3.82972E+05\n",
 ]
 
 
@@ -31,6 +33,8 @@ def test_registrars(write, text):
         ("1;;5", "name"),
         ("1;Uno;3.3", "three digits"),
         ("1;Uno;745.0", "three digits"),
+        ("1;Uno;3.83E+05", "every digit"),
+        ("1;Uno;3.83E+01", "every digit"),
         ("1;Uno;n/a", "such as 3.300, not 'n/a'"),
         ("1,Uno,382,972", "expected rank;registrar;domains"),
     ],
@@ -47,6 +51,15 @@ def test_registrars_with_another_separator():
 def test_votes(write):
     name = write("in.txt", "\ufeffJaja\r\n Jiji\t\r\n\r\nJaja\xa0\rJaja")
     assert dict(mapfold.Job(votes.mapper, votes.reducer).run(name)) == {"Jaja": 3, "Jiji": 1}
+
+
+@each_tier
+def test_an_accent_may_be_a_character_of_its_own(write, tier):
+    ballots, job = write("in.txt", "José\nJose\u0301\n"), mapfold.Job(votes.mapper, votes.reducer)
+    for params in ({}, {"candidates": "José,Ann"}):
+        assert dict(job.run(ballots, params=params, **tier)) == {"José": 2}
+    table = write("in.csv", "1;José;5\n2;Jose\u0301;7\n")
+    assert dict(REGISTRARS.run(table, **tier)) == {"José": 7}
 
 
 def test_word_count_reports_records_without_the_field():

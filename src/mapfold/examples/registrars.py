@@ -10,6 +10,7 @@ decimal. And a row holds several entries side by side, three cells each.
 
 import csv
 from collections.abc import Iterable, Iterator
+from unicodedata import normalize
 
 from mapfold import JobError
 
@@ -37,9 +38,26 @@ def mapper(line: str, *, separator: str = ";") -> Iterator[tuple[str, int]]:
         try:
             domains = int(count.replace(".", ""))
         except ValueError:
-            raise JobError(f"expected a number of domains such as 3.300, not {count!r}") from None
-        # Names that are copied from a web page often have no-break spaces.
-        yield registrar if registrar.isascii() else registrar.replace("\xa0", " "), domains
+            domains = with_exponent(count)
+        if not registrar.isascii():
+            # Copied names often have no-break spaces, or accents as characters of their own.
+            registrar = normalize("NFC", registrar.replace("\xa0", " "))
+        yield registrar, domains
+
+
+def with_exponent(count: str) -> int:
+    """A spreadsheet may show 382.972 as 3.82972E+02. One that rounds it has lost the number."""
+    from fractions import Fraction  # Few files need it.
+
+    try:
+        if count[-4:-2] != "E+":
+            raise ValueError
+        number, digits = Fraction(count), int(count[:-4].replace(".", ""))
+    except ValueError:
+        raise JobError(f"expected a number of domains such as 3.300, not {count!r}") from None
+    if digits not in (number, number * 1000):
+        raise JobError(f"expected every digit of the number of domains, not {count!r}")
+    return digits
 
 
 def reducer(registrar: str, counts: Iterable[int]) -> Iterator[tuple[str, int]]:

@@ -7,11 +7,14 @@ Ballots that count for nobody are not dropped in silence: counters report them.
 """
 
 from collections.abc import Iterable, Iterator
+from unicodedata import normalize
 
 import mapfold
 
 
 def mapper(line: str, *, candidates: tuple[str, ...] = ()) -> Iterator[tuple[str, int]]:
+    if not line.isascii():
+        line = normalize("NFC", line)  # Some systems store an accent as a character of its own.
     words = line.split()
     if not words:
         mapfold.count("Blank ballots")
