@@ -1,14 +1,15 @@
 """What the CSV reader decides for itself never costs a row. In these files, `/` ends a line."""
 
+import gzip
 import re
 
 import pytest
 
 from mapfold import Csv, Job
-from mapfold.model.counters import EMPTY_ROWS, REPEATED_HEADERS, TITLES
+from mapfold.model.counters import EMPTY_ROWS, REPEATED_HEADERS, TITLES, TOTALS, UNITS
 from mapfold.model.errors import JobError
 from mapfold.sources.base import Unreadable
-from tests.sources.reading import UNSPLIT, counts, numbered, reading
+from tests.sources.reading import UNSPLIT, counts, each_tier, numbered, reading
 
 BOM = "\ufeff"
 GENRES = "genres/Action|Comedy/Drama|War/Drama|Crime"
@@ -253,3 +254,114 @@ def test_a_mapper_that_sees_whole_rows_gets_the_files_own_names(write):
 def test_other_commands_find_the_same_header(cli, write, command):
     job = write("job.py", "format = 'csv'\ndef mapper(row): yield row['2021'], 1")
     assert "fieldnames" not in cli(command, job, write("in.csv", "2020,2021\n1,2\n")).stderr
+
+
+@pytest.mark.parametrize(
+    "table",
+    ['"a, b",c/"d, e",f', 'a,b/,/c,"d, e"', "a,b/,"],
+)
+def test_a_phrase_above_a_blank_line_is_not_taken_for_the_header(read, table):
+    assert re.match("line 3: .*skip=2", read("Sales, by city//" + table))
+
+
+LONG = "shop,sold/" + "/".join(f"shop {n},{n}" for n in range(100))
+
+
+@pytest.mark.parametrize(
+    ("table", "totals"),
+    [
+        ("day,city,sold/2024-01-05,Oslo,3/2024-01-06,Rome,4", "Total,,7"),
+        ("shop,city,price/BP,Oslo,3/Esso,Rome,4", "Grand total:,,3.5"),
+        ("shop,sold/BP,1.5/Esso,-4", '"TOTAL","-2.50"'),
+        ("shop;sold/BP;1.200,5/Esso;4", "Summe;1.204,5"),
+        ("id,shop,sold/1,BP,3/2,Esso,4", ",Total,7"),
+        ("shop,city,sold/BP,Oslo,3/Esso,Rome,4/Aral,Bonn,5", ",,12"),
+        ("shop,city,sold/BP,Oslo,3/Esso,Rome,4/Aral,Bonn,5", "Yhteensä,,12"),
+        (LONG, "Total,4950"),
+    ],
+    ids=lambda text: text[:16],
+)
+@pytest.mark.parametrize("end", ["", "/", "/ //"])
+def test_a_row_of_totals_is_refused_until_the_job_says_what_it_is(read, table, totals, end):
+    text, (clean, _) = f"{table}/{totals}{end}", read(table)
+    assert re.match(f"line {table.count('/') + 2}: .*skip_totals=True", read(text))
+    rows, skipped = read(text, format=Csv(skip_totals=True))
+    assert (rows, skipped[TOTALS], skipped.get(EMPTY_ROWS, 0)) == (clean, 1, end.count("//") * 2)
+    assert read(text, format=Csv(skip_totals=False))[0].count("/") == clean.count("/") + 1
+    assert read(table, format=Csv(skip_totals=True)) == (clean, {})
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "shop,sold/BP,3/Esso,4/Total,5",
+        "shop,city,sold/BP,Oslo,3/Esso,Rome,4/Total,Paris,50",
+        "shop,city,sold/BP,Oslo,3/Total,,3/Esso,Rome,4",
+        "sex,age,n/Total,old,3/Men,old,4/Total,,7",
+        "shop,sold/BP,1/Esso,2/,3",
+        "a,b/1,1/2,1/3,1/6,",
+        "word/all/total",
+        "shop,sold/Total,5",
+        LONG + "/Total,70",
+        "shop,mass/BP,kg/Esso,3/Aral,4",
+        "a,b/NA,NaN/1,2/3,4",
+        "code/A/12/13",
+        "name,note/,none yet/Ann,a/Bo,b",
+    ],
+    ids=lambda text: text[-24:],
+)
+def test_rows_that_only_resemble_totals_or_units_are_data(read, text):
+    assert read(text) == (text.replace(",", "→"), {})
+
+
+def test_the_last_line_of_a_cell_is_not_a_row_of_totals(read):
+    text = "shop,sold/BP,3/Esso,4/a\\/Total,7"
+    assert read(text, format=Csv(quote=None, escape="\\"))[0].endswith("Esso→4/a\nTotal→7")
+
+
+@pytest.mark.parametrize("units", [",kg,€", ",-,", "[name],[kg],[EUR]"])
+def test_a_row_of_units_is_refused_until_the_job_says_what_it_is(read, units):
+    table = "item,mass,price/{}nail,1,2.5/bolt,3,4"
+    text, (clean, _) = table.format(units + "/"), read(table.format(""))
+    assert re.match("line 2: .*skip_units=True", read(text))
+    assert read(text, format=Csv(skip_units=True)) == (clean, {UNITS: 1})
+    assert read(text, format=Csv(skip_units=False))[0].count("/") == 3
+    assert read(table.format(""), format=Csv(skip_units=True)) == (clean, {})
+
+
+@each_tier
+@pytest.mark.parametrize("name", ["in.csv", "in.csv.gz"])
+def test_totals_below_many_blocks(write, tier, name):
+    def mapper(row):
+        yield "total", int(row["sold"])
+
+    def reducer(key, sold):
+        yield key, sum(sold)
+
+    data = b"shop,sold\n" + b"a shop,2\n" * 70_000 + b"Total,140000\n"
+    write(name, gzip.compress(data) if name.endswith("gz") else data)
+    with pytest.raises(JobError, match=r"line 70002: .*totals"):
+        Job(mapper, reducer, format="csv").run(name, split_size=400_000, **tier)
+    result = Job(mapper, reducer, format=Csv(skip_totals=True)).run(name, **tier)
+    assert (dict(result), result.counters[TOTALS]) == ({"total": 140_000}, 1)
+
+
+def test_a_mapper_that_tests_for_totals_and_units_gets_them(write):
+    def mapper(row):
+        if row["mass"] != "kg":
+            yield row["item"].lower().startswith("total"), int(row["mass"])
+
+    name = write("in.csv", "item,mass\n,kg\nnail,1\nbolt,3\nTotal mass,4\n")
+    assert list(Job(mapper, format="csv").run(name)) == [(False, 1), (False, 3), (True, 4)]
+
+
+@pytest.mark.parametrize("table", ["a,b/1,2/3,4", "word/x/y", LONG], ids=len)
+@pytest.mark.parametrize("fence", ["```csv/{}/```", "/```/{}/```//"])
+def test_a_markdown_fence_is_skipped(read, table, fence):
+    rows, skipped = read(fence.format(table))
+    assert (rows, skipped[TITLES]) == (table.replace(",", "→"), 2)
+    assert read("word/x/```") == ("word/x/```", {})
+
+
+def test_totals_inside_a_fence(read):
+    assert "skip_totals" in read("```/shop,sold/BP,3/Esso,4/Total,7/```/")

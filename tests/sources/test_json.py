@@ -48,7 +48,6 @@ def test_a_bad_line_is_named_and_blank_ones_are_skipped(write, text):
     ("text", "cause"),
     [
         ("// exported", "comments"),
-        ("```json", "Markdown"),
         ('{"a": [1, ]}', "comma"),
         ("{'a': 1}", "repr"),
         ('{"_id": ObjectId("00")}', "mongoexport"),
@@ -60,7 +59,17 @@ def test_what_only_looks_like_json_is_named(write, format, text, cause):
 
 
 def test_an_array_given_as_lines_gets_a_hint(write):
-    assert "--format json" in records(write("in", '[\n{"a": 1}\n]'), format="jsonl")[0].cause
+    assert "--format json" in records(write("in", '[{"a": 1},\n{}]'), format="jsonl")[0].cause
+
+
+@pytest.mark.parametrize("format", ["json", "jsonl"])
+@pytest.mark.parametrize("fence", ["{}", "```json\n{}\n```", "\n```\r\n{}\r\n``` \r\n"])
+@pytest.mark.parametrize(
+    "text", ['{"a": 1}\n{"a": "```"}', '[\n{"a": 1},\n{"a": "```"}\n]', '{\n"a": 1}{"a": "```"}']
+)
+def test_any_layout_in_a_markdown_fence(write, monkeypatch, format, fence, text):
+    monkeypatch.setattr(arrays, "BLOCK_SIZE", 2)
+    assert records(write("in", fence.format(text)), 5, format=format) == [{"a": 1}, {"a": "```"}]
 
 
 @pytest.mark.parametrize("block", [1, 2, 7, 1 << 18])
@@ -123,7 +132,7 @@ def test_an_empty_array(write, text):
         (b"[1]]", "line 1: .*column 4"),
         (b"\n2024-1-5\n", "line 2: .*Extra data at column 5"),
         (b"[1,\n2", "line 2: .*cut off"),
-        (b"[1,\n2,]", "line 2: .*Expecting value at column 3"),
+        (b"[1,\n2,]", "line 2: .*column 3. JSON allows no comma"),
         (b"[1, 2, 3, 4 5]", "line 1: .*Expecting ',' or ']' at column 13"),
         (b'[\n{"a":\n tru}, 1, 2, 3, 4, 5, 6]', "line 3: .*column 2"),
         (b'[1,\n"\xe9"]', "line 2: .*--encoding"),

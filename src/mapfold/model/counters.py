@@ -36,6 +36,8 @@ BUILT_IN = (
 TITLES = "CSV title rows skipped"
 EMPTY_ROWS = "CSV empty rows skipped"
 REPEATED_HEADERS = "CSV repeated headers skipped"
+TOTALS = "CSV totals rows skipped"
+UNITS = "CSV units rows skipped"
 EMPTY_PARTITIONS = "Empty partition values written as null"
 FORMULAS_ESCAPED = "CSV cells escaped as formulas"
 

@@ -24,6 +24,9 @@ class Csv(NamedTuple):
     `quote` encloses a cell, and None reads quotes as ordinary text. Left out, it is `"`, and a row
     that reads well both with and without quoting is refused. `escape` stands before a quote that
     is part of a cell, as Spark's backslash does.
+
+    `skip_units` and `skip_totals` say whether to leave out a row that looks like units below the
+    header, or like totals at the end. If they are not given, such a row is refused.
     """
 
     delimiter: str | None = None
@@ -32,6 +35,8 @@ class Csv(NamedTuple):
     encoding: str | None = None
     quote: str | EllipsisType | None = ...
     escape: str | None = None
+    skip_units: bool | None = None
+    skip_totals: bool | None = None
 
 
 #: The names that lead to a nested field, and all below it. A last None asks only that it be there.
@@ -50,6 +55,8 @@ class Lookups(NamedTuple):
     complete: bool = False
     #: All that it may read, at any depth.
     paths: frozenset[Path] = WHOLE_RECORD
+    #: The strings that it compares something with.
+    tested: frozenset[str] = frozenset()
 
 
 Format: TypeAlias = str | Text | Csv

@@ -59,10 +59,12 @@ class _Function:
         self._parameters = parameter_names(tree.args)
         #: Names that the body binds, in any scope, however deeply nested.
         self._bound: set[str] = set()
+        self._tested: set[str] = set()
         for node in walk(tree.body):
             if _INTROSPECTION & {getattr(node, "id", ""), getattr(node, "attr", "")}:
                 raise _Unproven
             self._bound.update(_binds(node))
+            self._tested.update(_tests_for(node))
 
     def lookups(self, position: int) -> Lookups:
         """Those that it makes in the parameter at `position`."""
@@ -82,7 +84,8 @@ class _Function:
                 self._complete = False
                 nodes += children(node)
         paths = used_paths(self._tree.body, self._record) if self._complete else WHOLE_RECORD
-        return Lookups(frozenset(self._found), frozenset(self._exact), self._complete, paths)
+        names, tested = frozenset(self._found), frozenset(self._tested - self._found)
+        return Lookups(names, frozenset(self._exact), self._complete, paths, tested)
 
     def _rest_of(self, node: ast.AST) -> list[Any]:
         """Account for a use of the record that `node` makes, and return what is left to look at."""
@@ -163,12 +166,21 @@ class _Function:
                 )
                 self._found |= inner.names
                 self._exact |= inner.exact
+                self._tested |= inner.tested
                 self._complete &= inner.complete
 
     def _outer(self, name: str) -> Any:
         if name in self._bound or name in self._parameters:
             return stdlib.MISSING
         return stdlib.outer_value(self._function, name)
+
+
+def _tests_for(node: ast.AST) -> list[str]:
+    match node:
+        case ast.Compare() | ast.MatchValue() | ast.Call(ast.Attribute(_, "startswith")):
+            constants = (each.value for each in walk([node]) if isinstance(each, ast.Constant))
+            return [each for each in constants if isinstance(each, str)]
+    return []
 
 
 def _binds(node: ast.AST) -> list[str]:

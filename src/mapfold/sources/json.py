@@ -18,11 +18,12 @@ from mapfold.sources.contents import Contents
 from mapfold.sources.files import File, FileSplit, Splitter
 from mapfold.sources.jsonl import not_json
 from mapfold.sources.lines import with_lf
+from mapfold.sources.marks import FENCE
 from mapfold.sources.streams import Stream, read, undecodable
 
 _SPACE = re.compile(r"[ \t\n]*")
-#: Between values there may also be the marks of files that were joined.
-_GAP = re.compile(r"[ \t\n\ufeff\x1a]*")
+#: Between values there may also be the marks of files that were joined, and Markdown's fences.
+_GAP = re.compile(rf"(?:[ \t\n\ufeff\x1a]+|{FENCE}\n)*+")
 #: An item is whole only once this is seen after it: `1` may be the start of `1.5`.
 _AFTER_ITEM = re.compile(r"[ \t\n]*([,\]])[ \t\n]*")
 #: A token that the end of the text has cut, such as `-Infinit`, begins within this of that end.
@@ -138,6 +139,8 @@ class Values:
         # A CR at the end may be half of a CRLF.
         self._held_back = "\r" if text.endswith("\r") and data else ""
         self._text += with_lf(text.removesuffix(self._held_back))
+        if self._ended and self._text.endswith("```"):
+            self._text += "\n"
 
     def _drop(self, size: int) -> None:
         self._line += self._text.count("\n", 0, size)
@@ -151,7 +154,7 @@ class Values:
         self._drop(at)
         if self._ended and not self._text:
             return self._error("the JSON never closes: the file has been cut off")
-        return self._error(not_json(error, columns_before))
+        return self._error(not_json(error, columns_before, self._next == "item"))
 
     def _error(self, problem: str) -> JobError:
         return JobError(problem, self._source, self._line)

@@ -11,16 +11,18 @@ from mapfold.sources.blocks import Parsed, gathered
 from mapfold.sources.contents import Contents
 from mapfold.sources.files import Splitter
 from mapfold.sources.lines import Lines
+from mapfold.sources.marks import FENCE
 from mapfold.sources.streams import undecodable
 from mapfold.sources.text import TextSplit, text_splitter
 from mapfold.system.memory import Buffer
 
-#: A brace alone on a line, and then a name. No file of JSON Lines begins so, even a damaged one.
-_INDENTED = re.compile(r'\ufeff?\s*\{[ \t]*[\r\n]\s*"(?:[^"\\]|\\.)*"\s*:')
+#: A bracket alone on a line, or a brace and then a name. No file of JSON Lines begins so.
+_INDENTED = re.compile(
+    rf'\ufeff?\s*(?:{FENCE}\s*)?(?:\[[ \t]*[\r\n]|\{{[ \t]*[\r\n]\s*"(?:[^"\\]|\\.)*"\s*:)'
+)
 #: How what people take for JSON begins where it stops being JSON, and what to tell them.
 _HABITS = {
     ("//", "/*", "#"): ". JSON has no comments",
-    ("```",): ". Remove the Markdown fence around it",
     ("'", "None", "True", "False"): ". This looks like Python's repr; write it with json.dumps",
     ("ObjectId(", "ISODate("): ". This looks like mongosh's output; write it with mongoexport",
 }
@@ -29,7 +31,7 @@ _HABITS = {
 class JsonLines(NamedTuple):
     """Each line, ended by LF, CRLF or CR, is one of three things.
 
-    - Empty, or only spaces and tabs: no record.
+    - Empty, only spaces and tabs, or a Markdown fence: no record.
     - Valid UTF-8 that `json.loads` accepts: the record is what it returns, of whatever type.
     - Anything else: unreadable.
     """
@@ -59,6 +61,8 @@ class JsonLines(NamedTuple):
             return [decode(line)], 1
         except (ValueError, RecursionError):
             import json
+        if re.fullmatch(FENCE.encode(), line):
+            return [], 1
         try:
             return [json.loads(line.decode())], 1
         except UnicodeDecodeError:
@@ -71,7 +75,7 @@ class JsonLines(NamedTuple):
 
 
 class JsonLinesSplit(TextSplit):
-    """A file of indented objects, as `jq` and `mongoexport --pretty` write, is read as JSON."""
+    """A file of indented values, as `jq` and `mongoexport --pretty` write, is read as JSON."""
 
     @staticmethod
     def is_by_line(head: bytes, encoding: str) -> bool:
@@ -86,8 +90,8 @@ class JsonLinesSplit(TextSplit):
         return Values(text, self.source, self.encoding, self.max_record_size).batches()
 
 
-def not_json(error: Exception, columns_before: int = 0) -> str:
-    """The cause to give for what `json` raised."""
+def not_json(error: Exception, columns_before: int = 0, after_comma: bool = False) -> str:
+    """The cause to give for what `json` raised. The arguments tell what came before its text."""
     from json import JSONDecodeError
 
     if isinstance(error, RecursionError):
@@ -96,7 +100,7 @@ def not_json(error: Exception, columns_before: int = 0) -> str:
         problem = f"{error.msg.removesuffix(' at')} at column {columns_before + error.colno}"
         rest, before = error.doc[error.pos : error.pos + 9], error.doc[: error.pos].rstrip()
         habit = next((habit for start, habit in _HABITS.items() if rest.startswith(start)), "")
-        if before.endswith(",") and rest.startswith(("]", "}")):
+        if (before.endswith(",") if before else after_comma) and rest.startswith(("]", "}")):
             habit = ". JSON allows no comma after the last item"
         return f"this is not valid JSON: {problem}{habit}"
     return f"this JSON cannot be read: {error}"

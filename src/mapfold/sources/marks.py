@@ -15,6 +15,8 @@ _BOM = b"\xef\xbb\xbf"
 _CTRL_Z = 0x1A
 _WORTH_LIBC = 64 << 10
 MARKS = rb"(?:\x1a*+\xef\xbb\xbf)++"
+#: A line of the Markdown fence around data that was copied from a chat or a README.
+FENCE = r"```\w*+[ \t]*+"
 
 
 def drop_marks(buffer: Buffer, size: int, begins_line: bool, at_end: bool, keep_boms: bool) -> int:

@@ -26,8 +26,8 @@ def fields_of(split: Any) -> dict[str, Type]:
     """Empty unless its format has a schema or a header."""
     if hasattr(split, "field_types"):
         return dict(split.field_types())
-    rows = split.layout()[0] if hasattr(split, "layout") else None
-    return dict.fromkeys(rows.fieldnames if rows else (), Type("string"))
+    table = split.layout().table if hasattr(split, "layout") else None
+    return dict.fromkeys(table.syntax.fieldnames if table else (), Type("string"))
 
 
 def from_arrow(kind: Any) -> Type:

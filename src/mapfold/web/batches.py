@@ -24,6 +24,7 @@ TABULAR = {*FORMATS, *BINARY_FORMATS, "tsv", "xlsx"} - {"lines"}
 #: Once its rows have been counted, a split is passed over without being read.
 _SPLIT_SIZE = 8 * MB
 _SHEET_ROWS = 200
+_EVERY_ROW = Csv(skip_units=False, skip_totals=False)
 _DELIMITERS = {"csv": ",", "tsv": "\t"}
 
 
@@ -58,12 +59,12 @@ def readers(
         lookups = [Lookups] if format == "parquet" else []
         splits = load(BINARY_FORMATS[format])(lambda: None, *lookups)(file, _SPLIT_SIZE)
     elif is_ours and format in _DELIMITERS:
-        splits = split_as("csv", Csv(_DELIMITERS[format], skip=0))
+        splits = split_as("csv", _EVERY_ROW._replace(delimiter=_DELIMITERS[format], skip=0))
     elif format == "csv":
         try:
-            (splits := split_as("csv", "csv"))[0].first_line()
+            (splits := split_as("csv", _EVERY_ROW))[0].first_line()
         except JobError:  # No job is here to say which row is the header, so show them all.
-            splits = split_as("csv", Csv(skip=0))
+            splits = split_as("csv", _EVERY_ROW._replace(skip=0))
     else:
         format = format if format in FORMATS else "lines"
         splits = split_as(format, format)

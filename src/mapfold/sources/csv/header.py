@@ -5,33 +5,35 @@ from collections import Counter
 from itertools import islice
 from typing import NamedTuple
 
-from mapfold.model.counters import EMPTY_ROWS, TITLES
+from mapfold.model.counters import EMPTY_ROWS, TITLES, UNITS
 from mapfold.model.errors import JobError
 from mapfold.model.formats import Csv, Lookups
 from mapfold.sources.csv import titles
 from mapfold.sources.csv.dialect import escapes_everywhere
+from mapfold.sources.csv.margins import Table, advice, is_tested, is_units
 from mapfold.sources.csv.names import column_names
 from mapfold.sources.csv.readings import Reading, best_reading, dialects_of, readings_of
-from mapfold.sources.csv.sample import Row, first_rows
+from mapfold.sources.csv.sample import SAMPLE_ROWS, Row, first_rows
 from mapfold.sources.csv.syntax import CsvRows, bad_quotes, folded, listed
 from mapfold.sources.lines import count_breaks
-from mapfold.sources.marks import MARKS
+from mapfold.sources.marks import FENCE, MARKS
 from mapfold.sources.streams import undecodable
 
 #: Files with other delimiters are often written with no quoting at all.
 _USUALLY_QUOTED = ",;"
 _LINE = rb"[^\r\n]*(?:\r\n|\r|\n|\Z)"
+_OPENING = rf"\s*{FENCE}(?:\r\n|\r|\n)".encode()
 #: Excel's way to name the delimiter.
 _SEP = re.compile(rb'"?sep=([^\w"\r\n\x80-\xff])"?\1*(?:\r\n|\r|\n)', re.IGNORECASE)
 
 
 class Layout(NamedTuple):
     #: None if the file has no rows at all.
-    syntax: CsvRows | None
+    table: Table | None
     #: What lies before the first data row, in bytes of UTF-8 and in lines.
     size: int
     lines: int
-    #: The titles and empty rows among those, by counter.
+    #: The rows left out among those, by counter.
     skipped: dict[str, int]
 
 
@@ -41,6 +43,9 @@ def find_layout(
     """`sample` starts the file, and is `whole` if it is all of it. None if more is needed."""
     sample = sample.rstrip(b"\x1a") if whole else sample
     start = marks.end() if (marks := re.match(MARKS, sample)) else 0
+    if fence := b"```" in sample[:64] and re.compile(_OPENING).match(sample, start):
+        start = start if given.skip else fence.end()
+        sample = re.sub(rb"(?<=[\r\n])```\s*\Z", b"", sample) if whole else sample
     if not given.skip and (named := _SEP.match(sample, start)):
         start, given = named.end(), given._replace(delimiter=given.delimiter or named[1].decode())
     for line in islice(re.compile(_LINE).finditer(sample, start), given.skip) if given.skip else ():
@@ -61,9 +66,17 @@ def find_layout(
         syntax, has_header = _syntax(reading, given, lookups, encoding)
     except ValueError as error:
         raise JobError(str(error), source, 1 + lines_above) from None
-    end, above = (reading.header.end, reading.rows[: reading.at + 1]) if has_header else (start, [])
-    skipped = Counter({TITLES: reading.at, EMPTY_ROWS: sum(row.gap for row in above)})
-    return Layout(syntax, end, count_breaks(sample[:end]), dict(+skipped))
+    rows, top = reading.rows, reading.at + has_header
+    skipped = Counter({TITLES: reading.at + bool(fence and not given.skip)})
+    if has_header and given.skip_units is not False and is_units(rows[top:]):
+        if given.skip_units:
+            top, skipped[UNITS] = top + 1, 1
+        elif not is_tested(rows[top], lookups.tested):
+            raise JobError(advice("units"), source, 1 + count_breaks(sample[: rows[top].start]))
+    skipped[EMPTY_ROWS] = sum(row.gap for row in rows[:top])
+    end, is_whole = rows[top - 1].end if top else start, whole and len(rows) < SAMPLE_ROWS
+    table = Table(syntax, rows[top:], is_whole, given.skip_totals, lookups.tested, bool(fence))
+    return Layout(table, end, count_breaks(sample[:end]), dict(+skipped))
 
 
 def _check(reading: Reading, lines_above: int, is_header: bool, encoding: str) -> None:

@@ -7,18 +7,18 @@ begins in a right place, and fails the job unless it also ends outside quotes.
 """
 
 from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from typing import IO
 
 from mapfold.model.errors import JobError, UsageError
 from mapfold.model.formats import Csv, Format, Lookups
 from mapfold.model.settings import Settings, show_size
 from mapfold.sources.base import Batch, Block, Consumed, Records
-from mapfold.sources.blocks import read_blocks
 from mapfold.sources.contents import Contents
 from mapfold.sources.csv.dialect import row_pattern
 from mapfold.sources.csv.header import Layout, find_layout
+from mapfold.sources.csv.margins import TAIL, Table
 from mapfold.sources.csv.quoting import is_odd, last_reset, last_row_end, masked
-from mapfold.sources.csv.syntax import CsvRows
 from mapfold.sources.files import File, FileSplit, Splitter, compression_of
 from mapfold.sources.lines import count_breaks, count_lines, line_start
 from mapfold.sources.streams import UTF8, Window, can_split, read
@@ -41,14 +41,11 @@ class WholeCsv(FileSplit):
         self.encoding, self.max_record_size = encoding, max_record_size
 
     def read(self) -> Iterator[Batch]:
-        syntax, above, _, skipped = self.layout()
+        table, above, _, skipped = self.layout()
         with self.file.open() as stored, Contents(self.file, stored, 0, self.size) as contents:
             text = contents.text(self.encoding)
             read(text, above)
-            blocks = (
-                read_blocks(text, syntax, self.max_record_size, keep_boms=True) if syntax else ()
-            )
-            yield from contents.metered(blocks)
+            yield from contents.metered(table.read(text, self.max_record_size) if table else ())
         if skipped:
             yield Records([], 0, counts=skipped)
 
@@ -81,10 +78,11 @@ class CsvSplit(FileSplit):
     """The rows that begin in bytes `start` to `end`. The file's first data row begins at `body`."""
 
     def __init__(
-        self, file: File, start: int, end: int, body: int, syntax: CsvRows, max_record_size: int
+        self, file: File, start: int, end: int, body: int, table: Table, max_record_size: int
     ) -> None:
         super().__init__(file, start, end)
-        self.body, self.syntax, self.max_record_size = body, syntax, max_record_size
+        self.body, self.table, self.max_record_size = body, table, max_record_size
+        self.syntax = table.syntax
         #: What was left out above the header. Only a file's first split reports it.
         self.skipped: Mapping[str, int] = {}
 
@@ -97,8 +95,10 @@ class CsvSplit(FileSplit):
                 raise self._still_open(1 + count_lines(stored, end))
             with Contents(self.file, stored, start, end) as contents:
                 text = contents.text(self.syntax.encoding)
-                blocks = read_blocks(text, self.syntax, self.max_record_size, keep_boms=True)
-                for batch in contents.metered(blocks):
+                following = partial(self._bytes, stored, end, min(end + TAIL, self.file.size))
+                for batch in contents.metered(
+                    self.table.read(text, self.max_record_size, following)
+                ):
                     if isinstance(batch, Block) and contents.window.consumed == end - start:
                         self._check_closed(batch, stored, end)
                     yield batch
@@ -183,15 +183,15 @@ def csv_format(
         whole = WholeCsv(file, given, wanted, encoding, settings.max_record_size)
         if file.size <= size or not divisible or compression_of(file):
             return [whole]
-        syntax, body, _, skipped = whole.layout()
-        if syntax is None or not syntax.dialect.is_divisible:
+        table, body, _, skipped = whole.layout()
+        if table is None or not table.syntax.dialect.is_divisible:
             return [whole]
         if encoding not in UTF8:
             with file.open() as stored:
                 above = read(Contents(file, stored, 0, file.size).text(encoding), body)
             body = len(above.decode(errors="surrogatepass"))
         splits = [
-            CsvSplit(file, start, end, body, syntax, settings.max_record_size)
+            CsvSplit(file, start, end, body, table, settings.max_record_size)
             for start, end in byte_ranges(body, file.size, size)
         ]
         if not splits:
@@ -203,7 +203,7 @@ def csv_format(
 
 
 def _checked(given: Csv) -> Csv:
-    delimiter, names, skip, _, quote, escape = given
+    delimiter, names, skip, _, quote, escape = given[:6]
     quote = '"' if quote is ... else quote
     characters = {"delimiter": (delimiter, ";"), "quote": (quote, "'"), "escape": (escape, "\\")}
     for name, (value, example) in characters.items():
@@ -218,6 +218,9 @@ def _checked(given: Csv) -> Csv:
         raise UsageError(f"Csv's delimiter cannot also be its quote or escape: {delimiter!r}")
     if skip is not None and not (isinstance(skip, int) and skip >= 0):
         raise UsageError(f"Csv's skip is a number of lines, not {skip!r}")
+    for name in ("skip_units", "skip_totals"):
+        if not isinstance(value := getattr(given, name), bool | None):
+            raise UsageError(f"Csv's {name} is True or False, not {value!r}")
     if names is not None and not (
         isinstance(names, list | tuple)
         and all(isinstance(name, str) for name in names)
