@@ -33,7 +33,7 @@ class DirectorySink:
     def begin(self, inputs: Sequence[str]) -> Target:
         try:
             if not os.path.isdir(self._stage):  # Else there is a killed run to clear up first.
-                self._check(inputs)
+                self._check(())
             os.makedirs(os.path.dirname(self._path), exist_ok=True)
             self._claim = Claim(self._stage, 0o700)
             self._restore()
@@ -107,8 +107,9 @@ class DirectorySink:
         if not os.path.isdir(self._path):
             raise UsageError(f"{name} is a file. The output is a folder: choose another name")
         check_replaceable(name, _entries(self._path), self._overwrite)
-        for path in inputs:
-            if os.path.realpath(path).startswith(inside):
+        # Resolving a path looks at each folder above it, so that is done once for a folder's files.
+        for path in {each if os.path.islink(each) else each.rpartition("/")[0] for each in inputs}:
+            if f"{os.path.realpath(path)}/".startswith(inside):
                 raise UsageError(f"{name} holds this job's input, so it cannot be overwritten")
         if os.path.ismount(self._path) or (os.getcwd() + "/").startswith(inside):
             example = os.path.join(name, "result")
