@@ -11,6 +11,9 @@ def main() -> None:
         start = "from mapfold.__main__ import main; main()"
         command = [sys.executable, "-P", "-c", start, *sys.argv[1:]]
         os.execve(sys.executable, command, os.environ | {"PYTHONHASHSEED": "0"})
+    import gc
+
+    gc.disable()  # Until `take_over` has made it rarer.
     from mapfold.cli.main import exit_after
 
     exit_after(sys.argv[1:])

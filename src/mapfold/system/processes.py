@@ -11,6 +11,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import NoReturn, TypeVar
 
+from mapfold.system import startup
+
 T = TypeVar("T")
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _ours: list[bool] = []
@@ -96,6 +98,8 @@ def take_over() -> None:
     _ours.append(True)
     # Imports and tables make many objects and no cycles. Job code may make some.
     gc.set_threshold(100_000, 50, 100)
+    gc.enable()
+    startup.quicken_imports()
 
 
 def is_ours() -> bool:
