@@ -11,15 +11,16 @@ import pickle
 import sys
 import warnings
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from hashlib import sha256
 from importlib import import_module
 from itertools import takewhile
-from types import CodeType, FunctionType, ModuleType, SimpleNamespace
+from types import CellType, CodeType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any, NamedTuple
 
 from mapfold.analysis import stdlib
+from mapfold.analysis.classes import is_enum
 from mapfold.analysis.fingerprints import OverridingPickler, parts_of, standing_for
 from mapfold.analysis.own import OwnCode
 from mapfold.analysis.stdlib import MISSING
@@ -48,6 +49,24 @@ class Use(NamedTuple):
     mention: tuple[FunctionType, str] | None = None
 
 
+class Binding(NamedTuple):
+    """A global, a closure's variable, a property or an attribute of the job's own object."""
+
+    #: A namespace or a cell.
+    holder: Any
+    name: str
+
+    def get(self) -> Any:
+        is_cell = isinstance(self.holder, CellType)
+        return self.holder.cell_contents if is_cell else self.holder[self.name]
+
+    def set(self, value: object) -> None:
+        if isinstance(self.holder, CellType):
+            self.holder.cell_contents = value
+        else:
+            self.holder[self.name] = value
+
+
 class Reach:
     """`roots` are job code, or data that holds some."""
 
@@ -60,6 +79,8 @@ class Reach:
         self.texts: dict[str, Reason] = {}
         #: What the digest could not take in.
         self.unseen: list[Reason] = []
+        #: In the order in which they are met.
+        self.bindings: dict[tuple[int, str], Binding] = {}
         self._own, self._hash = own, sha256()
         self._names: set[str] = set()
         self._modules: dict[ModuleType, tuple[Reason, set[str]]] = {}
@@ -88,6 +109,9 @@ class Reach:
             text = f"uses {name}, which cannot be compared between runs"
             self.unseen.append(self._place._replace(text=text))
 
+    def _bind(self, holder: Any, names: Iterable[str]) -> None:
+        self.bindings.update({(id(holder), name): Binding(holder, name) for name in names})
+
     def _reduce(self, item: Any) -> Any:
         """The pickler asks once for each object, and after that refers to its first answer."""
         kind = type(item)
@@ -109,6 +133,8 @@ class Reach:
         if parts := parts_of(item):
             return standing_for(kind.__name__, *parts)
         if kind in self._own or keeps_identity(item):
+            if type(state := getattr(item, "__dict__", None)) is dict and not is_enum(kind):
+                self._bind(state, state)
             # A `__reduce__` of the job's may leave out the very thing that differs.
             reduced = item.__reduce_ex__(5)
             maker, arguments, state, items, pairs = [*reduced, None, None, None][:5]
@@ -148,6 +174,7 @@ class Reach:
                     self._add(name, value)
             return
         self.functions.append(code)
+        self._bind(code.__kwdefaults__, code.__kwdefaults__ or ())
         self._place = Reason("", code.__code__.co_filename, code.__code__.co_firstlineno)
         attributes = {name: value for name, value in vars(code).items() if name[:2] != "__"}
         self._add(code.__name__, (code.__code__, code.__defaults__, code.__kwdefaults__))
@@ -183,10 +210,15 @@ class Reach:
     def _follow(self, function: FunctionType, name: str, path: Iterator[str]) -> None:
         """`os.path.basename` reaches that one function, and nothing else of `os`."""
         value = stdlib.outer_value(function, name)
+        cells = dict(zip(function.__code__.co_freevars, function.__closure__ or ()))
+        holder = cells.get(name, function.__globals__)
         while isinstance(value, ModuleType) and (attribute := next(path, None)):
             if value not in self._own:
                 self.uses.append(Use(value.__name__, "__name__", self._place))
+            holder = vars(value) if value in self._own else {}
             name, value = attribute, getattr(value, attribute, MISSING)
+        if value is not MISSING and (isinstance(holder, CellType) or name in holder):
+            self._bind(holder, [name])
         before = len(self.uses)
         self._add(name, () if value is MISSING else value)
         # The pickler tells of each object only once, and here every mention matters.

@@ -27,6 +27,7 @@ _WARM = (
     *("mapfold.engines.local.engine", "mapfold.history.recorder", "mapfold.sinks.pairs"),
     *("mapfold.tasks.native.mapping", "mapfold.tasks.native.reducing", "cloudpickle"),
     *("mapfold.compiler.lowering.context", "mapfold.compiler.layout", "mapfold.analysis.reach"),
+    *("mapfold.tasks.native.generalising", "mapfold.compiler.library.side_data"),
     *("mapfold.api.job", "mapfold.sources.separated", "mapfold.compiler.library.reductions"),
 )
 _MOST_CODE_FILES = 1000

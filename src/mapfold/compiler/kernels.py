@@ -70,6 +70,12 @@ class Kernel:
         """Whether it has taken any types from the input, apart from those in its constants."""
         return False
 
+    @property
+    def detours(self) -> set[object]:
+        """What it leaves to CPython, in a form that another run can compare."""
+        called = (x for x in self.unit.objects.values() if callable(x) and not isinstance(x, type))
+        return {getattr(each, "__name__", "") for each in called}
+
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"unit": self.unit, "_lowering": None}
 
@@ -173,6 +179,10 @@ class JobKernel(Kernel):
     @property
     def has_learnt(self) -> bool:
         return self.uses_sample or bool(self.foreign)
+
+    @property
+    def detours(self) -> set[object]:
+        return {*super().detours, *self.refusals}
 
     def export_line_counter(self, reader: Any, ascii: bool) -> None:
         self.reads_text = True

@@ -17,6 +17,12 @@ class Memo(Buffer):
         return Memo, (self.size,)
 
 
+class Pending(NamedTuple):
+    """Stands for an object or a number in late data: where to ask for it (`late_data.py`)."""
+
+    path: tuple[Any, ...]
+
+
 class Unit(NamedTuple):
     #: The IR of its data, and of what it uses from outside.
     preamble: str
@@ -62,4 +68,4 @@ def _is_portable(item: Any) -> bool:
         return item.__module__ in ("builtins", "datetime")
     if type(item) is FunctionType:
         return item.__module__.startswith("mapfold.compiler.") and "<" not in item.__qualname__
-    return type(item) in _COPIES_WILL_DO or type(item) is Memo
+    return type(item) in _COPIES_WILL_DO or type(item) in (Memo, Pending)

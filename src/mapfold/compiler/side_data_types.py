@@ -1,6 +1,7 @@
 """The types in side data: containers from outside the job's function, which it only reads.
 
 They are read while compiling, so that a look-up is compiled only for the types that it can give.
+Kernels learn of them only through `ask`, which lets `late_data.py` note what they depend on.
 """
 
 from array import array
@@ -8,8 +9,10 @@ from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
 from itertools import accumulate, chain
-from typing import Any, NamedTuple
+from typing import Any
 
+from mapfold.analysis.classes import is_enum
+from mapfold.compiler.runtime.core.machine import MAX_PARTS
 from mapfold.compiler.runtime.core.memory import PEPPER, SALT
 from mapfold.system.memory import Buffer
 
@@ -23,6 +26,8 @@ _SCALARS = frozenset({str, int, bool, float, type(None), bytes})
 #: With more keys, building an index takes long, and a lookup waits for memory either way.
 _MOST_INDEXED = 1 << 17
 _WIDEST_TUPLE = 12
+#: Up to this many objects of another class, such as patterns, are told apart by their addresses.
+_MOST_TOLD_APART = 8
 _WORD = (1 << 64) - 1
 
 
@@ -32,16 +37,24 @@ class _Referring(Buffer):
     kept: Any = None
 
 
-class Index(NamedTuple):
+class Subject:
+    """What kernels may ask about."""
+
+    def ask(self, name: str, *arguments: Any) -> Any:
+        answer = getattr(self, name)
+        return answer(*arguments) if arguments else answer
+
+
+class Index(Subject):
     """An open-addressing table of a container's ints, or of its short strings."""
 
-    slots: Buffer
-    shift: int
-    #: Whether no string key is too long to be in it.
-    whole: bool
+    def __init__(self, slots: Buffer, shift: int, whole: bool) -> None:
+        self.slots, self.shift = slots, shift
+        #: Whether no string key is too long to be in it.
+        self.whole = whole
 
 
-class SideData:
+class SideData(Subject):
     """All the objects that one reference may turn out to be. It keeps them alive."""
 
     def __init__(self, objects: Iterable[Any], ordered: bool = True) -> None:
@@ -49,18 +62,41 @@ class SideData:
         #: False for a set that may not iterate as the job's own would.
         self.ordered = ordered
         self._at: dict[Any, SideData] = {}
+        self._of_type: dict[type, SideData] = {}
         self._indexes: dict[type, Index | None] = {}
+
+    @property
+    def first(self) -> Any:
+        return self.objects[0]
+
+    @property
+    def size(self) -> int:
+        return len(self.objects)
+
+    @property
+    def is_empty(self) -> bool:
+        return not self.objects
 
     @cached_property
     def types(self) -> frozenset[type]:
         return frozenset(map(type, self.objects))
 
     @cached_property
-    def by_type(self) -> tuple[tuple[type, "SideData"], ...]:
-        if len(self.types) == 1:
-            return ((type(self.objects[0]), self),)
-        kinds = sorted(self.types, key=repr)
-        return tuple((kind, SideData(x for x in self.objects if type(x) is kind)) for kind in kinds)
+    def kinds(self) -> tuple[type, ...]:
+        return tuple(sorted(self.types, key=repr))
+
+    def of_type(self, kind: type) -> "SideData":
+        if len(self.types) > 1 and kind not in self._of_type:
+            self._of_type[kind] = SideData(x for x in self.objects if type(x) is kind)
+        return self._of_type.get(kind, self)
+
+    @cached_property
+    def few(self) -> tuple[Any, ...]:
+        """The distinct objects, if a kernel should tell them apart by their addresses."""
+        distinct = tuple({id(each): each for each in self.objects}.values())
+        # Members of one enum share a path again at once.
+        most = MAX_PARTS if is_enum(type(self.first)) else _MOST_TOLD_APART
+        return distinct if len(distinct) <= most else ()
 
     @cached_property
     def members(self) -> "SideData":
@@ -81,10 +117,10 @@ class SideData:
         return self._at[key]
 
     @cached_property
-    def columns(self) -> "tuple[SideData, ...] | None":
+    def places(self) -> tuple[int, ...] | None:
         """Of tuples, if they are short and of one length."""
         width, *others = set(map(len, self.objects))
-        return None if others or width > _WIDEST_TUPLE else tuple(map(self.at, range(width)))
+        return None if others or width > _WIDEST_TUPLE else tuple(range(width))
 
     @cached_property
     def ascii(self) -> bool:
@@ -97,7 +133,7 @@ class SideData:
             side.members.are_keys
             if kind is tuple
             else kind in _SCALARS and (kind is not float or all(x == x for x in side.objects))
-            for kind, side in self.by_type
+            for kind, side in zip(self.kinds, map(self.of_type, self.kinds))
         )
 
     @cached_property
@@ -107,7 +143,7 @@ class SideData:
     @cached_property
     def packed(self) -> Buffer | None:
         """Ints, floats, strings or tuples of floats, as the items of a kernel's list."""
-        if self.types == {tuple} and self.columns and self.members.types == {float}:
+        if self.types == {tuple} and self.places and self.members.types == {float}:
             return self.members.packed
         with suppress(OverflowError, UnicodeEncodeError):
             if self.types == {int} or self.types == {float}:
@@ -118,6 +154,11 @@ class SideData:
                 starts = accumulate(sizes, initial=text.address)
                 return _buffer(array("q", chain.from_iterable(zip(starts, sizes))).tobytes(), text)
         return None
+
+    @property
+    def blank(self) -> Any:
+        """Has the shape of a packed item that is no string."""
+        return (0.0,) * len(self.first) if self.types == {tuple} else type(self.first)()
 
     def index(self, kind: type) -> Index | None:
         """Of the one container, for looking up a `str` or an `int`."""

@@ -5,12 +5,29 @@ A *shape* is a value with the places left blank. It is the compiler's notion of 
 
 from collections.abc import Iterator, Sequence
 from enum import EnumType
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, NoReturn, TypeAlias
 
 from mapfold.analysis.classes import is_enum
 from mapfold.compiler.runtime.core.machine import MAX_PARTS, Native, Ptr
 from mapfold.compiler.runtime.text.strings import Str
 from mapfold.system.plugins import load
+
+
+class Withheld:
+    """Takes the place of late data in a variable while a kernel is lowered (`late_data.py`)."""
+
+    def __init__(self, side: Any) -> None:
+        self.side = side
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return complex, (0, self.side.path[0])
+
+    def misread(self, *_: object) -> NoReturn:
+        """Only `Lowering.outside` may look at it."""
+        self.side.answers.is_misread = True
+        raise Unsupported
+
+    __repr__ = __bool__ = __eq__ = __hash__ = misread
 
 
 class Const:
@@ -19,7 +36,7 @@ class Const:
     __slots__ = ("value",)
 
     def __init__(self, value: Any) -> None:
-        self.value = value
+        self.value = value.misread() if type(value) is Withheld else value
 
     def __eq__(self, other: object) -> bool:
         return type(other) is Const and (

@@ -4,6 +4,7 @@
 """
 
 import os
+import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache
@@ -130,6 +131,8 @@ def _compile_on_two_cores(
             if any(map(is_for_pyarrow, encodings)) and starts_no_threads():
                 import_pyarrow()
 
+    if is_taken and "llvmlite.binding" in sys.modules:
+        return lower(sample)
     with suppress(Exception):  # It cannot be pickled, say. Any other fault comes again below.
         if is_taken:
             exported = in_child(lambda: lower_for_export(sample), load_llvm)

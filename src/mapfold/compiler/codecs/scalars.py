@@ -129,11 +129,18 @@ class Int(Number):
         number, end = _read_long(at)
         return (number, end) if end != at else None
 
-    def write_key(self, to: Ptr, key: int) -> Ptr:
+    def key_words(self, key: int) -> tuple[int, int, int]:
+        """Its bytes in two words, with zeros after them; and how many they are."""
         size = greatest((71 - leading_zeros(key ^ key >> 63)) >> 3, 1)
-        store(to, self.tag + 8 + choose(key < 0, -size, size))
-        store(to + 1, swap_bytes(key << (64 - 8 * size)), 8)
-        return to + 1 + size
+        digits = swap_bytes(key << (64 - 8 * size))
+        tag = self.tag + 8 + choose(key < 0, -size, size)
+        return tag | digits << 8, shift_right(digits, 56), 1 + size
+
+    def write_key(self, to: Ptr, key: int) -> Ptr:
+        first, second, size = self.key_words(key)
+        to[0] = first
+        store(to + 8, second)
+        return to + size
 
     def read_key(self, at: Ptr) -> Any:
         signed_size = load(at) - (self.tag + 8)

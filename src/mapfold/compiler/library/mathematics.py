@@ -4,11 +4,14 @@ import math
 from typing import Any
 
 from mapfold.compiler.runtime import cpython
-from mapfold.compiler.runtime.core.arithmetic import finite, in_c_library, two_sum, whole
+from mapfold.compiler.runtime.core.arithmetic import ESTIMATES, finite, in_c_library, two_sum, whole
 from mapfold.compiler.runtime.core.machine import (
     bail,
     c_call,
     float_operation,
+    is_constant,
+    is_estimating,
+    loaded,
     multiply_add,
     rare,
     unsupported,
@@ -44,7 +47,9 @@ def fabs(number: Any, /) -> float:
     return float_operation("fabs", _real(number))
 
 
-def sqrt(number: Any, /) -> float:
+def sqrt(number: Any, /) -> Any:
+    if is_estimating() and isinstance(number, loaded(ESTIMATES + "Estimate")):
+        return number**0.5
     if _real(number) < 0.0:
         raise ValueError
     return float_operation("sqrt", _real(number))
@@ -119,38 +124,50 @@ def degrees(angle: Any, /) -> Any:
     return _real(angle) * _DEGREES
 
 
-def hypot(*coordinates: Any) -> float:
-    high, low, size = 0.0, 0.0, 0.0
+def hypot(*coordinates: Any) -> Any:
+    sums = _no_squares()
     for each in coordinates:
-        high, low, size = _with_square(high, low, size, _real(each))
-    return _root(high, low, size)
+        sums = _with_square(sums, _real(each))
+    return _root(sums)
 
 
-def dist(one: Any, other: Any, /) -> float:
+def dist(one: Any, other: Any, /) -> Any:
     if not (isinstance(one, tuple | list) and isinstance(other, tuple | list)):
         unsupported()
     if rare(len(one) != len(other)):
         raise ValueError
+    if is_constant(len(other)):  # The order makes no difference, and then the loop is unrolled.
+        one, other = other, one
     if rare(len(one) > 1024):
         bail()
-    high, low, size = 0.0, 0.0, 0.0
-    for mine, theirs in zip(one, other):
-        high, low, size = _with_square(high, low, size, _real(mine) - _real(theirs))
-    return _root(high, low, size)
+    sums = _no_squares()
+    for at, mine in enumerate(one):
+        sums = _with_square(sums, _real(mine) - _real(other[at]))
+    return _root(sums)
 
 
-def _with_square(high: float, low: float, size: float, x: float) -> tuple[float, float, float]:
+def _no_squares() -> Any:
+    return -0.0 if is_estimating() else (0.0, 0.0, 0.0)
+
+
+def _with_square(sums: Any, x: float) -> Any:
     """`high + low` is a sum of squares in twice the precision. `size` is 0 only if all were."""
+    if is_estimating():
+        return sums + x * x
+    high, low, size = sums
     square = x * x
     high, lost = two_sum(high, square)
     return high, low + (lost + multiply_add(x, x, -square)), size + fabs(x)
 
 
-def _root(high: float, low: float, size: float) -> float:
+def _root(sums: Any) -> Any:
     """Each CPython works in its own way to about 100 bits, and then rounds once.
 
     So all give the correctly rounded root, unless it is very near a tie. That bails out.
     """
+    if is_estimating():
+        return loaded(ESTIMATES + "root")(sums)
+    high, low, size = sums
     if rare(not ((size > 1e-100) & (size < 1e100))):
         if size != 0.0:
             bail()

@@ -5,8 +5,16 @@ from math import isfinite
 from typing import Any
 
 from mapfold.compiler.library.sequences import NOTHING, in_any_order
+from mapfold.compiler.runtime.core.arithmetic import ESTIMATES
 from mapfold.compiler.runtime.core.lists import List, Tuple, collect
-from mapfold.compiler.runtime.core.machine import bail, unsupported
+from mapfold.compiler.runtime.core.machine import (
+    are_alike,
+    bail,
+    can_estimate,
+    choose,
+    loaded,
+    unsupported,
+)
 from mapfold.compiler.runtime.core.memory import index
 from mapfold.compiler.runtime.core.ordering import sort_list
 
@@ -63,10 +71,24 @@ def max_(first: Any, /, *more: Any, key: Any = None, default: Any = NOTHING) -> 
 def _best(largest: bool, first: Any, more: Any, key: Any, default: Any) -> Any:
     if more and default is not NOTHING:
         bail()
-    best = best_rank = NOTHING
-    for item in (first, *more) if more else first:
+    items = (first, *more) if more else first
+    if key is not None and can_estimate(key, items):
+        winner = loaded(ESTIMATES + "clear_winner")(largest, items, key)
+        if winner is not None:
+            return winner[0]
+    best: Any = NOTHING
+    best_rank: Any = NOTHING
+    for item in items:
         rank = item if key is None else key(item)
-        if best is NOTHING or (rank > best_rank if largest else rank < best_rank):
+        wins = best is NOTHING or (rank > best_rank if largest else rank < best_rank)
+        if (
+            isinstance(rank, float)
+            and type(wins) is bool
+            and are_alike((best, best_rank), (item, rank))
+        ):
+            # Which of a few distances is the least is too hard to predict.
+            best, best_rank = choose(wins, (item, rank), (best, best_rank))
+        elif wins:
             best, best_rank = item, rank
     if best is not NOTHING:
         return best

@@ -5,13 +5,17 @@ from collections.abc import Iterator
 from typing import Any
 
 from mapfold.analysis import classes
+from mapfold.compiler.runtime.core import memory
 from mapfold.compiler.runtime.core.lists import List, Tuple, collect, position
 from mapfold.compiler.runtime.core.machine import (
     Native,
     Static,
     at_compile_time,
     bail,
+    estimated,
+    is_constant,
     rare,
+    scratch_words,
     unsupported,
 )
 
@@ -120,6 +124,12 @@ def unpack(items: Any, targets: tuple[int, ...], star: int | None) -> Any:
 
 
 def count_through(start: int, stop: int, step: int) -> Iterator[int]:
+    if is_constant(step) and step == 1:
+        return memory.up_to(memory.index(stop), memory.index(start))
+    return _count_in_steps(start, stop, step)
+
+
+def _count_in_steps(start: int, stop: int, step: int) -> Iterator[int]:
     while start < stop if step > 0 else start > stop:
         start += step
         yield start - step
@@ -131,6 +141,14 @@ def first(iterator: Any, *default: Any) -> Any:
     if len(default) != 1:
         bail()
     return default[0]
+
+
+def any_estimate(key: Any, items: Any) -> Any:
+    """Never run. Its outcomes have the shapes that `key` may give."""
+    for item in items:
+        if scratch_words(1)[0]:
+            return estimated(key, item)
+    bail()
 
 
 def call_spread(function: Any, first: Any, rest: Any, places: tuple[int, ...]) -> Any:

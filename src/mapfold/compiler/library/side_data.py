@@ -10,7 +10,6 @@ from mapfold.compiler.library import sequences
 from mapfold.compiler.runtime import cpython
 from mapfold.compiler.runtime.core.lists import List, collect, position
 from mapfold.compiler.runtime.core.machine import (
-    MAX_PARTS,
     Native,
     Ptr,
     Static,
@@ -36,12 +35,10 @@ from mapfold.compiler.runtime.core.memory import (
     up_to,
 )
 from mapfold.compiler.runtime.text.strings import Str
-from mapfold.compiler.side_data_types import INT_KEY, LONGEST_INDEXED, SLOT, SideData
+from mapfold.compiler.side_data_types import INT_KEY, LONGEST_INDEXED, SLOT, SideData, Subject
 from mapfold.compiler.values import Unsupported
 
 INTS_WRAP = True
-#: Up to this many objects of another class, such as patterns, are told apart by their addresses.
-_MOST_TOLD_APART = 8
 
 
 class Member(Native):
@@ -52,9 +49,14 @@ class Member(Native):
 
 
 @at_compile_time
-def _ask(side: SideData, name: str, *arguments: Any) -> Any:
-    answer = getattr(side, name)
-    return answer(*arguments) if arguments else answer
+def _ask(subject: Subject, name: str, *arguments: Any) -> Any:
+    return subject.ask(name, *arguments)
+
+
+def _number(subject: Subject, name: str) -> int:
+    """Of late data, it is read from memory."""
+    answer = _ask(subject, name)
+    return answer if isinstance(answer, int) else address_of(answer)[0]
 
 
 def _side_data(source: Any) -> Any:
@@ -62,40 +64,30 @@ def _side_data(source: Any) -> Any:
 
 
 def _boxed(source: Any) -> Any:
-    return address_of(source) if is_constant(source) else source.boxed
+    return address_of(_ask(_side_data(source), "first")) if is_constant(source) else source.boxed
 
 
 @at_compile_time
-def _type(side: SideData) -> type:
-    return type(side.objects[0])
+def _type(side: Subject) -> type:
+    kind: type = side.ask("kinds")[0]
+    return kind
 
 
-@at_compile_time
-def _first(side: SideData) -> Any:
-    return side.objects[0]
-
-
-@at_compile_time
-def _size(side: SideData) -> int:
-    return len(side.objects)
-
-
-@at_compile_time
-def _few(side: SideData) -> tuple[Any, ...]:
-    distinct = tuple({id(each): each for each in side.objects}.values())
-    # Members of one enum share a path again at once.
-    return (
-        distinct
-        if len(distinct) <= (MAX_PARTS if is_enum(_type(side)) else _MOST_TOLD_APART)
-        else ()
-    )
+def late_value(side: Any) -> Any:
+    """The one object of `side`."""
+    kind = _type(side)
+    if _ask(side, "packed") is not None:
+        return _packed(side).item(0)
+    if _reader(kind) is None or (kind is tuple and _ask(side, "places") is not None):
+        return _of_one_type(_boxed(side), kind, side)
+    return _reader(kind)(side)
 
 
 def _unboxed(boxed: Ptr, side: SideData) -> Any:
-    groups = _ask(side, "by_type")
-    for kind, own in groups:
-        if len(groups) == 1 or cpython.type_address(boxed) == address_of(kind):
-            return _of_one_type(boxed, kind, own)
+    kinds = _ask(side, "kinds")
+    for kind in kinds:
+        if len(kinds) == 1 or cpython.type_address(boxed) == address_of(kind):
+            return _of_one_type(boxed, kind, _ask(side, "of_type", kind))
     bail()
 
 
@@ -107,17 +99,17 @@ def _of_one_type(boxed: Ptr, kind: type, side: SideData) -> Any:
         return Str(text.at, text.size, _ask(side, "ascii"))
     if kind is int or kind is float or kind is bool:
         return cpython.contents(boxed, kind)
-    if (kind is tuple or sequences.is_named(kind)) and _ask(side, "columns") is not None:
+    if (kind is tuple or sequences.is_named(kind)) and _ask(side, "places") is not None:
         parts: Any = ()
-        for column in _ask(side, "columns"):
-            parts += (_unboxed(c_call(Ptr, "PyTuple_GetItem", boxed, len(parts)), column),)
+        for at in _ask(side, "places"):
+            parts += (_unboxed(cpython.item_of(boxed, tuple, at), _ask(side, "at", at)),)
         return parts if kind is tuple else kind(*parts)
     if kind.__name__ == "Decimal" and kind is loaded("decimal:Decimal"):
         return loaded("mapfold.compiler.library.decimals:unboxed")(boxed)
     reader = _reader(kind)
     if reader is not None:
         return reader(Member(boxed, side))
-    for each in _few(side):
+    for each in _ask(side, "few"):
         if boxed == address_of(each):
             return each
     unsupported()
@@ -125,22 +117,30 @@ def _of_one_type(boxed: Ptr, kind: type, side: SideData) -> Any:
 
 def _length(source: Any) -> int:
     if is_constant(source):
-        return int(_size(_ask(_side_data(source), "members")))
+        return _number(_ask(_side_data(source), "members"), "size")
+    if _type(source.side) in (list, tuple):
+        return cpython.length_of(source.boxed)
     return c_call(int, "PyObject_Size", source.boxed)
 
 
 def _each(source: Any, name: str) -> Any:
     """A container's "members" or "values"."""
     side = _ask(_side_data(source), name)
-    if _size(side) == 0:
+    if _ask(side, "is_empty"):
         return ()
-    if not is_constant(source):
-        return _unboxing(_references(source, name), _length(source), side)
-    if _ask(side, "packed") is None:
-        return _each_listed(address_of(side.objects), _size(side), side)
-    like: Any = Str(address_of(None), 0, _ask(side, "ascii")) if _type(side) is str else None
-    element = shape(like if like is not None else _first(side))
-    return List(address_of(_ask(side, "packed")), _size(side), 0, element)
+    if is_constant(source) and _ask(side, "packed") is not None:
+        return _packed(side)
+    if is_constant(source):
+        return _unboxing(cpython.items_of(address_of(_ask(side, "objects")), list), source, side)
+    if _type(source.side) in (list, tuple):
+        return _unboxing(cpython.items_of(source.boxed, _type(source.side)), source, side)
+    return _unboxing(_references(source, name), source, side)
+
+
+def _packed(side: SideData) -> List:
+    is_text = _type(side) is str
+    like: Any = Str(address_of(None), 0, _ask(side, "ascii")) if is_text else _ask(side, "blank")
+    return List(address_of(_ask(side, "packed")), _number(side, "size"), 0, shape(like))
 
 
 def _references(source: Member, name: str) -> Ptr:
@@ -149,19 +149,14 @@ def _references(source: Member, name: str) -> Ptr:
     references = allocate(8 * count)
     listed = c_call(Ptr, "PyDict_Values" if name == "values" else "PySequence_List", source.boxed)
     for at in up_to(count):
-        references[at] = c_call(Ptr, "PyList_GetItem", listed, at)
+        references[at] = cpython.item_of(listed, list, at)
     c_call(None, "Py_DecRef", listed)
     return references
 
 
-def _unboxing(references: Ptr, count: int, side: SideData) -> Iterator[Any]:
-    for at in up_to(count):
+def _unboxing(references: Ptr, source: Any, side: SideData) -> Iterator[Any]:
+    for at in up_to(_length(source)):
         yield _unboxed(get(references + 8 * at, Ptr), side)
-
-
-def _each_listed(listed: Ptr, count: int, side: SideData) -> Iterator[Any]:
-    for at in up_to(count):
-        yield _unboxed(c_call(Ptr, "PyList_GetItem", listed, at), side)
 
 
 def _find(source: Any, key: Any, is_dict: bool) -> Any:
@@ -172,7 +167,8 @@ def _find(source: Any, key: Any, is_dict: bool) -> Any:
         return _find(_by_place(side, own), sequences.attributes_of(key)[0], is_dict)
     if sequences.is_own(type(key)) and isinstance(key, tuple):
         key = sequences.stand_in(key)
-    if not _ask(_ask(side, "members"), "are_keys") or not sequences.is_hashable(key):
+    members = _ask(side, "members")
+    if not _ask(members, "are_keys") or not sequences.is_hashable(key):
         unsupported()
     kind = str if isinstance(key, Str) else int if isinstance(key, int) else None
     if is_constant(source) and kind is not None:
@@ -184,26 +180,28 @@ def _find(source: Any, key: Any, is_dict: bool) -> Any:
                 rest = load(key.at + 8, 8) & low_bits(8 * greatest(key.size - 8, 0))
                 first = load(key.at, 8) & low_bits(8 * key.size)
                 return _probe(table, first, rest | (key.size + 1) << 56)
-            if table.whole:
+            if _ask(table, "whole"):
                 return None
     boxed = cpython.checked_box(key)
     if is_dict:
         found = c_call(Ptr, "PyDict_GetItem", _boxed(source), boxed)
         c_call(None, "Py_DecRef", boxed)
         return found if found else None
-    among = _ask(_ask(side, "members"), "distinct") if is_constant(source) else source
-    present = c_call(int, "PySet_Contains", _boxed(among), boxed) & 1
+    among = address_of(_ask(members, "distinct")) if is_constant(source) else source.boxed
+    present = c_call(int, "PySet_Contains", among, boxed) & 1
     c_call(None, "Py_DecRef", boxed)
     return boxed if present else None
 
 
 @at_compile_time
 @cache
-def _by_place(side: SideData, kind: Any) -> Any:
+def _by_place(side: Subject, kind: Any) -> Any:
     """The container, with an enum's places for keys."""
-    (container,) = side.objects
+    if not isinstance(side, SideData):
+        raise Unsupported
     if not all(each in (str, int) or is_enum(each) for each in side.members.types):
         raise Unsupported
+    container = side.first
     found = [
         (at, each)
         for at, each in enumerate(loaded("mapfold.compiler.kinds:members")(kind))
@@ -219,7 +217,7 @@ def _by_place(side: SideData, kind: Any) -> Any:
 def _probe(table: Any, first: int, second: int) -> Any:
     hashed = first * SALT
     hashed = (hashed ^ shift_right(hashed, 32) ^ second) * PEPPER
-    slot = address_of(table.slots) + SLOT * shift_right(hashed, table.shift)
+    slot = address_of(_ask(table, "slots")) + SLOT * shift_right(hashed, _number(table, "shift"))
     while slot[1]:
         if (slot[0] ^ first) | (slot[1] ^ second) == 0:
             return get(slot + 16, Ptr)
@@ -228,7 +226,7 @@ def _probe(table: Any, first: int, second: int) -> Any:
 
 
 class Container(Native):
-    #: The constant itself, or a `Member` of another container.
+    #: The constant itself, the `Late` that stands for it, or a `Member` of another container.
     source: Static[Any]
 
     def __len__(self) -> int:
@@ -279,7 +277,7 @@ class Set(Container, sequences.AnySet):
         return _find(self.source, key, False) is not None
 
     def __iter__(self) -> Any:
-        if not _side_data(self.source).ordered:
+        if not _ask(_side_data(self.source), "ordered"):
             unsupported()
         return iter(self.unordered())
 
@@ -314,9 +312,8 @@ class Sequence(Container):
         side, place = _side_data(self.source), position(at, len(self))
         if is_constant(self.source) and _ask(_ask(side, "members"), "packed") is not None:
             return _each(self.source, "members").item(place)
-        getter = "PyList_GetItem" if _type(side) is list else "PyTuple_GetItem"
         items = _ask(side, "at", at) if is_constant(at) else _ask(side, "members")
-        return _unboxed(c_call(Ptr, getter, _boxed(self.source), place), items)
+        return _unboxed(cpython.item_of(_boxed(self.source), _type(side), place), items)
 
     def sliced(self, start: int | None, stop: int | None, step: int | None) -> Any:
         part = collect(_each(self.source, "members")).sliced(start, stop, step)

@@ -16,9 +16,19 @@ from mapfold.compiler.lowering.outlining import call_outlined
 from mapfold.compiler.lowering.routines import Routine, Suspended, bind, routine_of, unrolled
 from mapfold.compiler.lowering.walk import FINISHED, Outcomes, Receiver, Result, Walk, suspend
 from mapfold.compiler.rules import dispatch
-from mapfold.compiler.values import Const, SetsAttribute, Struct, Unsupported, Value, pack, parts_of
+from mapfold.compiler.values import (
+    Const,
+    SetsAttribute,
+    Struct,
+    Unsupported,
+    Value,
+    Withheld,
+    pack,
+    parts_of,
+)
 from mapfold.model.steps import Reason, SetsState
 from mapfold.system.memory import Buffer
+from mapfold.system.plugins import load
 
 if TYPE_CHECKING:
     from mapfold.compiler.foreign.calls import ForeignCalls
@@ -65,6 +75,8 @@ class Lowering:
         self.attributes_read: set[tuple[int, str]] = set()
         #: Whether the owner's pairs go straight to be sorted by key.
         self.shuffles = False
+        #: See `rules/estimates.py`.
+        self.is_estimating = self.refuses_effects = False
         self.guards = Guards()
         #: The mapper or reducer. It may change a list that it is given, since nobody else has it.
         self.owner: FunctionType | None = None
@@ -161,9 +173,22 @@ class Lowering:
             fetch = partial(_global, names, function.__builtins__, name)
         if self.foreign and not self.trusted and self.foreign.constancy.is_assigned(name):
             return self.foreign.outer_value(reading, fetch)
-        return self.constant(fetch, name)
+        return self.outside(self.fetched(fetch, name))
+
+    def outside(self, held: Any) -> Value:
+        """What a variable, attribute or default holds: a constant, unless it is late data."""
+        if type(held) is not Withheld:
+            return Const(held)
+        read = self.run(load("mapfold.compiler.library.side_data:late_value"), Const(held.side))
+        if len(outcomes := self.outcomes(read)) != 1:
+            held.misread()
+        self.code.block, value = outcomes[0]
+        return value
 
     def constant(self, fetch: Callable[[], Any], name: str) -> Const:
+        return Const(self.fetched(fetch, name))
+
+    def fetched(self, fetch: Callable[[], Any], name: str) -> Any:
         """What `fetch` gives now. If job code is asking, a guard notices if that changes."""
         try:
             value = fetch()
@@ -177,7 +202,7 @@ class Lowering:
             if isinstance(value, dict | list | set) and file.startswith(_STANDARD_LIBRARY):
                 raise Unsupported
             self.guards.add(fetch, value)
-        return Const(value)
+        return value
 
     # Leaving the kernel
 
@@ -242,7 +267,7 @@ class Lowering:
             return screened
         if isinstance(callee, Struct) and isinstance(callee.kind, Routine):
             captured = dict(zip(callee.kind.graph.captured, callee.parts))
-            return self._start(callee.kind, captured | bind(callee.kind, args, named))
+            return self._start(callee.kind, captured | bind(self, callee.kind, args, named))
         if not isinstance(callee, Const):
             raise Unsupported
         target = callee.value
@@ -266,7 +291,7 @@ class Lowering:
     def run(self, function: Any, /, *args: Value, **named: Value) -> Result:
         """Call a Python function, with no rule for it in the way."""
         routine = routine_of(function, function is self.owner)
-        variables = bind(routine, args, named)
+        variables = bind(self, routine, args, named)
         if not routine.trusted:
             for default in (
                 *(function.__defaults__ or ()),

@@ -5,13 +5,16 @@ import sys
 from collections.abc import Sequence
 from functools import cache
 from types import FunctionType
-from typing import Any, NamedTuple, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from mapfold.analysis.ownership import STANDARD_MODULES
 from mapfold.analysis.syntax import definition
 from mapfold.compiler.frontend.graph import Graph
 from mapfold.compiler.frontend.statements import build_graph
-from mapfold.compiler.values import Const, Struct, Unsupported, Value, pack
+from mapfold.compiler.values import Struct, Unsupported, Value, pack
+
+if TYPE_CHECKING:
+    from mapfold.compiler.lowering.context import Lowering
 
 _OURS = tuple(f"mapfold.compiler.{package}." for package in ("runtime", "library", "codecs"))
 _OURS += ("mapfold.compiler.foreign.objects",)
@@ -115,7 +118,9 @@ def _our_definition(function: FunctionType) -> ast.FunctionDef:
     return tree
 
 
-def bind(routine: Routine, args: Sequence[Value], named: dict[str, Value]) -> dict[str, Value]:
+def bind(
+    lowering: "Lowering", routine: Routine, args: Sequence[Value], named: dict[str, Value]
+) -> dict[str, Value]:
     """The routine's parameters. Where CPython would raise TypeError, we leave that to it."""
     spec, function = routine.graph.parameters, routine.function
     names = [each.arg for each in (*spec.posonlyargs, *spec.args)]
@@ -138,5 +143,5 @@ def bind(routine: Routine, args: Sequence[Value], named: dict[str, Value]) -> di
         if name not in bound:
             if name not in defaults:
                 raise Unsupported
-            bound[name] = Const(defaults[name])
+            bound[name] = lowering.outside(defaults[name])
     return bound

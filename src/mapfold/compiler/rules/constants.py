@@ -7,7 +7,7 @@ from typing import Any
 from mapfold.compiler.frontend import operations as ops
 from mapfold.compiler.rules.table import SPECIAL_METHODS, Lowering
 from mapfold.compiler.runtime.core.machine import signed
-from mapfold.compiler.values import Const, Raised, Unsupported, Value
+from mapfold.compiler.values import Const, Raised, Struct, Unsupported, Value
 
 _FUNCTIONS = {
     id(each)
@@ -18,6 +18,8 @@ _FUNCTIONS = {
         *(repr, round, set, sorted, str, str.maketrans, sum),
     )
 }
+#: On late data, they would walk a whole container for each record, so it had better be constant.
+_WALKING = {id(each) for each in (frozenset, max, min, repr, set, sorted, str, sum)}
 _IMMUTABLE = frozenset({str, bytes, int, float, bool, type(None), range})
 _CONTAINERS = frozenset({tuple, frozenset, list, set, dict})
 _READING_METHODS = {"get", "index", "count"}
@@ -45,7 +47,7 @@ def fold(
     at_compile_time = hasattr(target, "at_compile_time") and lowering.trusted
     for each in (*args, *named.values()) if named else args:
         if type(each) is not Const:
-            if at_compile_time:
+            if at_compile_time or (id(target) in _WALKING and _is_late(*args, **named)):
                 raise Unsupported
             return None
     held = [each.value for each in args if type(each) is Const]
@@ -71,6 +73,12 @@ def fold(
     return (
         Const(signed(result.value)) if lowering.ints_wrap and type(result.value) is int else result
     )
+
+
+def _is_late(value: Value | None = None, /, *more: Value, **named: Value) -> bool:
+    """Whether the only argument is a container of late data."""
+    source = value.parts[0] if isinstance(value, Struct) and value.parts else None
+    return isinstance(source, Const) and hasattr(source.value, "answers") and not (more or named)
 
 
 def _may_be_huge(target: Any, held: list[Any]) -> bool:

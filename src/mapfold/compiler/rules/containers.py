@@ -42,6 +42,8 @@ class Named(NamedTuple):
 
 @rule(sequences.side_data_of)
 def _side_data_of(lowering: Lowering, container: Const, ordered: bool = True) -> Value:
+    if isinstance(container.value, load("mapfold.compiler.side_data_types:Subject")):
+        return container
     side = load("mapfold.compiler.side_data_types:SideData")([container.value], ordered)
     return Const(lowering.made.setdefault(container, side))
 

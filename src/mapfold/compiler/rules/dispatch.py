@@ -23,6 +23,7 @@ from mapfold.compiler.lowering.walk import Result
 from mapfold.compiler.rules import (
     constants,
     containers,
+    estimates,
     formatting,
     intrinsics,
     numbers,
@@ -53,7 +54,10 @@ from mapfold.compiler.values import (
 from mapfold.system.plugins import load
 
 #: Importing them fills RULES.
-RULE_MODULES = (containers, formatting, intrinsics, numbers, sequences, objects, patterns, tallies)
+RULE_MODULES = (
+    *(containers, estimates, formatting, intrinsics),
+    *(numbers, sequences, objects, patterns, tallies),
+)
 
 
 def apply(

@@ -116,7 +116,7 @@ def _run_changing(
         raise Unsupported
     for default in (*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()):
         lowering.guards.add(None, default)
-    return Walk(lowering, routine).run(0, bind(routine, args, named))
+    return Walk(lowering, routine).run(0, bind(lowering, routine, args, named))
 
 
 @cache

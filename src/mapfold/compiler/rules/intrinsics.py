@@ -101,7 +101,7 @@ def _note_pair(lowering: Lowering, key: Value, value: Value) -> Value:
 @rule(count)
 def _count(lowering: Lowering, name: Value, n: Value = _ONE) -> Result:
     """Never None: `count` must not be compiled from its source, which uses the task's state."""
-    if type_of(name) is not str or type_of(n) not in (int, bool):
+    if type_of(name) is not str or type_of(n) not in (int, bool) or lowering.refuses_effects:
         raise Unsupported
     if not isinstance(name, Const):
         lowering.computed_counters = lowering.computed_counters or load(_COMPUTED + "new_table")()
@@ -435,10 +435,19 @@ def _choose(lowering: Lowering, condition: Value, yes: Value, no: Value) -> Valu
     if isinstance(condition, Const):
         return yes if condition.value else no
     code = lowering.code
+    if type_of(yes) is tuple:
+        shape = shape_of(yes)
+        pairs = zip(leaves(yes, shape), leaves(no, shape))
+        return filled(shape, iter([code.ref(_choose(lowering, condition, *x)) for x in pairs]))
     if type_of(yes) is not type_of(no):
         yes, no = as_int(code, yes), as_int(code, no)
     operands = ", ".join(map(code.typed, (condition, yes, no)))
     return code.value(type_of(yes), f"select {operands}, !unpredictable !{{}}")
+
+
+@rule(machine.are_alike)
+def _are_alike(lowering: Lowering, one: Value, other: Value) -> Value:
+    return Const(shape_of(one) == shape_of(other))
 
 
 @rule(machine.mix)

@@ -296,7 +296,7 @@ def _constant_attribute(lowering: Lowering, subject: Const, name: str) -> Result
         steady = own and not (isinstance(found, GetSetDescriptorType) and kind.__module__ == "_io")
         if hasattr(type(found), "__get__") and not steady:
             return None
-    return lowering.constant(partial(getattr, owner, name), name)
+    return lowering.outside(lowering.fetched(partial(getattr, owner, name), name))
 
 
 @rule(ops.call_method)

@@ -7,7 +7,16 @@ from mapfold.compiler.codecs.base import codec_for, walk
 from mapfold.compiler.frontend import operations as ops
 from mapfold.compiler.lowering.walk import Result
 from mapfold.compiler.rules.table import Lowering, rule
-from mapfold.compiler.values import FALSE, TRUE, Const, SetsAttribute, Value, shape_of, type_of
+from mapfold.compiler.values import (
+    FALSE,
+    TRUE,
+    Const,
+    SetsAttribute,
+    Unsupported,
+    Value,
+    shape_of,
+    type_of,
+)
 from mapfold.system.plugins import load
 
 _LIBRARY = "mapfold.compiler.library.tallies:"
@@ -40,6 +49,8 @@ def _add_to_tally(
     lowering: Lowering, owner: Const, name: Const, how: Const, key: Value, amount: Value
 ) -> Result:
     assert lowering.tallies is not None
+    if lowering.refuses_effects:
+        raise Unsupported
     is_int = type_of(amount) in (int, bool) and type(shape_of(amount)) is not Const
     if not is_int or not {each.kind for each in walk([codec_for(key)])} <= _KEY_TYPES:
         raise SetsAttribute(f"sets the attribute {name.value}")

@@ -14,6 +14,7 @@ from mapfold.compiler.runtime.core.machine import (
     at_compile_time,
     bail,
     c_call,
+    get,
     is_constant,
     load,
     outline,
@@ -25,6 +26,9 @@ from mapfold.compiler.runtime.core.state import shared
 from mapfold.compiler.runtime.text.strings import Str
 
 INTS_WRAP = True
+#: Where the macros of CPython's C API find an object's type, and what follows its header.
+_BODY = object.__basicsize__
+_TYPE, _TUPLE_ITEMS = _BODY - 8, tuple.__basicsize__
 
 
 def call(function: Callable[..., Any], kind: type, *arguments: object) -> Any:
@@ -133,11 +137,22 @@ def _boxed_dict(value: Any) -> Ptr:
     return boxed
 
 
-@outline
-def type_address(boxed: Ptr) -> Ptr:
-    kind = c_call(Ptr, "PyObject_Type", boxed)
-    c_call(None, "Py_DecRef", kind)
-    return kind
+def type_address(boxed: Ptr) -> Any:
+    return get(boxed + _TYPE, Ptr)
+
+
+def length_of(sequence: Ptr) -> int:
+    """Of a list or a tuple."""
+    return load(sequence + _BODY, 8)
+
+
+def items_of(sequence: Ptr, kind: type) -> Any:
+    """The references that a list or a tuple holds."""
+    return get(sequence + (_BODY + 8), Ptr) if kind is list else sequence + _TUPLE_ITEMS
+
+
+def item_of(sequence: Ptr, kind: type, at: int) -> Any:
+    return get(items_of(sequence, kind) + 8 * at, Ptr)
 
 
 def unbox(boxed: Ptr, kind: type) -> Any:
@@ -151,7 +166,7 @@ def contents(boxed: Ptr, kind: type) -> Any:
     if kind is bool:
         return boxed == address_of(True)
     if kind is float:
-        return c_call(float, "PyFloat_AsDouble", boxed)
+        return get(boxed + _BODY, float)
     extra = scratch_words(1)
     if kind is int:
         number = c_call(int, "PyLong_AsLongLongAndOverflow", boxed, extra)

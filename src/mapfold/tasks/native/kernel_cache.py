@@ -1,7 +1,6 @@
 """Getting the kernel for a step's mapper, and keeping it for as long as it serves."""
 
 from collections.abc import Sequence
-from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from mapfold.compiler.kernels import JobKernel, map_kernel, reader_of
@@ -11,8 +10,8 @@ from mapfold.model.steps import Reason
 from mapfold.planner.plan import StepPlan
 from mapfold.sources.base import Syntax
 from mapfold.system.shared_cache import SharedCache
-from mapfold.tasks.native.kept import kept
-from mapfold.tasks.native.running import keep_sharing, set_guards, try_compile
+from mapfold.tasks.native.kept import Shelf
+from mapfold.tasks.native.running import job_kernel, keep_sharing, try_compile
 from mapfold.tasks.tiers import SAMPLE_SIZE
 
 if TYPE_CHECKING:
@@ -82,14 +81,15 @@ class KernelCache:
             found = map_kernel(
                 mapper, plan.source, syntax, sample, ascii, self._encodings, shuffle, self.profile
             )
-            return set_guards(keep_sharing(found, plan.edited[0]), mapper)
+            return keep_sharing(found, plan.edited[0])
 
         def made_from() -> object:
             output = self._encodings, None if shuffle is None else shuffle.folds, plan.edited[0]
             return reader_of(syntax, sample, ascii), ascii, mapper, plan.source, output
 
-        lower = compile if self.profile else partial(kept, plan, made_from, compile)
-        return Lowered(syntax, ascii, sample, try_compile(lower), self._encodings)
+        shelf = None if self.profile else Shelf(plan, made_from)
+        kernel = try_compile(job_kernel, compile, shelf, mapper)
+        return Lowered(syntax, ascii, sample, kernel, self._encodings)
 
     def _linked(self, entry: Lowered) -> Lowered:
         if isinstance(entry.kernel, Reason):

@@ -11,14 +11,14 @@ from mapfold.planner.plan import StepPlan
 from mapfold.sinks.base import Writer
 from mapfold.tasks.context import Context
 from mapfold.tasks.native.decoding import RowFormat
-from mapfold.tasks.native.kept import kept
+from mapfold.tasks.native.kept import Shelf
 from mapfold.tasks.native.merging import Merger, Rows
 from mapfold.tasks.native.running import (
     Runner,
     empty_stage,
+    job_kernel,
     keep_sharing,
     new_workspace,
-    set_guards,
     try_compile,
 )
 from mapfold.tasks.native.stream import StreamOutput
@@ -26,11 +26,17 @@ from mapfold.tasks.shuffle.runs import Frame, KeyRange, Run
 
 
 def reducer_kernel(plan: StepPlan, layout: Any, encodings: Sequence[Encoding]) -> JobKernel:
-    """Raises NotCompiled."""
+    """It can merge too. Raises NotCompiled."""
     assert plan.reducer
+    reducer, edit = plan.shuffle.finish or plan.reducer.call, plan.edited[1]
     sort_values = not plan.shuffle.folds and plan.sort_values
-    kernel = reduce_kernel(plan.shuffle.finish or plan.reducer.call, sort_values, layout, encodings)
-    return set_guards(keep_sharing(kernel, plan.edited[1]), plan.reducer.call, sort_values)
+
+    def lower() -> JobKernel:
+        kernel = reduce_kernel(reducer, sort_values, layout, encodings)
+        return merge_kernel(layout, keep_sharing(kernel, edit))
+
+    shelf = Shelf(plan, lambda: (reducer, sort_values, edit, layout, encodings))
+    return job_kernel(lower, shelf, plan.reducer.call, sort_values)
 
 
 class NativeReducer:
@@ -39,14 +45,7 @@ class NativeReducer:
     ) -> None:
         self._space = space = new_workspace(context)
         self._runner: Runner | None = None
-        layout, encodings = format.layout, encodings_of(writer)
-        code = plan.reducer, plan.shuffle.finish, plan.sort_values, plan.edited[1]
-        kernel = try_compile(
-            kept,
-            plan,
-            lambda: (code, layout, encodings),
-            lambda: merge_kernel(layout, reducer_kernel(plan, layout, encodings)),
-        )
+        kernel = try_compile(reducer_kernel, plan, format.layout, encodings_of(writer))
         within = None if isinstance(kernel, Reason) else kernel
         #: A Reason if Python must merge too.
         self.merger = try_compile(Merger, format, keys, context, within)

@@ -12,6 +12,7 @@ from mapfold.model.settings import KB, MB
 from mapfold.model.steps import Function, Reason
 from mapfold.tasks.context import Context
 from mapfold.tasks.failures import summary
+from mapfold.tasks.native.kept import Shelf
 from mapfold.tasks.native.stream import StreamOutput
 from mapfold.tasks.native.table import Table
 from mapfold.tasks.native.workspace import Workspace
@@ -56,9 +57,20 @@ def try_compile(compile: Callable[..., T], *arguments: Any) -> T | Reason:
         return Reason(f"the compiler failed with {summary(error)}")
 
 
-def set_guards(kernel: JobKernel, *functions: Function | bool | None) -> JobKernel:
-    """Keep its guards only if CPython, running `functions`, might change one of its constants."""
-    if not kernel.tallies and all(map(is_stateless, filter(callable, functions))):
+def job_kernel(
+    lower: Callable[[], JobKernel], shelf: Shelf | None, *functions: Function | bool | None
+) -> JobKernel:
+    """It has guards only if CPython, running `functions`, might change one of its constants."""
+    is_steady = all(map(is_stateless, filter(callable, functions)))
+    if shelf and shelf.plan.kernels and is_steady:
+        from mapfold.tasks.native.generalising import general_kernel
+
+        return general_kernel(shelf, lambda: _guarded(lower(), is_steady))
+    return _guarded(lower(), is_steady)
+
+
+def _guarded(kernel: JobKernel, is_steady: bool) -> JobKernel:
+    if is_steady and not kernel.tallies:
         # A logger counts as stateless, yet may call the job's code. So names are still checked.
         kernel.guards = kernel.guards if kernel.foreign else None
     # A kernel with foreign calls reads through CPython whatever the job's code may change.

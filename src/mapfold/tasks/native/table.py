@@ -18,7 +18,7 @@ from mapfold.compiler.runtime.shuffle.table import KEY_WIDTH, LONGEST_KEY
 from mapfold.planner.plan import StepPlan
 from mapfold.tasks.context import Context
 from mapfold.tasks.native.decoding import ROW, RowFormat, split_rows, with_items
-from mapfold.tasks.native.kept import kept
+from mapfold.tasks.native.kept import Shelf
 from mapfold.tasks.native.workspace import Workspace
 from mapfold.tasks.shuffle.budget import Budget
 from mapfold.tasks.shuffle.runs import Encoded
@@ -111,7 +111,7 @@ class Table:
     @cached_property
     def _sorter(self) -> Kernel:
         given = self._layout, self._reducers
-        return kept(self._plan, lambda: given, lambda: sort_kernel(*given))
+        return Shelf(self._plan, lambda: given).kernel(lambda: sort_kernel(*given))
 
     def _start(self) -> None:
         space = self._space

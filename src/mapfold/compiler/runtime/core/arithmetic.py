@@ -14,6 +14,8 @@ from mapfold.compiler.runtime.core.machine import (
     float_bits,
     float_operation,
     is_constant,
+    is_estimating,
+    loaded,
     multiply_add,
     multiply_overflows,
     rare,
@@ -27,6 +29,7 @@ INTS_WRAP = True
 #: Every int up to this is a float too.
 EXACT = 1 << 53
 SIGN = -(1 << 63)
+ESTIMATES = "mapfold.compiler.library.estimates:"
 _LARGEST = sys.float_info.max
 
 
@@ -98,6 +101,8 @@ def power(base: int, exponent: int) -> int:
 
 
 def power_floats(base: float, exponent: float) -> Any:
+    if is_constant(exponent) and exponent == 2.0 and is_estimating():
+        return loaded(ESTIMATES + "square")(base)
     if is_constant(exponent) and exponent == 2.0 and _has_glibc():
         # C's `pow` is not correctly rounded, but glibc's is within 0.52 of the last place here.
         # So it is the product, unless that was rounded by nearly half a place.

@@ -37,6 +37,8 @@ def widened(items: "List", value: Any) -> Any:
 def position(at: int, length: int) -> int:
     """A Python index as one from 0."""
     at = index(at)
+    if not is_constant(at) and not rare(not below(at, length)):
+        return at
     if at < 0:
         at += length
     if rare(not below(at, length)):
@@ -113,7 +115,8 @@ class List(Native):
     def with_room(self, room: int, element: Any) -> "List":
         """A copy of its own."""
         items = allocate(room * width_of(element))
-        copy(items, self.items, self.length * width_of(element))
+        if self.length:
+            copy(items, self.items, self.length * width_of(element))
         return List(items, self.length, room, element)
 
     def appended(self, value: Any) -> "List":

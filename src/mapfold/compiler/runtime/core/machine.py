@@ -118,6 +118,17 @@ def note_pair(key: object, value: object) -> None:
     """Tell the compiler the types of one pair that job code yields."""
 
 
+def estimated(function: Callable[[Any], Any], argument: object) -> Any:
+    """Call it while `is_estimating`. See `library/estimates.py`."""
+
+
+def is_estimating() -> bool: ...
+
+
+def can_estimate(function: Callable[[Any], Any], items: object) -> bool:
+    """A constant: whether `estimated` may give one kind of Estimate for these, with no effects."""
+
+
 def settle_counters(totals: Ptr | None) -> None:
     """Add the counts since the last call to `totals`, two words each; or with None, drop them."""
 
@@ -226,7 +237,11 @@ def below(one: int, other: int) -> bool:
 
 
 def choose(condition: bool, yes: T, no: T) -> T:
-    """A conditional number or pointer, without a branch."""
+    """Without a branch: a number, a pointer, or either of two values that `are_alike`."""
+
+
+def are_alike(one: object, other: object) -> bool:
+    """A constant: whether they have one shape."""
 
 
 def mix(one: int, other: int) -> int:

@@ -61,10 +61,9 @@ def index(number: object) -> int:
     return +number
 
 
-def up_to(count: int) -> Iterator[int]:
+def up_to(stop: int, number: int = 0) -> Iterator[int]:
     """`range`, with no check for overflow."""
-    number = 0
-    while number < count:
+    while number < stop:
         number += 1
         yield number - 1
 

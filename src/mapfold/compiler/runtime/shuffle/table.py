@@ -55,11 +55,22 @@ def _reach(width: int) -> tuple[int, ...]:
 
 
 def stage_key(entry: Ptr, key: Any, tagged: bool, width: int) -> None:
-    if tagged:
-        at = reserve_side(codec_of(key).room(key))
-        size = codec_of(key).write_key(at, key) - at
+    if not tagged:
+        _stage_bytes(entry, key.at, key.size)
+    elif type(key) is int:
+        # Reading back as a vector what was just stored in pieces would stall.
+        first, second, size = codec_of(key).key_words(key)
+        entry[0], entry[1] = first, second | (size + 1) << 56
     else:
-        at, size = key.at, key.size
+        at = reserve_side(codec_of(key).room(key))
+        _stage_bytes(entry, at, codec_of(key).write_key(at, key) - at)
+    if rare(is_large()):
+        slot = home(entry[0], entry[1], width)
+        for offset in _reach(width):
+            prefetch(slot + offset)
+
+
+def _stage_bytes(entry: Ptr, at: Ptr, size: int) -> None:
     if rare(size >= KEY_WIDTH):
         if size > LONGEST_KEY:
             bail()
@@ -68,10 +79,6 @@ def stage_key(entry: Ptr, key: Any, tagged: bool, width: int) -> None:
         entry[0], entry[1] = kept, _keep_long(kept, at, size)
     else:
         move_capped(entry, at, data(_SHORT_KEYS) + KEY_WIDTH * size)
-    if rare(is_large()):
-        slot = home(entry[0], entry[1], width)
-        for offset in _reach(width):
-            prefetch(slot + offset)
 
 
 @outline
