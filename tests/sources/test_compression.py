@@ -131,6 +131,30 @@ def test_what_hadoop_writes(hadoop, write, codec):
         assert "Hidden inputs skipped" not in result.counters
 
 
+@pytest.mark.parametrize("window", [21, 27])
+def test_zstd_as_hadoop_writes_it(write, window):
+    """Its codec needs libhadoop, which Maven's jars lack, so this makes the same calls of libzstd.
+
+    It flushes after each buffer and states no size or checksum. An empty part is an empty frame.
+    The windows are those of its default level and of the highest.
+    """
+
+    def part(data):
+        stream = zstd.ZstdCompressor(options={zstd.CompressionParameter.window_log: window})
+        buffers = (data[at : at + (128 << 10)] for at in range(0, len(data) + 1, 128 << 10))
+        return b"".join(stream.compress(b, stream.FLUSH_BLOCK) for b in buffers) + stream.flush()
+
+    rng = random.Random(0)
+    lines = ["x" * 700_000, *(rng.randbytes(20).hex() for _ in range(20_000)), "é"]
+    stored = part("".join(line + "\n" for line in lines).encode())
+    assert zstd.get_frame_info(stored).decompressed_size is None
+    write("out/part-00000.zst", stored)
+    write("out/part-00001.zst", part(b""))
+    write("out/_SUCCESS", "")
+    for tier in TIERS.values():
+        assert dict(count_lines("out", split_size=100_000, **tier)) == dict.fromkeys(lines, 1)
+
+
 def test_a_wrong_checksum_fails(write):
     stored = bytearray(gzip.compress(b"abc\n", 0))
     stored[stored.index(b"abc")] = ord("x")
