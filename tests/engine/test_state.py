@@ -142,6 +142,16 @@ SETTLING = {
         numbers = map(parser.decoder.decode, parser.patterns[0].findall(line))
         yield line[0], max(numbers, key=Parser.order, default=0)
     """,
+    "a cached table": """
+    import functools, ipaddress
+    @functools.cache
+    def network():
+        with open("in") as file:
+            size = len(file.read()) + len(open("in").read())
+        return ipaddress.ip_network(f"10.0.0.0/{8 + size % 2}")
+    def mapper(line):
+        yield line[0], network().supernet().prefixlen
+    """,
     "a cache": """
     import functools, ipaddress, random
     @functools.cache
@@ -245,6 +255,24 @@ CHANGING = {
         found = registry()
         found.append(line)
         yield len(found) % 3, len(line)
+    """,
+    "database": """
+    import functools, sqlite3
+    @functools.cache
+    def database():
+        made = sqlite3.connect(":memory:")
+        made.execute("create table seen (name unique)")
+        return made
+    def mapper(line):
+        yield "new", database().execute("insert or ignore into seen values (?)", line[0]).rowcount
+    """,
+    "stream": """
+    import functools, random
+    @functools.lru_cache
+    def stream(seed):
+        return random.Random(seed)
+    def mapper(line):
+        yield stream(7).randrange(3), len(line)
     """,
     "argument 1": """
     import functools
@@ -663,3 +691,40 @@ def test_an_object_that_a_value_holds_twice_is_one_object(run, lines):
         yield key, sum(one is other for one, other in pairs)
     """
     assert run(text).stdout == printed(sequential(text, lines))
+
+
+COUNTING = """
+    calls = 0
+    def counted():
+        global calls
+        calls += 1
+        return calls
+    class Amount:
+        def __radd__(self, other):
+            return other + counted()
+        @property
+        def rank(self):
+            return counted()
+"""
+
+
+@pytest.mark.parametrize("total", ["sum(values)", "max(each.rank for each in values)"])
+@pytest.mark.parametrize("options", [[], ["--reducers", "3", "--compile-above", "0"]])
+def test_state_in_the_methods_of_a_value(run, write, lines, total, options):
+    write("amounts.py", textwrap.dedent(COUNTING))
+    job = f"""
+    from amounts import Amount
+    def mapper(line):
+        yield line[0], Amount()
+    def reducer(key, values):
+        yield key, {total}
+    """
+    whole = sequential(COUNTING + job.replace("from amounts import Amount", ""), lines)
+    job = job.replace("from amounts import Amount", "import amounts")
+    done = run(job.replace("Amount()", "amounts.Amount()"), *options)
+    if options:  # Keys then come part by part, but each call still has its own number.
+        summed = sum if total == "sum(values)" else max
+        found = [int(line.split()[1]) for line in done.stdout.splitlines()]
+        assert summed(found) == summed(int(line.split()[1]) for line in printed(whole).splitlines())
+    else:
+        assert done.stdout == printed(whole)

@@ -7,7 +7,7 @@ outside name, or changing an expression that may be an origin, is a *change*. Ca
 be read is a *doubt*, and *exposes* the origins that are passed.
 
 Keys and values are taken to be data: their operators, and methods named like those of the
-standard types, do the usual thing.
+standard types, do the usual thing. `JobState.adopt_methods` finds those that do not.
 """
 
 import ast
@@ -26,11 +26,16 @@ def is_stateless(target: object, prepared: bool = False) -> bool:
     It says nothing of `setup` and `cleanup`. A branch that the variables rule out as they are now
     does not count, unless other code will have `prepared` them first.
     """
+    return proof_of(target, prepared) is not None
+
+
+def proof_of(target: object, prepared: bool = False) -> Proof | None:
+    """That it is stateless, with what was read to show that."""
     if (found := unwrap(target)) is None:
-        return False
+        return None
     proof = Proof(found[0], pure=False)
     proof.trusts_variables = not prepared
-    return _proves(proof, *found, 0)
+    return proof if _proves(proof, *found, 0) else None
 
 
 def is_pure(function: FunctionType) -> bool:

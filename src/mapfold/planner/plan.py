@@ -133,6 +133,8 @@ def plan_job(
     ]
     properties.check_all_used()
     state = JobState([plan.code for plan in plans], settings.state_per_task)
+    for number in state.adopt_methods():
+        plans[number] = _in_order(plans[number])
     state.keep_identities()
     plans = [
         _in_decimal_context(plan._replace(reducers=settings.reducers, state=state))
@@ -143,6 +145,13 @@ def plan_job(
         _with_combiner(plan._replace(rereads=it[0], edited=it[1:]))
         for plan, it in zip(plans, edits)
     ]
+
+
+def _in_order(plan: StepPlan) -> StepPlan:
+    """For values whose methods keep state: only the reducer may call them, key after key."""
+    if plan.combiner and plan.combining == "tried":
+        plan = plan._replace(combiner=None, combining="skipped")
+    return plan.unfolded(Reason("a method of its values keeps state"))._replace(divisible=False)
 
 
 def _in_decimal_context(plan: StepPlan) -> StepPlan:

@@ -13,9 +13,9 @@ from functools import cached_property
 from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self, TypeAlias
 
-from mapfold.analysis import stdlib
-from mapfold.analysis.effects import effects_of, is_stateless
-from mapfold.analysis.origins import Change, Effects, Outside
+from mapfold.analysis import classes, stdlib
+from mapfold.analysis.effects import effects_of, proof_of
+from mapfold.analysis.origins import Change, Effects, Outside, Proof
 from mapfold.analysis.own import OwnCode
 from mapfold.analysis.stdlib import MISSING
 from mapfold.analysis.syntax import unwrap
@@ -32,6 +32,9 @@ if TYPE_CHECKING:
 AMBIENT = ""
 #: Code that uses these can assign a variable without naming it.
 _BY_NAME = {"__dict__", "exec", "globals", "setattr", "vars"}
+
+#: Special methods that nothing calls on a key or a value that it has been given.
+_MAKERS = {"__new__", "__init__", "__post_init__", "__call__", "__enter__", "__exit__"}
 
 _PHASES: tuple[Phase, ...] = ("map", "reduce")
 
@@ -97,7 +100,24 @@ class State:
     @cached_property
     def is_absent(self) -> bool:
         """Proved from the source, which spares most jobs all else that is here."""
-        return all(map(is_stateless, self._calls))
+        return all(self._proofs)
+
+    @cached_property
+    def _proofs(self) -> list[Proof | None]:
+        return list(map(proof_of, self._calls))
+
+    @property
+    def stateful_methods(self) -> Iterator[tuple[str, FunctionType]]:
+        """By name, those that change a variable, of the classes that it may yield."""
+        if self.is_absent:
+            kinds = {kind for proof in filter(None, self._proofs) for kind in proof.classes}
+        else:
+            kinds = {each for each in self.variables.holders.values() if isinstance(each, type)}
+        for kind in sorted(kinds - {*self._classes}, key=repr):
+            for name, held in vars(kind).items():
+                if name not in _MAKERS and not classes.is_generated(kind, name):
+                    own = (each for each in classes.functions_of(held) if each in self._own)
+                    yield from ((name, it) for it in own if effects_of(it, own=self._own).changes)
 
     @cached_property
     def variables(self) -> Variables:
@@ -211,6 +231,9 @@ class State:
                 kind = "an open file" if isinstance(each, io.IOBase) else type(each).__name__
                 text = f"uses {variable.name} ({kind}), which may keep state"
                 found.setdefault(id(each), self._at(variable)._replace(text=text))
+            if stdlib.is_cached(variable.value) and self._holds_resource(variable.value):
+                text = f"uses {variable.name}, whose cache holds something that may keep state"
+                found.setdefault(id(variable.value), self._at(variable)._replace(text=text))
         for change in self.changes:
             target = change.target
             hidden = isinstance(target.owner, ModuleType | type) and target.owner not in self._own
@@ -245,6 +268,12 @@ class State:
                 return variable.place
         users = [function for function, used in functions.items() if used & set(names)]
         return Reason("", *next(map(_place, users or functions), ()))
+
+    def _holds_resource(self, cached: Any) -> bool:
+        from mapfold.analysis.resources import opens_resource
+
+        functions = effects_of(cached.__wrapped__, own=self._own).functions
+        return self._effects.may_change(cached) and opens_resource(functions)
 
     def _at(self, variable: Variable) -> Reason:
         return variable.place if variable.place.file else self.first_use(variable.name)
@@ -331,6 +360,26 @@ class JobState:
 
     def _each(self) -> list[State]:
         return [self.of(step, phase) for step in range(len(self._phases) // 2) for phase in _PHASES]
+
+    def adopt_methods(self) -> set[int]:
+        """Count in each phase's code the stateful methods of the objects that may be yielded to it.
+
+        Its own code need not name their class: `sum(values)` calls `__radd__`. Returns the steps
+        whose reducers have gained some.
+        """
+        methods: list[tuple[str, FunctionType]] = []
+        steps = set()
+        states = [] if self._declared else self._each()
+        for at, (code, state) in enumerate(zip(self._phases, states)):
+            called = [
+                it for name, it in methods if name[:2] == "__" or name in state.variables.names
+            ]
+            if called and code.calls:
+                self._phases[at] = code._replace(calls=[*code.calls, *called])
+                self._states.clear()
+                steps |= {at // 2} if at % 2 else set()
+            methods += state.stateful_methods if at + 1 < len(states) else ()
+        return steps
 
     def keep_identities(self) -> None:
         """Have the job's sentinels come out of a pickle as themselves."""
