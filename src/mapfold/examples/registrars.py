@@ -9,7 +9,8 @@ decimal. And a row holds several entries side by side, three cells each.
 """
 
 import csv
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from unicodedata import normalize
 
 from mapfold import JobError
@@ -18,10 +19,9 @@ PADDING = ' \t"\xa0'
 
 
 def mapper(line: str, *, separator: str = ";") -> Iterator[tuple[str, int]]:
-    cells = line.split(separator)
+    cells: Sequence[str] = line.split(separator)
     if len(cells) == 1:
-        # A spreadsheet may have saved the table with tabs or commas.
-        cells = next(csv.reader([line], delimiter="\t" if "\t" in line else ","))
+        cells = cells_of(line)
     for first in range(0, len(cells), 3):
         rank = cells[first].strip(PADDING)
         # Titles, headings and empty cells have no rank.
@@ -39,25 +39,33 @@ def mapper(line: str, *, separator: str = ";") -> Iterator[tuple[str, int]]:
             domains = int(count.replace(".", ""))
         except ValueError:
             domains = with_exponent(count)
-        if not registrar.isascii():
-            # Copied names often have no-break spaces, or accents as characters of their own.
-            registrar = normalize("NFC", registrar.replace("\xa0", " "))
-        yield registrar, domains
+        yield registrar if registrar.isascii() else tidied(registrar), domains
 
 
+# Few files need these three. A helper under a cache is not compiled, so a job starts sooner.
+
+
+@lru_cache
+def cells_of(line: str) -> tuple[str, ...]:
+    """A spreadsheet may have saved the table with tabs or commas."""
+    return tuple(next(csv.reader([line], delimiter="\t" if "\t" in line else ",")))
+
+
+@lru_cache
+def tidied(name: str) -> str:
+    """Copied names often have no-break spaces, or accents as characters of their own."""
+    return normalize("NFC", name.replace("\xa0", " "))
+
+
+@lru_cache
 def with_exponent(count: str) -> int:
     """A spreadsheet may show 382.972 as 3.82972E+02. One that rounds it has lost the number."""
-    from fractions import Fraction  # Few files need it.
-
-    try:
-        if count[-4:-2] != "E+":
-            raise ValueError
-        number, digits = Fraction(count), int(count[:-4].replace(".", ""))
-    except ValueError:
-        raise JobError(f"expected a number of domains such as 3.300, not {count!r}") from None
-    if digits not in (number, number * 1000):
+    digits, _, exponent = count.replace(".", "").partition("E+")
+    if not (digits.isdecimal() and exponent.isdecimal() and count[1] in ".E"):
+        raise JobError(f"expected a number of domains such as 3.300, not {count!r}")
+    if len(digits) - int(exponent) not in (1, 4):
         raise JobError(f"expected every digit of the number of domains, not {count!r}")
-    return digits
+    return int(digits)
 
 
 def reducer(registrar: str, counts: Iterable[int]) -> Iterator[tuple[str, int]]:
