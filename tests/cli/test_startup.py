@@ -45,3 +45,21 @@ def test_a_named_tuple_of_the_job_is_still_checked():
     code += "class Row(typing.NamedTuple):\n a: int = 0\n b: int"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert "cannot follow default" in done.stderr
+
+
+def test_bytecode_is_used_only_while_it_is_up_to_date(tmp_path):
+    code = "from mapfold.system.processes import take_over; take_over()\n"
+    code += "import mapfold, sys; mapfold.__path__[:0] = sys.argv[1:]\n"
+    code += "sys.dont_write_bytecode = False\n"
+    code += "from mapfold.extra import f; print(f(), f.__code__.co_filename)"
+
+    def run(folder):
+        return subprocess.check_output([sys.executable, "-c", code, folder], text=True).split()
+
+    (folder := tmp_path / "here").mkdir()
+    for answer in ("1", "22"):
+        (folder / "extra.py").write_text(f"def f(): return {answer}")
+        assert run(folder) == run(folder) == [answer, f"{folder}/extra.py"]
+    assert list(folder.glob("__pycache__/extra.*.pyc"))
+    moved = folder.rename(tmp_path / "there")
+    assert run(moved) == ["22", f"{moved}/extra.py"]

@@ -6,19 +6,25 @@ and `collections` compiles a constructor for each class. Here, classes with the 
 fields share the code of one real `namedtuple`.
 """
 
+import marshal
 import os
 import sys
 import typing
 from collections import namedtuple
 from collections.abc import Sequence
 from functools import cache
+from importlib._bootstrap_external import MAGIC_NUMBER  # `importlib.util` is slow to import.
 from importlib.machinery import ModuleSpec, SourceFileLoader
+from struct import pack
 from types import FunctionType
 from typing import Any
 
+_TAG = sys.implementation.cache_tag
+
 
 def quicken_imports() -> None:
-    sys.meta_path.insert(0, _OwnModules())
+    if not (sys.pycache_prefix or sys.flags.optimize):  # Those move or rename the bytecode.
+        sys.meta_path.insert(0, _OwnModules())
     meta = typing.NamedTupleMeta  # type: ignore[attr-defined]
     usual = meta.__new__
 
@@ -37,11 +43,35 @@ class _OwnModules:
         """None leaves it to Python, as for a package, or a module in a zip file."""
         if not (path and name.startswith("mapfold.")):
             return None
-        if not os.path.isfile(file := f"{path[0]}/{name.rpartition('.')[2]}.py"):
+        folder, module = path[0], name.rpartition(".")[2]
+        try:
+            status = os.stat(file := f"{folder}/{module}.py")
+        except OSError:
             return None
-        spec = ModuleSpec(name, SourceFileLoader(name, file), origin=file)
+        loader = _Loader(name, file)
+        spec = ModuleSpec(name, loader, origin=file)
         spec.has_location = True
+        spec.cached = loader.cached = f"{folder}/__pycache__/{module}.{_TAG}.pyc"
+        loader.header = MAGIC_NUMBER + pack("<3I", 0, int(status.st_mtime) % 2**32, status.st_size)
         return spec
+
+
+class _Loader(SourceFileLoader):
+    cached: str
+    #: How that file begins if it is up to date (PEP 552).
+    header: bytes
+
+    def get_code(self, fullname: str) -> Any:
+        try:
+            with open(self.cached, "rb", buffering=0) as file:
+                data = file.read()
+        except OSError:
+            data = b""
+        if data.startswith(self.header):
+            code = marshal.loads(memoryview(data)[len(self.header) :])
+            if code.co_filename == self.path:  # Or it was compiled somewhere else.
+                return code
+        return super().get_code(fullname)
 
 
 @cache
