@@ -195,6 +195,44 @@ def test_refusals_name_the_line(reducer, body, line, words):
     assert str(reason).startswith(f"job.py:{line + 1} ") and words in reason.text, reason
 
 
+TOTAL = "t = sum(v[0] for v in values)\n"
+LISTS = [[(1, [])], [(1, [2, 3]), (2, ()), (0, "ab"), (4, {5: 6})], [(1, [[1]]), (2, [None, 0])]]
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        TOTAL + "yield t, [x for _, some in values for x in some]",
+        TOTAL + "yield t, [(key, x, t) for n, some in values if n for x in some if x]",
+        TOTAL + "xs = [-x for v in values for x in v[1]]\nxs.append(1)\nyield t, xs",
+        TOTAL + "yield t, [y for _, some in values for x in some for y in (x, len(values))]",
+        "t, xs = 0, []\nfor n, some in values:\n  t += n\n  if n: xs.extend(some)\nyield t, xs",
+    ],
+)
+def test_lists_are_joined_beside_a_sum(reducer, body):
+    function = reducer(body)
+    folding = find_folding(function)
+    assert "concat" in [each.kind for each in folding.folds]
+    assert all(check(function, folding, values) for values in LISTS)
+    for odd in AWKWARD:
+        check(function, folding, [(1, [2]), (3, odd), (4, [5])])
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "yield key, [x for some in values for x in some]",
+        TOTAL + "yield t, [(n, x) for n, some in values for x in some]",
+        TOTAL + "yield t, values[0], [x for _, some in values for x in some]",
+        TOTAL + "if t < 9: yield t, [x for _, some in values for x in some]",
+        TOTAL + "yield t, [x for _, some in values for x in some if x not in values]",
+        "t, xs = 0, [1]\nfor n, some in values:\n  t += n\n  xs.extend(some)\nyield t, xs",
+    ],
+)
+def test_other_joined_lists_are_left_to_the_reducer(reducer, body):
+    assert isinstance(find_folding(reducer(body)), Reason)
+
+
 def test_plain_folds_have_no_operand_and_are_shared(reducer):
     body = "t = n = 0\nfor v in values:\n  t += v\n  n += 1\nyield t, n, sum(values), len(values)"
     folding = find_folding(reducer(body))

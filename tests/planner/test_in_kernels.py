@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from mapfold.sinks.text import to_json
+from tests.reference import map_reduce
 
 VALUES = {
     "pairs": "(int(number), word)",
@@ -15,6 +16,7 @@ VALUES = {
     "dicts": "{'n': int(number), 'text': word * (int(number) + 3) * 9}",
     "titles": "('a long beginning that many share, ' * (int(number) % 3) + word, int(number))",
     "dated": "(datetime.datetime.fromisoformat(f'2020-01-{int(number) + 4:02}'), word)",
+    "some": "(int(number), [word] * int(number) if number > '7' else [])",
     "rows": "(('row', line.split()) if number < '0' else ('count', int(number)))",
     "tagged": "(('name', word) if number < '0' else ('count', int(number)))",
 }
@@ -36,6 +38,13 @@ REDUCERS = [
         "rows",
         "[x for tag, x in values if tag == 'row'][-1], sum(x for t, x in values if t != 'row'),"
         " max((x for tag, x in values if tag == 'count'), default=0)",
+    ),
+    ("some", "[w for _, some in values for w in some], sum(n for n, _ in values), len(values)"),
+    ("some", "sum(v[0] for v in values), [(w, len(w)) for n, ws in values if n for w in ws if w]"),
+    ("some", "sum(v[0] for v in values), [w if w < 'b' else 0 for v in values for w in v[1]]"),
+    (
+        "some",
+        "sum(v[0] for v in values), [datetime.date(len(w), 1, 1) for v in values for w in v[1]]",
     ),
     ("tagged", "sum(x for tag, x in values if tag == 'count'), values[-1]"),
     ("pairs", "sorted(values, key=lambda v: v[0], reverse=True)[:3], len({v[1] for v in values})"),
@@ -88,3 +97,29 @@ def reducer(key, values):
     assert done.stdout.splitlines() == expected
     assert "compiled" in done.stderr.splitlines()
     assert len(groups) < int(done.stderr.partition("Spilled Records=")[2].split()[0]) < len(rows)
+
+
+JOINED_LISTS = """
+def mapper(line):
+    key, number = line.split()
+    yield key, (int(number), [int(number), 1] if int(number) % 3 else [])
+def reducer(key, values):
+    total, items = 0, []
+    for number, some in values:
+        total += number
+        items.extend(some)
+    yield key, (total, len(items), sum(at * item for at, item in enumerate(items)))
+"""
+
+
+@pytest.mark.parametrize("flags", [["--no-compile"], ["--compile-above", "0"]])
+@pytest.mark.parametrize("memory", ["300K", "1G"])
+def test_lists_that_are_joined_may_outgrow_a_frame(cli, write, flags, memory):
+    lines = [f"{'hot' if n % 5 else n % 701} {n}" for n in range(150_000)]
+    names = {}
+    exec(JOINED_LISTS, names)
+    pairs = map_reduce(lines, names["mapper"], names["reducer"])
+    files = write("job.py", JOINED_LISTS), write("in.txt", "\n".join(lines))
+    done = cli("run", *files, "--memory", memory, *flags)
+    assert done.stdout == "".join(f"{k}\t{a}\t{b}\t{c}\n" for k, (a, b, c) in pairs)
+    assert int(done.stderr.partition("Spilled Records=")[2].split()[0]) < len(lines) / 4

@@ -16,6 +16,7 @@ from mapfold.compiler.lowering.context import Lowering
 from mapfold.compiler.lowering.walk import is_raised
 from mapfold.compiler.runtime.shuffle.accumulators import (
     Best,
+    Concat,
     Count,
     FloatSum,
     IntSum,
@@ -69,7 +70,9 @@ def table_layout(lowering: Lowering, folds: Sequence[Fold]) -> Folded | Grouped 
         return None
     *offsets, size = accumulate((8 * each.words for each in accumulators), initial=0)
     picks = tuple((at, each) for at, each in zip(offsets, accumulators) if isinstance(each, Pick))
-    return Folded(keys, tagged, accumulators, KEY_WIDTH + size + 8 * spelled, picks, spelled)
+    concat = next((at for at, each in zip(offsets, accumulators) if isinstance(each, Concat)), None)
+    width = KEY_WIDTH + size + 8 * spelled
+    return Folded(keys, tagged, accumulators, width, picks, spelled, concat)
 
 
 def _operands(lowering: Lowering, fold: Fold, tags: bool = False) -> set[Codec]:
@@ -120,6 +123,8 @@ def _accumulator(lowering: Lowering, fold: Fold) -> Any:
         return IntSum(fold.start) if numbers or not found else None
     if _OPAQUE in found:
         return None
+    if fold.kind == "concat":
+        return Concat(tuple(sorted({part for each in found for part in each.parts}, key=repr)))
     likely = len(found) > 1 and _operands(lowering, fold, tags=True) - {_SKIPPED, _OPAQUE}
     if fold.kind in PICKS:
         items = tuple(sorted({pair.parts[1] for pair in found}, key=repr))

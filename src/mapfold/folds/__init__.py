@@ -9,6 +9,7 @@ A *partial* is a fold's state for one key, as plain data that any tier can write
     min, max   the best operand so far, or None before the first
     argmin, argmax
                the best `(rank, item)` so far, or None. The result is `(item,)`, or None
+    concat     a tuple of lists, whose items in turn are the result
     any fold   UNFOLDABLE, once it has met an operand for which regrouping could change the answer
 """
 
@@ -18,7 +19,7 @@ from typing import Any, Final, Literal, NamedTuple, TypeAlias
 from mapfold.model.errors import Rerun
 from mapfold.model.steps import Reason
 
-Kind: TypeAlias = Literal["count", "sum", "min", "max", "argmin", "argmax"]
+Kind: TypeAlias = Literal["count", "sum", "min", "max", "argmin", "argmax", "concat"]
 PICKS: Final = ("argmin", "argmax")
 
 #: What an operand function returns for a value that the reducer's own condition leaves out.

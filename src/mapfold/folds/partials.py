@@ -6,7 +6,7 @@ remain are as tight as hand-written ones. The package's docstring says what a pa
 
 from collections import _count_elements, defaultdict, deque  # type: ignore[attr-defined]
 from collections.abc import Callable, Iterable, Sequence
-from itertools import compress, filterfalse, islice, repeat
+from itertools import chain, compress, filterfalse, islice, repeat
 from math import isfinite
 from operator import ge, gt, is_not, le, lt
 from sys import getsizeof
@@ -16,6 +16,7 @@ from mapfold.folds import PICKS, SKIP, UNFOLDABLE, Fold, Unfold
 from mapfold.folds.exact import Addends, compact, compact_floats, rounded
 from mapfold.folds.shapes import NUMBERS, common_shape, is_decimal, shape_of
 from mapfold.system.pickling import dumps
+from mapfold.system.weights import weigh
 
 _INTS = frozenset({int, bool})
 # From here on an int has no float, so whether a sum raises depends on the order of its addends.
@@ -151,6 +152,8 @@ def merge(fold: Fold, earlier: Any, later: Any) -> Any:
     """The partial for two consecutive stretches of a key's values. Changes neither argument."""
     if earlier is UNFOLDABLE or later is UNFOLDABLE:
         return UNFOLDABLE
+    if fold.kind == "concat":
+        return earlier + later
     if fold.kind == "count" or fold.kind == "sum":
         if type(earlier) is tuple or type(later) is tuple:
             return _decimals().joined(earlier, later)
@@ -188,6 +191,8 @@ def results(folds: Sequence[Fold], columns: Sequence[Sequence[Any]]) -> Iterable
         types, start = set(map(type, column)), fold.start
         if fold.kind in PICKS:
             column = [each[1:] if type(each) is tuple else each for each in column]
+        elif fold.kind == "concat":
+            column = [x if x is UNFOLDABLE else list(chain.from_iterable(x)) for x in column]
         elif fold.kind == "sum" and (types & {list, tuple} or start or type(start) is not int):
             column = list(map(_total, column, repeat(fold)))
             types = set(map(type, column))
@@ -461,6 +466,33 @@ class _Pick(_Best):
         return super().close()
 
 
+class _Concat(_Column):
+    empty = ()
+
+    def __init__(self, fold: Fold) -> None:
+        super().__init__(fold)
+        self.items: defaultdict[Any, list[Any]] = defaultdict(list)
+        self.items_weight = 0
+
+    def add(self, keys: list[Any], operands: list[Any], types: set[type]) -> None:
+        self.partials.update(zip(keys, repeat(())))
+        for key, items in compress(zip(keys, operands), operands):
+            if items is UNFOLDABLE:
+                self.unfoldable.add(key)
+            else:
+                self.items[key] += items
+        self.items_weight += weigh(list(filter(None, operands)))
+
+    def weight(self) -> float:
+        return super().weight() + len(self.items) * _ENTRY_BYTES + self.items_weight
+
+    def close(self) -> dict[Any, Any]:
+        self.partials.update(zip(self.items, zip(self.items.values())))
+        if _pickled_size(list(self.items.values())) is None:
+            self.unfoldable.update(self.items)
+        return super().close()
+
+
 def _size(operand: Any) -> int:
     if type(operand) is tuple:
         return getsizeof(operand) + sum(map(_size, operand))
@@ -480,4 +512,4 @@ def _is_flat(operand: Any) -> bool:
 
 
 _COLUMNS: dict[str, type[_Column]] = {"count": _Count, "sum": _Sum, "min": _Best, "max": _Best}
-_COLUMNS.update(dict.fromkeys(PICKS, _Pick))
+_COLUMNS.update(dict.fromkeys(PICKS, _Pick), concat=_Concat)

@@ -42,6 +42,16 @@ def in_child(function: Callable[[], T], meanwhile: Callable[[], object] = lambda
     return cast(T, result)
 
 
+def in_background(function: Callable[[], object]) -> None:
+    """For work whose failure would not matter. This process waits for it only when it ends."""
+    if not (child := os.fork()):
+        try:
+            function()
+        finally:
+            os._exit(0)
+    reap_later(child)
+
+
 def in_child_given(
     first: Callable[[], T],
     function: Callable[[Callable[[], T]], U],

@@ -158,6 +158,17 @@ def messages_in(file: IO[bytes], start: int, end: int) -> Iterator[bytes]:
         yield data
 
 
+def messages_into(buffer: memoryview, file: io.FileIO, start: int, end: int) -> Iterator[int]:
+    """Reads each message straight into `buffer`, and yields its size."""
+    while start < end:
+        size = int.from_bytes(os.pread(file.fileno(), _HEADER, start), "little")
+        file.seek(start + _HEADER)
+        if not size or file.readinto(buffer[:size]) != size:
+            raise EOFError("a scratch file was cut short")
+        start += _HEADER + size
+        yield size
+
+
 def message_offsets(path: str) -> Iterator[int]:
     with open(path, "rb", buffering=0) as file:
         offset = 0

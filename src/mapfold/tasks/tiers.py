@@ -7,7 +7,7 @@ import os
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from typing import Any, TypeAlias
 
 from mapfold.model.encodings import Encoding, encodings_of, is_for_pyarrow
@@ -71,9 +71,22 @@ def common_format(runs: Sequence[Run]) -> Any:
 
 
 def compile_ahead(
-    plan: StepPlan, settings: Settings, tasks: Sequence[Sequence[Split]], target: Target
+    inputs: Sequence[tuple[StepPlan, Sequence[Sequence[Split]]]], settings: Settings, target: Target
+) -> list[Any]:
+    """Lower each input's mapper once, for its tasks, which will be forked from this process."""
+    (plan, tasks), *others = inputs
+    # These fill the time that this process would spend waiting for the first.
+    rest = cache(lambda: compile_ahead(others, settings, target) if others else [])
+    return [_lowered(plan, settings, tasks, target, rest), *rest()]
+
+
+def _lowered(
+    plan: StepPlan,
+    settings: Settings,
+    tasks: Sequence[Sequence[Split]],
+    target: Target,
+    meanwhile: Callable[[], object],
 ) -> Any:
-    """Lower the mapper's kernel once, for tasks that will be forked from this process."""
     first = tasks[0]
     if reason_to_interpret(plan, settings, sum(split.size for split in first)) or not first:
         return None
@@ -81,13 +94,13 @@ def compile_ahead(
     if len(tasks) == 1 or (plan.mapper and plan.mapper.setup):
         return None
     encodings = () if plan.reducer else encodings_of(target)
+    compile = partial(_compile_on_two_cores, plan, encodings, meanwhile)
     if getattr(first[0], "is_slow_to_sample", False):
         # A split that holds the middle of no row group is empty.
         own = (split for split in first if split.source == first[0].source)
-        sample = cache(lambda: next(filter(None, map(_sample, own)), None))
-        return _compile_on_two_cores(plan, encodings, sample, is_taken=False)
+        return compile(cache(lambda: next(filter(None, map(_sample, own)), None)), is_taken=False)
     found = _sample(first[0]) if plan.takes_pairs or hasattr(first[0], "syntax") else None
-    return found and _compile_on_two_cores(plan, encodings, lambda: found, is_taken=True)
+    return found and compile(lambda: found, is_taken=True)
 
 
 def _sample(split: Split) -> _Sample | None:
@@ -98,7 +111,11 @@ def _sample(split: Split) -> _Sample | None:
 
 
 def _compile_on_two_cores(
-    plan: StepPlan, encodings: Sequence[Encoding], sample: _Sampler, is_taken: bool
+    plan: StepPlan,
+    encodings: Sequence[Encoding],
+    meanwhile: Callable[[], object],
+    sample: _Sampler,
+    is_taken: bool,
 ) -> Any:
     """Loading LLVM takes as long as lowering, and each is a fifth of a short run.
 
@@ -130,6 +147,7 @@ def _compile_on_two_cores(
                 __import__("mapfold.compiler.codecs.dicts")
             if any(map(is_for_pyarrow, encodings)) and starts_no_threads():
                 import_pyarrow()
+        meanwhile()
 
     if is_taken and "llvmlite.binding" in sys.modules:
         return lower(sample)

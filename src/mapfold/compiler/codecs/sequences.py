@@ -41,6 +41,8 @@ class Lists(Codec):
     @classmethod
     def of_object(cls, item: Any) -> Codec | None:
         kind = type(item)
+        if kind is list and len(types := set(map(type, item))) == 1 and types <= {str, int, float}:
+            item = item[:1]
         parts: Any = tuple(map(codec_for_object, item))
         if not all(parts):
             return None

@@ -237,7 +237,7 @@ class CachingEngine(LocalEngine):
             unmapped = _Unmapped(group)
             tasks = list(filter(None, divide([unmapped], self.slots(), settings.split_size)))
             forks = [*tasks, *[[]] * bool(old)]  # The task that merges has no splits.
-            lowered = compile_ahead(own, settings, forks, target) if tasks else None
+            lowered = compile_ahead([(own, forks)], settings, target)[0] if tasks else None
             for found in map(unmapped.stretches, tasks):
                 owners += [owner for owner, _ in found]
                 self._store.keep(stretch.label for _, stretch in found if stretch.label)

@@ -10,13 +10,14 @@ from mapfold.engines.base import Outcome, Site
 from mapfold.engines.local.pool import Pool, Task
 from mapfold.model import counters
 from mapfold.model.events import Phase
-from mapfold.model.settings import GB
+from mapfold.model.settings import GB, MB
 from mapfold.planner.plan import StepPlan
 from mapfold.sinks.base import Piece, Target, part_name
 from mapfold.sinks.encoders import PieceFiles
 from mapfold.sinks.pairs import PairEncoder
 from mapfold.sources.base import Source, Split
 from mapfold.sources.pairs import PairFiles
+from mapfold.system.children import in_background
 from mapfold.system.resources import most_workers, usable_cores, usable_memory
 from mapfold.tasks.context import Context, TaskResult
 from mapfold.tasks.mapping import run_map
@@ -24,6 +25,9 @@ from mapfold.tasks.reducing import run_reduce
 from mapfold.tasks.shuffle.ranges import key_ranges
 from mapfold.tasks.shuffle.runs import ALL_KEYS, Run
 from mapfold.tasks.tiers import compile_ahead
+
+#: Freeing this much of the page cache takes longer than a fork.
+_SLOW_TO_REMOVE = 64 * MB
 
 
 class LocalEngine:
@@ -47,8 +51,7 @@ class LocalEngine:
         try:
             return Outcome(self._reduce(plan, runs, target, totals), totals, bad)
         finally:
-            for path in {run.path for run in runs}:
-                os.unlink(path)
+            _remove(runs)
 
     def _map(
         self,
@@ -62,12 +65,13 @@ class LocalEngine:
         ) -> TaskResult:
             return run_map(plan, context._replace(lowered=lowered), splits, target)
 
-        maps: list[Task] = []
-        for own, (start, end) in zip(
-            plan.by_input(), pairwise([*(plan.starts or [0]), len(tasks)])
-        ):
-            lowered = compile_ahead(own, self._site.settings, tasks[start:end], target)
-            maps += [partial(task, splits, lowered) for splits in tasks[start:end]]
+        groups = [tasks[start:end] for start, end in pairwise([*(plan.starts or [0]), len(tasks)])]
+        kernels = compile_ahead(list(zip(plan.by_input(), groups)), self._site.settings, target)
+        maps: list[Task] = [
+            partial(task, splits, lowered)
+            for own, lowered in zip(groups, kernels)
+            for splits in own
+        ]
         return self._run_phase(plan, "map", maps, totals)
 
     def _reduce(
@@ -110,3 +114,14 @@ class LocalEngine:
 
     def close(self) -> None:
         pass
+
+
+def _remove(runs: Sequence[Run]) -> None:
+    def unlink() -> None:
+        for path in {run.path for run in runs}:
+            os.unlink(path)
+
+    if sum(run.size for run in runs) < _SLOW_TO_REMOVE:
+        unlink()
+    else:
+        in_background(unlink)

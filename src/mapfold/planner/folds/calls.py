@@ -5,14 +5,14 @@ from collections.abc import Set
 from math import isfinite
 from typing import Any
 
-from mapfold.analysis.scopes import read_names, walk
+from mapfold.analysis.scopes import bound_names, read_names, walk
 from mapfold.analysis.stdlib import MISSING
 from mapfold.folds import Kind, exact
 from mapfold.folds.shapes import is_decimal
 from mapfold.planner.folds.flow import Flow
 from mapfold.planner.folds.streams import Stream, chain, mark, never_skips
 from mapfold.planner.folds.subject import Refusal, Subject
-from mapfold.planner.folds.trees import cannot_raise, expression, load, planned, template
+from mapfold.planner.folds.trees import altered, cannot_raise, expression, load, planned, template
 
 # fsum raises on overflow and on inf - inf, so operands near either are left to the real reducer.
 _FSUM_OPERAND = """
@@ -67,8 +67,8 @@ class Calls(Flow):
     def use(self, node: ast.expr) -> ast.expr | None:
         if isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Load):
             return self._indexed(node)
-        if searched := self._searched(node):
-            return searched
+        if other := self._searched(node) or self._flattened(node):
+            return other
         if not (isinstance(node, ast.Call) and node.args):
             return None
         name = self.subject.builtin(node.func)
@@ -129,6 +129,22 @@ class Calls(Flow):
             raise Refusal("calls `count` on an iterator", node)
         found = self.extended(stream, "if x == wanted: return 1", node, wanted=wanted)
         return expression(answer, node, n=self.fold("count", found, ast.unparse(node)))
+
+    def _flattened(self, node: ast.expr) -> ast.expr | None:
+        """`[target for _, targets in values for target in targets]`."""
+        match node:
+            case ast.ListComp(element, [outer, inner, *rest]) if not self._repeating:
+                own = read_names([element, *inner.ifs, *rest])
+                if not own & bound_names([outer.target]) and (
+                    lists := self.comprehension(inner.iter, [outer])
+                ):
+                    joined = altered(inner, iter=self.concatenated(lists, node))
+                    return self.expression(altered(node, generators=[joined, *rest]))
+        return None
+
+    def concatenated(self, lists: Stream, at: ast.AST) -> ast.expr:
+        copies = self.extended(lists, "return [each for each in x]", at)
+        return self.fold("concat", copies, "lists joined")
 
     def _indexed(self, node: ast.Subscript) -> ast.expr | None:
         place = self.constant(node.slice)

@@ -13,7 +13,7 @@ from typing import Any
 from mapfold.analysis.scopes import read_names, walk
 from mapfold.analysis.stdlib import MISSING
 from mapfold.analysis.syntax import function_def, generate, parameters
-from mapfold.folds import PICKS, Folding, Kind, Unfold
+from mapfold.folds import Folding, Kind, Unfold
 from mapfold.folds.shapes import ordered_types
 from mapfold.planner.folds import loops
 from mapfold.planner.folds.calls import Calls, is_start
@@ -29,6 +29,7 @@ from mapfold.planner.folds.trees import (
     template,
 )
 from mapfold.planner.folds.updates import Update
+from mapfold.planner.folds.variables import Empty
 
 _BY_FIELD = """
 if it is not None:
@@ -46,6 +47,7 @@ class FoldRewriter(Calls):
         self._meet_obligations()
         self._check_handlers()
         self._check_changes()
+        self._check_concatenation()
 
     def folding(self) -> Folding:
         subject, operands = self.subject, self.operands
@@ -88,6 +90,11 @@ class FoldRewriter(Calls):
             counts = [self._times(loop, update) for update in updates]
             parts: dict[str, Any] = {"x": name, "value": updates[0].operand}
             return [s for n in counts for s in template("if n: x = value", loop.node, n=n, **parts)]
+        if kind == "extend":
+            if self.state.get(name) != Empty("list"):
+                raise Refusal(f"extends `{name}`, which is not a new list", loop.node)
+            items = self.concatenated(Stream(loop.operands(updates), False).checked(), loop.node)
+            return template("x = items", loop.node, x=name, items=items)
         if kind == "distinct":
             raise Refusal(f"collects distinct values in `{name}`", updates[0].operand)
         if kind in ("first", "last"):
@@ -258,10 +265,23 @@ class FoldRewriter(Calls):
 
     def _check_changes(self) -> None:
         kinds = [entry.fold.kind for entry in self.operands.entries]
-        kept = {index for index, kind in enumerate(kinds) if kind in ("min", "max", *PICKS)}
+        kept = {index for index, kind in enumerate(kinds) if kind not in ("count", "sum")}
         if kept:
             again = self.operands.uses > 1 or self.reads_repeatedly
             self.subject.check_copies(self.body, lambda node: self.index_of(node) in kept, again)
+
+    def _check_concatenation(self) -> None:
+        """It shrinks nothing, so it is folded only for the sake of sums. A table holds one."""
+        kinds = [entry.fold.kind for entry in self.operands.entries]
+        if "concat" not in kinds:
+            return
+        index = kinds.index("concat")
+        reads = [node for node in walk(self.body) if self.index_of(node) == index]
+        # The list must be one that the real reducer makes too, or it might not fit in memory.
+        plain = [node for node in self.body if isinstance(node, ast.Assign | ast.Expr)]
+        suits = set(kinds) - {"count"} == {"concat", "sum"} and kinds.count("concat") == 1
+        if self.subject.one_pass or not (suits and len(reads) == 1 and reads[0] in walk(plain)):
+            raise Refusal("joins the lists in its values", [*reads, self.subject.tree][0])
 
     def _check_handlers(self) -> None:
         """Unfold must reach the engine."""

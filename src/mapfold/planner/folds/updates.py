@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from mapfold.planner.folds.trees import altered, load, same
 
-_Kind = Literal["sum", "min", "max", "flag", "first", "last", "append", "distinct"]
+_Kind = Literal["sum", "min", "max", "flag", "first", "last", "append", "extend", "distinct"]
 #: For `candidate OP best`: what the loop finds, and whether ties keep the latest.
 _COMPARISONS: dict[type, tuple[_Kind, bool]] = {
     ast.Gt: ("max", False),
@@ -47,6 +47,12 @@ def match_update(node: ast.stmt, builtin: Callable[[ast.expr], str]) -> Update |
         ):
             kind: _Kind = "append" if how == "append" else "distinct"
             return None if isinstance(value, ast.Starred) else Update(name, kind, value)
+        case ast.Expr(
+            ast.Call(
+                ast.Attribute(ast.Name(name), "extend"), [ast.Name() | ast.Subscript() as x], []
+            )
+        ):
+            return Update(name, "extend", x)
         case ast.Assign([ast.Name(name)], value):
             return _assignment(name, value, builtin)
         case ast.If(

@@ -95,6 +95,8 @@ class Variables:
                 if stream.lazy:
                     self.remove(name, Gone(f"reads `{name}` again after using it up"), node)
                 return stream
+            case ast.ListComp(_, [_, _, *_]):
+                return None  # It may join lists.
             case ast.ListComp(element, generators) | ast.GeneratorExp(element, generators):
                 if stream := self.comprehension(element, generators):
                     return stream._replace(lazy=isinstance(node, ast.GeneratorExp))

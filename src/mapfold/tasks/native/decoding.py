@@ -10,6 +10,7 @@ from mapfold.compiler.codecs.base import any_wrapped, are_distinct
 from mapfold.compiler.codecs.spellings import restored
 from mapfold.compiler.runtime.shuffle.accumulators import (
     Best,
+    Concat,
     Count,
     FloatSum,
     IntSum,
@@ -126,7 +127,9 @@ def _picked(accumulator: Pick, row: bytes, at: int, wrapped: bool) -> Any:
 def _partials(layout: Folded, rows: list[bytes]) -> Iterator[list[Any]]:
     """A column for each accumulator, as `mapfold.folds` defines them."""
     size = layout.width - KEY_WIDTH
-    payloads = b"".join([row[:size] for row in rows] if layout.picks else rows)
+    payloads = b"".join(
+        rows if sum(map(len, rows)) == size * len(rows) else [row[:size] for row in rows]
+    )
     stride = size // 8
     word = 0
 
@@ -146,6 +149,12 @@ def _partials(layout: Folded, rows: list[bytes]) -> Iterator[list[Any]]:
         elif isinstance(accumulator, Ordered):
             starts = range(8 * word, len(payloads), size)
             yield [_best(accumulator, payloads, at, at) if payloads[at] else None for at in starts]
+        elif isinstance(accumulator, Concat):
+            heads = (b"[" + row[8 * word + 12 : 8 * word + 16] for row in rows)
+            lists = [marshal.loads(head + row[size:]) for head, row in zip(heads, rows)]
+            yield list(
+                zip(unwrap(lists, stored=True) if any_wrapped(accumulator.codecs) else lists)
+            )
         elif isinstance(accumulator, Pick):
             wrapped = any_wrapped(accumulator.codecs or ())
             yield [_picked(accumulator, row, 8 * word, wrapped) for row in rows]

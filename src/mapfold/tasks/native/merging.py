@@ -11,7 +11,7 @@ from mapfold.compiler.kernels import Kernel, merge_kernel
 from mapfold.compiler.runtime.shuffle.rows import CURSOR, KEY_GOES_ON
 from mapfold.model.keys import position
 from mapfold.system.memory import Buffer
-from mapfold.system.pickling import read_messages
+from mapfold.system.pickling import messages_into
 from mapfold.tasks.context import Context
 from mapfold.tasks.native.decoding import RowFormat
 from mapfold.tasks.native.workspace import Workspace
@@ -69,9 +69,7 @@ class Merger:
         space.area("out", space.frame_size + group, _LARGEST_FRAME)
         space.area("work", 24 * len(runs))
         words = space.area("at", CURSOR * len(runs)).view.cast("q")
-        inputs = [
-            (read_messages(r.path, seek(r, low), r.end), Buffer(_LARGEST_FRAME)) for r in runs
-        ]
+        inputs = [_frames(run, seek(run, low)) for run in runs]
         for number in reversed(range(len(inputs))):
             self._refill(inputs, number, words)
         continued = False
@@ -96,17 +94,20 @@ class Merger:
                 return
             continued, space.out_top = stop == KEY_GOES_ON, space.out
 
-    def _refill(
-        self, inputs: list[tuple[Iterator[bytes], Buffer]], number: int, words: Any
-    ) -> None:
+    def _refill(self, inputs: list[Iterator[tuple[int, int]]], number: int, words: Any) -> None:
         """Give a cursor its run's next frame, or remove it. The others keep their order."""
-        frames, buffer = inputs[number]
         at = number * CURSOR // 8
-        data = next(frames, None)
-        if data is None:
+        if frame := next(inputs[number], None):
+            words[at], words[at + 1] = frame
+            self._context.meter.advance(frame[1] - frame[0])
+        else:
             del inputs[number]
             words[at : -CURSOR // 8] = words[at + CURSOR // 8 :]
-        else:
-            buffer.view[: len(data)] = data
-            words[at], words[at + 1] = buffer.address, buffer.address + len(data)
-            self._context.meter.advance(len(data))
+
+
+def _frames(run: Run, start: int) -> Iterator[tuple[int, int]]:
+    """The addresses at which each begins and ends. It lies there until the next is asked for."""
+    buffer = Buffer(_LARGEST_FRAME)
+    with open(run.path, "rb", buffering=0) as file:
+        for size in messages_into(buffer.view, file, start, run.end):
+            yield buffer.address, buffer.address + size

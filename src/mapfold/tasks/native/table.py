@@ -2,6 +2,7 @@
 
 Memory costs most when it is first touched. So a table starts small, and past an ample size it is
 spilled and used again. It grows further only if keys repeat, or if it has spilled many times.
+If new keys come as thickly as ever, it stops hashing them, and only lists them.
 """
 
 import ctypes
@@ -14,7 +15,7 @@ from itertools import compress
 from mapfold.compiler.kernels import JobKernel, Kernel, sort_kernel
 from mapfold.compiler.runtime.core.radix import ITEM, room_to_sort
 from mapfold.compiler.runtime.shuffle.layouts import Folded, Grouped
-from mapfold.compiler.runtime.shuffle.table import KEY_WIDTH, LONGEST_KEY
+from mapfold.compiler.runtime.shuffle.table import KEY_WIDTH, LISTING, LONGEST_KEY
 from mapfold.planner.plan import StepPlan
 from mapfold.tasks.context import Context
 from mapfold.tasks.native.decoding import ROW, RowFormat, split_rows, with_items
@@ -30,6 +31,13 @@ _AMPLE_SLOTS, _AMPLE_LOG = 1 << 20, 64 << 20
 _SPILLS_BEFORE_GROWING = 16
 #: Pairs for each key. Evenly drawn keys that repeat this often would all fit in five such tables.
 _REPEATS_WORTH_GROWING = 1.1
+#: By a table's slots: how much the pairs for each key may have risen since it last grew, if it is
+#: to list them. Evenly drawn keys would then be over a million.
+_STEADY = {_FIRST_SLOTS: 1.005, 8 * _FIRST_SLOTS: 1.04}
+#: Bytes of slots and of log at which a list is spilled. Its sort is quicker while they are cached.
+_AMPLE_LIST = 32 << 20
+#: If this share of a list's slots repeat a key, hashing pays again.
+_REPEATS_WORTH_HASHING = 0.5
 #: Bytes of long keys and values.
 _SMALL = 1 << 20
 _FEWEST_SLOTS = 1 << 4
@@ -63,10 +71,15 @@ class Table:
         self._asks = bool(plan.partitioner) and plan.reducers > 1
         self._reducers = 1 if self._asks else plan.reducers
         self._context = context
-        self._grouped = isinstance(layout, Grouped)
-        self._logs = isinstance(layout, Grouped) or bool(layout.picks)
+        #: Whether rows get their values from the log, once all have their places.
+        self._grouped = isinstance(layout, Grouped) or layout.concat is not None
+        self._logs = self._grouped or bool(getattr(layout, "picks", ()))
         self._format = RowFormat(layout)
         self._counted = space.pairs
+        #: When it last grew.
+        self._pairs_a_key = 1.0
+        #: Python, which takes these frames apart, expects each key once in each.
+        self._may_list = not (self._asks or spiller.pruning)
         budget = Budget(context.memory)
         slots, self._heap_size, self._most_logged, self._closed = budget.kernel_table(self._grouped)
         fitting = max(slots // layout.width, _FEWEST_SLOTS)
@@ -77,17 +90,35 @@ class Table:
     def make_room(self) -> None:
         space = self._space
         patient = self._spills < _SPILLS_BEFORE_GROWING
-        if space.used >= space.most_used and self._slots < self._most_slots:
-            repeating = space.pairs - self._counted >= _REPEATS_WORTH_GROWING * space.used
+        is_full = space.used >= space.most_used and self._slots < self._most_slots
+        if is_full and not self._is_listing:
+            before, self._pairs_a_key = (
+                self._pairs_a_key,
+                (space.pairs - self._counted) / space.used,
+            )
+            if self._may_list and self._pairs_a_key < before * _STEADY.get(self._slots, 0):
+                listed = max(_AMPLE_LIST // self._layout.width, 2 * self._slots)
+                return self._move_to(listed, listing=True)
+            repeating = self._pairs_a_key >= _REPEATS_WORTH_GROWING
             if repeating or self._slots < _AMPLE_SLOTS or not patient:
-                self._grow()
-                return
+                return self._move_to(self._slots * (8 if self._slots == _FIRST_SLOTS else 4))
         longer_log = self._logs and space.log_top >= space.log_end and not patient
+        space.repeats, used = 0, space.used
         self._spill()
         self._spills += 1
+        if self._is_listing and (not used or space.repeats >= _REPEATS_WORTH_HASHING * used):
+            self._may_list = False
+            return self._start()
         self._empty()
+        if is_full and not patient:
+            self._new_slots(4 * self._slots, self._is_listing)
         if longer_log:
             self._new_log(4 * (space.log_end - space.log))
+        return None
+
+    @property
+    def _is_listing(self) -> bool:
+        return self._space.shift == LISTING
 
     def flush(self) -> None:
         space = self._space
@@ -97,15 +128,23 @@ class Table:
             # A large table gives its memory back. A small one is quicker to use again.
             is_fitting = self._slots <= max(32 * space.used, _FIRST_SLOTS)
             is_small = self._slots <= min(8 * _FIRST_SLOTS, self._most_slots // 8)
-            if is_fitting and is_small and filled < _SMALL and not self._spills:
+            if (
+                is_fitting
+                and is_small
+                and not self._is_listing
+                and filled < _SMALL
+                and not self._spills
+            ):
                 self._empty()
             else:
                 self._start()
 
     def _empty(self) -> None:
         space = self._space
-        ctypes.memset(space.slots, 0, space.slots_end - space.slots)
+        end = space.latest + self._layout.width if self._is_listing else space.slots_end
+        ctypes.memset(space.slots, 0, end - space.slots)
         space.used = space.count = 0
+        space.latest = space.slots
         space.heap_top, space.closed_top, space.log_top = space.heap, space.closed, space.log
 
     @cached_property
@@ -116,17 +155,18 @@ class Table:
     def _start(self) -> None:
         space = self._space
         space.release("out", "sorted", "work", "other")
-        self._new_slots(_FIRST_SLOTS)
+        self._new_slots(_FIRST_SLOTS, listing=False)
+        self._pairs_a_key = 1.0
         space.used = space.count = 0
         space.area("heap", self._heap_size, slack=LONGEST_KEY + 1)
         space.area("closed", self._closed + self._layout.width)
         if self._logs:
             self._new_log(_AMPLE_LOG)
 
-    def _grow(self) -> None:
+    def _move_to(self, slots: int, listing: bool = False) -> None:
         space = self._space
         old, rest = self._table, (space.at, space.end)
-        self._new_slots(self._slots * (8 if self._slots == _FIRST_SLOTS else 4))
+        self._new_slots(slots, listing)
         # The new table fills from the front, so it can have the memory of the old as it goes.
         step = _FIRST_SLOTS * self._layout.width
         for done in range(0, old.size, step):
@@ -134,24 +174,29 @@ class Table:
             self._rehash()
             old.discard(done)
         space.at, space.end = rest
+        if listing and self._logs:
+            space.log_end = min(space.log_end, space.log + _AMPLE_LIST)
 
-    def _new_slots(self, wanted: int) -> None:
+    def _new_slots(self, wanted: int, listing: bool) -> None:
+        space = self._space
         self._slots = slots = min(wanted, self._most_slots)
         self._spills = 0
-        self._table = self._space.area("slots", slots * self._layout.width, huge=True)
-        self._space.shift = 65 - slots.bit_length()
-        self._space.most_used = slots // 2 if slots <= _FIRST_SLOTS else slots * 5 // 8
+        self._table = space.area("slots", slots * self._layout.width, huge=True)
+        space.shift, space.latest = LISTING if listing else 65 - slots.bit_length(), space.slots
+        # A list's sort needs as much room as a hash table's, and a search must find an empty slot.
+        space.most_used = slots // 2 if slots <= _FIRST_SLOTS else slots * 5 // 8
 
     def _new_log(self, wanted: int) -> None:
         space, self._spills = self._space, 0
-        space.area("log", min(wanted, self._most_logged), space.side_end - space.side + 8)
+        slack = space.side_end - space.side + 8
+        space.area("log", min(wanted, self._most_logged), slack, huge=self._grouped)
 
     def _spill(self) -> None:
         space = self._space
         rows = space.used + (space.closed_top - space.closed) // self._layout.width
         pairs, self._counted = space.pairs - self._counted, space.pairs
         few = rows * _COST_OF_A_KEY <= self._context.settings.compile_above
-        if few and not self._grouped and space.closed_top == space.closed:
+        if few and not (self._grouped or self._is_listing) and space.closed_top == space.closed:
             frames = self._dealt([self._small_table()])
         else:
             frames = self._sorted(rows)
@@ -161,7 +206,9 @@ class Table:
                     return
             if self._asks:
                 frames = self._dealt(split_rows(bytes(data)) for *_, data in frames)
-        self._spiller.store(frames, pairs if self._grouped else rows, pairs, self._format)
+        self._spiller.store(
+            frames, rows if self._plan.shuffle.folds else pairs, pairs, self._format
+        )
 
     def _dealt(self, batches: Iterable[tuple[list[bytes], list[bytes]]]) -> Iterator[Encoded]:
         """Sorted keys and their payloads, as frames of the partitions that Python gives them."""

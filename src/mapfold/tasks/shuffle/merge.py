@@ -46,7 +46,8 @@ def merge_runs(
 
     def merged(some: Sequence[Run]) -> Iterator[Frame]:
         context.meter.total += size_within(some, keys)
-        return merge([read_run(run, keys, context.meter.advance) for run in some], joins)
+        streams = [read_run(run, keys, context.meter.advance) for run in some]
+        return merge([(_joined(frame, joins) for frame in each) for each in streams], joins)
 
     def encoded(some: Sequence[Run]) -> Iterator[Encoded]:
         for frame in merged(some):
@@ -116,7 +117,12 @@ def merge(streams: Sequence[Iterator[Frame]], joins: Joins) -> Iterator[Frame]:
 def _interleave(frames: list[Frame], joins: Joins) -> Frame:
     keys = list(chain.from_iterable(frame.keys for frame in frames))
     columns = [list(chain(*each)) for each in zip(*(frame.columns for frame in frames))]
-    keys, columns = Frame(keys, columns).pick(argsort(keys))
+    return _joined(Frame(keys, columns).pick(argsort(keys)), joins)
+
+
+def _joined(frame: Frame, joins: Joins) -> Frame:
+    """With each key once. It uses up `frame`."""
+    keys, columns = frame
     repeats = list(compress(count(1), map(eq, keys, islice(keys, 1, None))))
     if not repeats:
         return Frame(keys, columns)

@@ -1,7 +1,7 @@
 """A run: groups in key order, stored as a stretch of frames in a scratch file.
 
-Keys are distinct within a frame. A key with too many values for one frame goes on in the next,
-so that no reader needs more than a frame of a run in memory.
+A key with too many values for one frame goes on in the next, so that no reader needs more than a
+frame of a run in memory. Only a kernel's frame may have a key twice, until it is merged.
 """
 
 import pickle

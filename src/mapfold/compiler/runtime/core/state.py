@@ -48,6 +48,7 @@ class Shared(Variables):
     shift: int
     used: int
     most_used: int
+    latest: Ptr
     # Keys too long for a slot.
     heap: Ptr
     heap_top: Ptr
@@ -59,6 +60,7 @@ class Shared(Variables):
     # The slots that are yet to be written, in order.
     sorted: Ptr
     sorted_end: Ptr
+    repeats: int
     # Values in the order they came.
     log: Ptr
     log_top: Ptr

@@ -12,6 +12,7 @@ from mapfold.compiler.runtime.core.machine import Ptr, bail, load, outline
 INTS_WRAP = True
 #: The job's code is compiled once for each type of pair. Rarer ones bail out.
 _MOST_TYPES = 4
+_SAMPLED = 256
 
 
 class Pairs(NamedTuple):
@@ -59,7 +60,9 @@ def _skip(at: Ptr, values: int) -> Ptr:
 
 def pairs_reader(syntax: Any, sample: bytes, ascii: bool) -> Pairs:
     """Run by CPython, as is the rest."""
-    return reader_for(syntax.pairs())
+    pairs = syntax.pairs()
+    # An odd step, since two kinds of pair may alternate.
+    return reader_for(pairs[:_SAMPLED] + pairs[_SAMPLED :: len(pairs) // _SAMPLED | 1])
 
 
 def reader_for(pairs: Any) -> Pairs:

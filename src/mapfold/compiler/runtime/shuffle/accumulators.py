@@ -256,6 +256,26 @@ class Pick(NamedTuple):
         return (read_one_of(payload + (at[0] >> 32), self.codecs)[0],)
 
 
+class Concat(NamedTuple):
+    """Items that are kept as `Grouped` keeps values: where they are, then their count and size."""
+
+    codecs: tuple[Codec, ...]
+    words: int = 2
+
+    def fill(self, at: Ptr, operand: Any) -> None:
+        at[0] = to = local.side
+        at[1] = 0
+        if operand is not SKIP and operand:
+            to = reserve_side(codec_of(operand).room(operand))
+            for item in operand:
+                _expect(item, self.codecs)
+                to = codec_of(item).write(to, item)
+            at[1], local.side = len(operand) << 32 | to - local.side, to
+
+    def joined(self, one: Ptr, other: Ptr) -> Any:
+        return one[0], one[1] + other[1]
+
+
 def _expect(operand: Any, wanted: Any) -> None:
     if operand is not SKIP and not _number_of(codec_of(operand), wanted):
         bail()

@@ -42,6 +42,7 @@ from mapfold.compiler.runtime.core.memory import (
 from mapfold.compiler.runtime.core.state import local, shared
 from mapfold.compiler.runtime.shuffle import table
 from mapfold.compiler.runtime.shuffle.accumulators import (
+    Concat,
     Pick,
     join_all,
     join_picks,
@@ -111,6 +112,8 @@ class Folded(NamedTuple):
     #: Each `Pick`, after its offset. Their items lie in the log, and at the end of a row.
     picks: tuple[tuple[int, Pick], ...] = ()
     spelled: bool = False
+    #: The offset of its `Concat`, if it has one and so no picks. The items end a row.
+    concat: int | None = None
 
     @property
     def spelling_at(self) -> int:
@@ -124,7 +127,7 @@ class Folded(NamedTuple):
             at += 8 * accumulator.words
 
     def add(self, entry: Ptr) -> bool:
-        if self.picks and shared.log_top >= shared.log_end:
+        if (self.picks or self.concat is not None) and shared.log_top >= shared.log_end:
             return False
         return table.add_entry(self, entry)
 
@@ -133,10 +136,18 @@ class Folded(NamedTuple):
         move(words, entry + KEY_WIDTH, self.width - KEY_WIDTH)
         if self.picks:
             shared.log_top = move_items(self.picks, words, shared.log, shared.side, shared.log_top)
+        if self.concat is not None:
+            (words + self.concat)[0] = shared.count
+            shared.count += 1
+            _log_items(words + self.concat, entry + KEY_WIDTH + self.concat)
 
     def absorb(self, slot: Ptr, entry: Ptr) -> bool:
         into, other = slot + KEY_WIDTH, entry + KEY_WIDTH
+        if self.concat is not None and (into + self.concat)[1] & LOW_HALF >= shared.frame_size:
+            return False
         joined = join_all(self.accumulators, into, other)
+        if self.concat is not None and joined:
+            _log_items(into + self.concat, other + self.concat)
         if self.picks and joined:
             top = shared.log_top
             shared.log_top = join_picks(self.picks, into, other, shared.log, shared.side, top)
@@ -145,22 +156,27 @@ class Folded(NamedTuple):
     def write_payload(self, to: Ptr, slot: Ptr) -> Ptr:
         move(to, slot + KEY_WIDTH, self.width - KEY_WIDTH)
         end = to + (self.width - KEY_WIDTH)
+        if self.concat is not None:
+            return _leave_room(end, to + self.concat)
         return move_items(self.picks, to, to, shared.log, end) if self.picks else end
 
     def finish_rows(self) -> None:
-        pass
+        if self.concat is not None:
+            scatter_log()
 
     def join_payloads(self, into: Ptr, other: Ptr, size: int) -> int:
         """By how many bytes the first has grown; negative if they must stay apart."""
-        if not self.picks:
+        if not self.picks and self.concat is None:
             return 0 if join_all(self.accumulators, into, other) else -1
-        top = shared.out_top
+        top, words = shared.out_top, self.width - KEY_WIDTH
         if top + size > shared.out_end or not join_all(self.accumulators, into, other):
             return -1
+        if self.concat is not None:
+            return copy(top, other + words, size - words) - top
         return join_picks(self.picks, into, other, into, other, top) - top
 
     def values(self, payload: Ptr) -> "Results":
-        return Results(payload, self.accumulators)
+        return Results(payload, self.accumulators, self.width - KEY_WIDTH)
 
 
 class Results(Native):
@@ -168,11 +184,15 @@ class Results(Native):
 
     payload: Ptr
     accumulators: Static[Any]
+    size: Static[int]
 
     def __getitem__(self, fold: int) -> Any:
         at = 0
         for accumulator in self.accumulators[:fold]:
             at += 8 * accumulator.words
+        if isinstance(self.accumulators[fold], Concat):
+            count = shift_right((self.payload + at)[1], 32)
+            return _as_list(Values(self.payload + self.size, count, self.accumulators[fold].codecs))
         if isinstance(self.accumulators[fold], Pick):
             return self.accumulators[fold].item(self.payload + at, self.payload)
         return self.accumulators[fold].result(self.payload + at)
@@ -221,18 +241,14 @@ class Grouped(NamedTuple):
         return True
 
     def _log(self, slot: Ptr, entry: Ptr) -> None:
-        size, top = entry[3], shared.log_top
-        slot[3] += 1 << 32 | size
-        top[0] = slot[2] << 32 | size
-        shared.log_top = copy(top + 8, get(entry + 16, Ptr), size)
+        slot[3] += 1 << 32 | entry[3]
+        _log(slot[2], get(entry + 16, Ptr), entry[3])
 
     def write_payload(self, to: Ptr, slot: Ptr) -> Ptr:
-        """Leaves room for the values, and notes it in `shared.other`."""
         if self.spelled:
             to[0] = slot[4]
         to = write_header(to + self.list_at, LIST, shift_right(slot[3], 32))
-        shared.other[slot[2]] = to
-        return to + (slot[3] & LOW_HALF)
+        return _leave_room(to, slot + KEY_WIDTH)
 
     def finish_rows(self) -> None:
         scatter_log()
@@ -248,14 +264,33 @@ class Grouped(NamedTuple):
     def values(self, payload: Ptr) -> Any:
         payload += self.list_at
         values = Values(payload + HEADER, load(payload + 1, 4), self.codecs)
-        if len(self.codecs) > 1:
-            return values
-        element = item_shape(iter(values))
-        items = to = allocate(values.length * width_of(element))
-        for value in values:
-            put(to, element, value)
-            to += width_of(element)
-        return List(items, values.length, 0, element)
+        return values if len(self.codecs) > 1 else _as_list(values)
+
+
+def _log(group: int, at: Ptr, size: int) -> None:
+    top = shared.log_top
+    top[0] = group << 32 | size
+    shared.log_top = copy(top + 8, at, size)
+
+
+def _log_items(words: Ptr, staged: Ptr) -> None:
+    if staged[1]:
+        _log(words[0], get(staged, Ptr), staged[1] & LOW_HALF)
+
+
+def _leave_room(to: Ptr, words: Ptr) -> Ptr:
+    """For what a group has in the log. `scatter_log` finds the place in `shared.other`."""
+    shared.other[words[0]] = to
+    return to + (words[1] & LOW_HALF)
+
+
+def _as_list(values: "Values") -> List:
+    element = item_shape(iter(values))
+    items = to = allocate(values.length * width_of(element))
+    for value in values:
+        put(to, element, value)
+        to += width_of(element)
+    return List(items, values.length, 0, element)
 
 
 class Values(Native):
@@ -291,14 +326,27 @@ def scatter_log() -> None:
     lead = 0
     while at < end:
         if far < end:
+            prefetch(far + 1024)
+            prefetch(far + 1088)
             prefetch(places + 8 * shift_right(far[0], 32))
             far += 8 + (far[0] & LOW_HALF)
         if lead >= _AHEAD and near < end:
-            prefetch(get(places + 8 * shift_right(near[0], 32), Ptr))
+            to = get(places + 8 * shift_right(near[0], 32), Ptr)
+            prefetch(to)
+            prefetch(to + ((near[0] & LOW_HALF) >> 1))
+            prefetch(to + (near[0] & LOW_HALF))
             near += 8 + (near[0] & LOW_HALF)
         lead += 1
         if lead > 2 * _AHEAD:
             place, size = places + 8 * shift_right(at[0], 32), at[0] & LOW_HALF
-            copy_exactly(get(place, Ptr), at + 8, size)
+            _place(get(place, Ptr), at + 8, size)
             place[0] += size
             at += 8 + size
+
+
+def _place(to: Ptr, source: Ptr, size: int) -> None:
+    if size >= 32:
+        copy(to, source, size - 32)
+        move(to + size - 32, source + size - 32, 32)
+    else:
+        copy_exactly(to, source, size)

@@ -22,6 +22,7 @@ from mapfold.compiler.runtime.core.machine import (
     swap_bytes,
 )
 from mapfold.compiler.runtime.core.memory import (
+    SALT,
     compare,
     copy,
     greatest,
@@ -33,7 +34,7 @@ from mapfold.compiler.runtime.core.memory import (
 )
 from mapfold.compiler.runtime.core.radix import AHEAD, ITEM, sort_items
 from mapfold.compiler.runtime.core.state import shared
-from mapfold.compiler.runtime.shuffle.table import key_of
+from mapfold.compiler.runtime.shuffle.table import LISTING, key_of
 from mapfold.compiler.runtime.text.strings import Str
 
 INTS_WRAP = True
@@ -68,7 +69,8 @@ def sort_table(layout: Any, reducers: int) -> int:
     """List the slots from `sorted` to `sorted_end`, by partition and key."""
     items = end = shared.sorted
     # Closed slots are older, and the sort is stable.
-    for first, last in ((shared.closed, shared.closed_top), (shared.slots, shared.slots_end)):
+    filled = choose(shared.shift == LISTING, shared.latest + layout.width, shared.slots_end)
+    for first, last in ((shared.closed, shared.closed_top), (shared.slots, filled)):
         end = _gather(end, first, last, layout, reducers)
     sort_items(
         items, (end - items) >> 4, end + ITEM, _deepen if reducers == 1 else _deepen_partitioned
@@ -80,12 +82,16 @@ def sort_table(layout: Any, reducers: int) -> int:
 def write_frame(layout: Any, reducers: int) -> int:
     """Take slots from that list and write their rows at `out_top`. Returns their partition.
 
-    A closed slot ends its frame, so that the same key goes on in the next.
+    A closed slot ends its frame, so that the same key goes on in the next. A listing table may
+    have a key in several slots, and `repeats` goes up by about the number of such rows.
     """
     item, end = shared.sorted, shared.sorted_end
     to, full, partition = shared.out_top, shared.out_top + shared.frame_size, 0
+    repeats = before = 0
     while item < end and to < full:
         slot = get(item + 8, Ptr)
+        mark = choose(slot[1] < 0, 0, slot[0]) * SALT + slot[1]
+        repeats, before = repeats + (mark == before), mark
         if item + AHEAD < end:
             prefetch(get(item + AHEAD + 8, Ptr))
             prefetch(get(item + AHEAD + 8, Ptr) + max(layout.width, 32) - 1)
@@ -101,6 +107,7 @@ def write_frame(layout: Any, reducers: int) -> int:
         if (slot >= shared.closed) & (slot < shared.closed_top):
             break
     shared.sorted, shared.out_top = item, to
+    shared.repeats += repeats
     if item == end:
         layout.finish_rows()
     return partition
@@ -158,11 +165,17 @@ def merge(layout: Any) -> int:
         one, other = get(winners + 16 * node, Ptr), get(winners + 16 * node + 8, Ptr)
         winners[node], losers[node] = _play(one, other)
     cursor: Ptr = get(winners + 8, Ptr)
+    # The first bytes of the last row's key. Reading back what was just copied would stall.
+    known, first, second = False, 0, 0
     while True:
         row, last = get(cursor, Ptr), shared.other
         size, following = _key_size(row), _after(row)
-        again = shared.out_top > shared.out and _key_size(last) == size
-        if again and same(last + ROW_HEADER, row + ROW_HEADER, size):
+        again = (cursor[2] ^ first) | (cursor[3] ^ second) == 0
+        if rare(not known) or (again and size > 2 * _STRIDE):
+            again = shared.out_top > shared.out and _key_size(last) == size
+            again = again and same(last + ROW_HEADER, row + ROW_HEADER, size)
+        known, first, second = True, cursor[2], cursor[3]
+        if again:
             offset = ROW_HEADER + size
             grown = layout.join_payloads(last + offset, row + offset, following - row - offset)
             if grown < 0:
@@ -187,6 +200,9 @@ def merge(layout: Any) -> int:
 def _look(cursor: Ptr) -> None:
     row = get(cursor, Ptr)
     at, size = row + ROW_HEADER, _key_size(row)
+    # The processor's own prefetcher follows only a few runs.
+    prefetch(row + 256)
+    prefetch(row + 320)
     cursor[2], cursor[3] = _rank(at, size), _rank(at + _STRIDE, greatest(size - _STRIDE, 0))
 
 

@@ -6,6 +6,9 @@ empty slot has 0 there.
 
 A slot that can take no more, as when a sum would overflow, is *closed*: it is copied aside, and
 starts again. Its key then has two rows in the run, which the merge or Python joins.
+
+If keys seldom come back, hashing them is wasted. The table is then *listing*: every search begins
+at the latest slot, so slots fill from the front, and only a key that comes twice in a row is found.
 """
 
 from typing import Any
@@ -40,6 +43,8 @@ LONGEST_KEY = (1 << 24) - 1
 _SHORT_KEYS = b"".join((b"\xff" * size).ljust(15, b"\0") + bytes([size + 1]) for size in range(16))
 #: A table with this shift or less is too big for the cache.
 _LARGE = 64 - 16
+#: The shift of a table that is listing.
+LISTING = 63
 _LARGE_HEAP = 1 << 19
 
 
@@ -107,13 +112,17 @@ def home(first: int, second: int, width: int) -> Ptr:
     return shared.slots + shift_right(hashed, shared.shift) * width
 
 
+def _first_try(entry: Ptr, width: int) -> Ptr:
+    return shared.latest if rare(shared.shift == LISTING) else home(entry[0], entry[1], width)
+
+
 def _following(slot: Ptr, width: int) -> Ptr:
     return choose(slot + width == shared.slots_end, shared.slots, slot + width)
 
 
 def fetch_long_keys(entry: Ptr, end: Ptr, width: int) -> None:
     """Prefetch the long keys in these entries' slots. Staging has prefetched the slots."""
-    if shared.heap_top - shared.heap > _LARGE_HEAP:
+    if shared.heap_top - shared.heap > _LARGE_HEAP and shared.shift != LISTING:
         while entry < end:
             slot = home(entry[0], entry[1], width)
             at = choose(slot[1] & entry[1] < 0, get(slot, Ptr), entry)
@@ -125,19 +134,23 @@ def fetch_long_keys(entry: Ptr, end: Ptr, width: int) -> None:
 def add_entry(layout: Any, entry: Ptr) -> bool:
     """False, with nothing changed, if there is no room."""
     first, second = entry[0], entry[1]
-    slot = home(first, second, layout.width)
-    while rare(slot[1] != second) or rare(slot[0] != first):
-        if slot[1] == 0:
-            return _occupy(layout, slot, entry)
-        if (
-            slot[1] == second
-            and second < 0
-            and same(get(slot, Ptr), get(entry, Ptr), second & LONGEST_KEY)
-        ):
+    slot = _first_try(entry, layout.width)
+    while True:
+        while rare(slot[1] != second) or rare(slot[0] != first):
+            if slot[1] == 0:
+                return _occupy(layout, slot, entry)
+            if (
+                slot[1] == second
+                and second < 0
+                and same(get(slot, Ptr), get(entry, Ptr), second & LONGEST_KEY)
+            ):
+                break
+            slot = _following(slot, layout.width)
+        if layout.absorb(slot, entry):
+            return True
+        if shared.shift != LISTING:
             break
-        slot = _following(slot, layout.width)
-    if layout.absorb(slot, entry):
-        return True
+        slot += layout.width  # Closed slots count as the oldest, which in a list this need not be.
     if shared.closed_top + layout.width > shared.closed_end:
         return False
     move(shared.closed_top, slot, layout.width)
@@ -158,6 +171,7 @@ def _occupy(layout: Any, slot: Ptr, entry: Ptr) -> bool:
         slot[0] = entry[0]
     slot[1] = entry[1]
     shared.used += 1
+    shared.latest = slot
     layout.start(slot, entry)
     return True
 
@@ -167,9 +181,10 @@ def rehash(layout: Any) -> int:
     old = shared.at
     while old < shared.end:
         if old[1]:
-            slot = home(old[0], old[1], layout.width)
+            slot = _first_try(old, layout.width)
             while slot[1]:
                 slot = _following(slot, layout.width)
             move(slot, old, layout.width)
+            shared.latest = slot
         old += layout.width
     return 0
