@@ -34,6 +34,27 @@ def kmeans_duckdb(directory, output, workers):
     write_centres(kmeans_in_sql(lambda sql: db.execute(sql).fetchall()), output)
 
 
+def clickhouse_session(workers):
+    """A function that runs SQL. pyarrow, which it does not need, would double its start-up."""
+    sys.modules["pyarrow"] = None
+    from chdb.session import Session
+
+    session = Session()
+    session.query(f"SET max_threads = {workers}, max_parsing_threads = {workers}")
+    return lambda sql: session.query(sql, "CSV").bytes().decode()
+
+
+def kmeans_clickhouse(directory, output, workers):
+    run = clickhouse_session(workers)
+    source = f"file('{directory}/*', CSV, 'x Float64, y Float64')"
+    run(f"CREATE TABLE points ENGINE = Memory AS SELECT * FROM {source}")
+
+    def query(sql):
+        return [tuple(map(float, line.split(","))) for line in run(sql).split()]
+
+    write_centres(kmeans_in_sql(query), output)
+
+
 def kmeans_polars(directory, output, workers):
     import polars as pl
 
@@ -72,6 +93,27 @@ def pagerank_duckdb(directory, output, workers):
         """)
     select = "SELECT page, rank FROM ranks ORDER BY page"
     db.execute(f"COPY ({select}) TO '{output}' (DELIMITER '\t', HEADER false)")
+
+
+def pagerank_clickhouse(directory, output, workers):
+    run = clickhouse_session(workers)
+    run("SET format_custom_field_delimiter = ' '")
+    source = f"file('{directory}/*', CustomSeparated, 'page UInt32, target UInt32')"
+    table = "CREATE TABLE {} ENGINE = Memory AS SELECT {}".format
+    run(table("links", f"* FROM {source}"))
+    run(table("pages", "page, count() AS degree FROM links GROUP BY page"))
+    run(table("ranks0", "page, degree, 1::Float64 AS rank FROM pages"))
+    for n in range(10):
+        select = f"""
+            page, degree, 1 - 0.85 + 0.85 * shares AS rank
+            FROM pages LEFT JOIN (
+                SELECT target, sum(share) AS shares
+                FROM links ANY LEFT JOIN (SELECT page, rank / degree AS share FROM ranks{n}) AS r
+                USING (page) GROUP BY target
+            ) AS sums ON pages.page = sums.target
+        """
+        run(table(f"ranks{n + 1}", select))
+    run(f"SELECT page, rank FROM ranks10 ORDER BY page INTO OUTFILE '{output}' FORMAT TSV")
 
 
 def pagerank_polars(directory, output, workers):

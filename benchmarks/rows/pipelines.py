@@ -79,11 +79,11 @@ ROWS = [
         [Speedup(1.5)],
     ),
     Row("sort", records_100_bytes, lineup(JOBS / "sort.py", "sort"), [Speedup(1.5)]),
-    Row("kmeans", points, loop("kmeans", "duckdb", "polars"), [Speedup(1)]),
+    Row("kmeans", points, loop("kmeans", "duckdb", "polars", "clickhouse"), [Speedup(1)]),
     Row(
         "pagerank",
         links,
-        loop("pagerank", "duckdb", "polars", "spark"),
+        loop("pagerank", "duckdb", "polars", "clickhouse", "spark"),
         [Speedup(0.5), Speedup(20, over=("spark",))],
     ),
 ]

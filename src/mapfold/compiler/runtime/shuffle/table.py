@@ -133,33 +133,49 @@ def fetch_long_keys(entry: Ptr, end: Ptr, width: int) -> None:
 
 def add_entry(layout: Any, entry: Ptr) -> bool:
     """False, with nothing changed, if there is no room."""
-    first, second = entry[0], entry[1]
     slot = _first_try(entry, layout.width)
     while True:
-        while rare(slot[1] != second) or rare(slot[0] != first):
-            if slot[1] == 0:
-                return _occupy(layout, slot, entry)
-            if (
-                slot[1] == second
-                and second < 0
-                and same(get(slot, Ptr), get(entry, Ptr), second & LONGEST_KEY)
-            ):
-                break
-            slot = _following(slot, layout.width)
-        if layout.absorb(slot, entry):
+        slot, is_found = _search(slot, entry, layout.width)
+        if not is_found:
+            has_room = _occupy(slot, entry)
+        elif layout.absorb(slot, entry):
             return True
-        if shared.shift != LISTING:
+        elif shared.shift == LISTING:
+            # Closed slots count as the oldest, which in a list this one need not be.
+            slot += layout.width
+            continue
+        else:
+            has_room = _close(slot, layout.width)
+        if has_room:
+            layout.start(slot, entry)
+        return has_room
+
+
+def _search(slot: Ptr, entry: Ptr, width: int) -> tuple[Ptr, bool]:
+    """From `slot` on: the one that has this key, or else the first that is empty."""
+    first, second = entry[0], entry[1]
+    while rare(slot[1] != second) or rare(slot[0] != first):
+        if slot[1] == 0:
+            return slot, False
+        if (
+            slot[1] == second
+            and second < 0
+            and same(get(slot, Ptr), get(entry, Ptr), second & LONGEST_KEY)
+        ):
             break
-        slot += layout.width  # Closed slots count as the oldest, which in a list this need not be.
-    if shared.closed_top + layout.width > shared.closed_end:
+        slot = _following(slot, width)
+    return slot, True
+
+
+def _close(slot: Ptr, width: int) -> bool:
+    if shared.closed_top + width > shared.closed_end:
         return False
-    move(shared.closed_top, slot, layout.width)
-    shared.closed_top += layout.width
-    layout.start(slot, entry)
+    move(shared.closed_top, slot, width)
+    shared.closed_top += width
     return True
 
 
-def _occupy(layout: Any, slot: Ptr, entry: Ptr) -> bool:
+def _occupy(slot: Ptr, entry: Ptr) -> bool:
     if shared.used >= shared.most_used:
         return False
     if entry[1] < 0:
@@ -172,7 +188,6 @@ def _occupy(layout: Any, slot: Ptr, entry: Ptr) -> bool:
     slot[1] = entry[1]
     shared.used += 1
     shared.latest = slot
-    layout.start(slot, entry)
     return True
 
 
