@@ -178,3 +178,12 @@ def test_data_that_makes_a_mapper_keep_state_is_noticed():
         Path("in").write_text("\n".join(LINES))
         fast, slow = (mapfold.Job(defined(source, KEEP=keep, SEEN=[0.5])) for _ in "ab")
         assert list(fast.run("in", compile_above=0)) == list(slow.run(records=LINES))
+
+
+def test_a_large_table_is_late_at_once_and_finds_every_key(lowerings):
+    odd = {"\ud800": 1, "a": 2, "é": 3, WORDS[4]: 4, "pea": 5, 2**70: 6, True: 7, -3: 8, None: 9}
+    tables = [{str(n): n + more for n in range(150_000)} | odd for more in range(2)]
+    mappers = [mapper_for("(DATA.get(word), DATA.get(n - 3), str(n) in DATA)", x) for x in tables]
+    assert list(map(lowerings, mappers)) == [1, 0]
+    for mapper in mappers:
+        assert check(mapfold.Job(mapper)) == {0: "compiled"}

@@ -73,6 +73,17 @@ BODIES = {
         (c, d), e = line.partition(",")[::2], len(middle)
         yield (a, b, first, last), (c, d, e)
     """,
+    "taking the next": """
+        words = (word.upper() for word in line.split() if word != "b")
+        first = next(words, None)
+        if first == "A":
+            yield next(words, "none"), 0
+        letters = iter(line[:3] + "xy")
+        yield first, (next(letters), next(letters), "".join(letters), list(words))
+        cells = enumerate(line.split(","))
+        while (cell := next(cells, None)) is not None:
+            yield cell
+    """,
     "a few fields": """
         words, cells = line.split(), line.split(",")
         if words and len(cells) < 4:
@@ -205,6 +216,10 @@ def test_splitting_across_vectors(lanes):
         "a = line.split()\nb = a\na.append('x')\nyield len(a), len(b)",
         "a = line.split()\nb = a\na += ['x']\nyield len(a), len(b)",
         "words = (w for w in line.split())\nyield '|'.join(words), '|'.join(words)",
+        "a = iter(line)\nb = a\nyield next(a, ''), next(b, '')",
+        "a = iter(line + ' ')\nfor c in a:\n    yield c, next(a, '')",
+        "a = iter(line)\nb = (c for c in a)\nyield next(a, ''), ''.join(b)",
+        "def skip(a):\n    next(a, '')\nb = iter(line)\nskip(b)\nyield ''.join(b), 1",
         "n = 1\nf = lambda: n\nn = 2\nyield f(), 0",
         "n = 1\ng = (n for w in line)\nn = 2\nyield sum(g), 0",
         "a = line.split()\nfor w in a:\n    if len(a) < 5:\n        a.append(w)\n    yield w, 1",

@@ -35,6 +35,7 @@ _INTROSPECTION = {"__dict__", "attrgetter", "getattr", "vars"}
 #: Python's own records in a class. `__slotnames__` appears once an instance has been pickled.
 _BOOKKEEPING = {"__dict__", "__weakref__", "__firstlineno__", "__slotnames__", "_abc_impl"}
 _BOOKKEEPING |= {"__annotations_cache__", "__classdictcell__"}
+_MOST_SKIMMED = 1000
 _INERT = {("thread", "lock"), ("thread", "RLock"), ("logging", "Logger"), ("logging", "RootLogger")}
 
 
@@ -68,9 +69,9 @@ class Binding(NamedTuple):
 
 
 class Reach:
-    """`roots` are job code, or data that holds some."""
+    """`roots` are job code, or data that holds some. If it `skims`, large containers are unseen."""
 
-    def __init__(self, roots: object, own: OwnCode) -> None:
+    def __init__(self, roots: object, own: OwnCode, skims: bool = False) -> None:
         self.functions: list[FunctionType] = []
         self.uses: list[Use] = []
         #: Where each attribute is first read; not counting a local variable's, unless it is called.
@@ -88,7 +89,9 @@ class Reach:
         self._given: set[ModuleType] = set()
         self._pending: deque[Any] = deque()
         self._place = Reason("")
-        self._pickler = OverridingPickler(SimpleNamespace(write=self._hash.update), 5)
+        hooks = {"persistent_id": staticmethod(self._skim)} if skims else {}
+        pickler = type("Pickler", (OverridingPickler,), hooks)
+        self._pickler = pickler(SimpleNamespace(write=self._hash.update), 5)
         self._pickler.reducer_override = self._reduce
         with warnings.catch_warnings(action="ignore"):
             self._add("its own data", roots)
@@ -108,6 +111,12 @@ class Reach:
         except Exception:
             text = f"uses {name}, which cannot be compared between runs"
             self.unseen.append(self._place._replace(text=text))
+
+    def _skim(self, item: Any) -> int | None:
+        if not is_large(item):
+            return None
+        self.unseen.append(self._place._replace(text="uses a large container"))
+        return 0
 
     def _bind(self, holder: Any, names: Iterable[str]) -> None:
         self.bindings.update({(id(holder), name): Binding(holder, name) for name in names})
@@ -251,6 +260,10 @@ class Reach:
                     self._add(name, value)
                     added = True
         return added
+
+
+def is_large(item: Any) -> bool:
+    return type(item) in (dict, frozenset, list, set, tuple) and len(item) > _MOST_SKIMMED
 
 
 def _origin(item: Any) -> tuple[str, str]:

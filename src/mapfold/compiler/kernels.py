@@ -4,6 +4,7 @@ The lowering is imported only then, since a kernel may arrive ready-made from an
 """
 
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -103,9 +104,14 @@ class JobKernel(Kernel):
         sample: bytes = b"",
         profile: "Profile | None" = None,
         tallies: bool = False,
+        beside: Sequence[tuple[driver.Call, bytes]] = (),
     ) -> None:
-        """Unless a table takes the pairs, they are streamed in `encodings`, or else marshalled."""
-        from mapfold.compiler.layout import codecs_of, stream_layout, table_layout
+        """Unless a table takes the pairs, they are streamed in `encodings`, or else marshalled.
+
+        `beside` has the other mappers of its step, each with its sample. Its table suits their
+        pairs too, so that a kernel can merge the runs of all.
+        """
+        from mapfold.compiler.layout import codecs_of, stream_layout
 
         super().__init__(lanes)
         lowering, found = self._lowering, unwrap(call.function)
@@ -139,7 +145,7 @@ class JobKernel(Kernel):
             call = call._replace(journal=profile.journal)
         self.keys, self.values = codecs_of(lowering)
         self.wraps = any_wrapped(self.keys + self.values)
-        held = shuffle and lowering.pairs and table_layout(lowering, shuffle.folds)
+        held = shuffle and lowering.pairs and self._table(shuffle.folds, beside)
         self.layout = held or stream_layout(lowering, encodings if lowering.pairs else ())
         self.export(driver.run, call, self.layout, shuffle.folds if shuffle else ())
         self.export(driver.drain_rest, self.layout)
@@ -157,6 +163,24 @@ class JobKernel(Kernel):
         self.guards: Guards | None = lowering.guards
         #: Whether another sample might give a kernel that bails out less.
         self.uses_sample = bool(lowering.examples)
+
+    def _table(
+        self, folds: Sequence[Fold], beside: Sequence[tuple[driver.Call, bytes]]
+    ) -> Folded | Grouped | None:
+        from mapfold.compiler.layout import table_layout
+
+        lowering, own = self._lowering, self._lowering.pairs
+        # Rows that hold values are alike anyway.
+        for call, sample in beside if folds else ():
+            other = Kernel(self._lanes)
+            other._lowering.sample, other._lowering.shuffles = sample, True
+            other._lowering.owner = (unwrap(call.function) or [None])[0]
+            with suppress(NotCompiled), other._lowering.trial():
+                other.export(driver.probe, call)
+            lowering.pairs = other._lowering.pairs | lowering.pairs
+        shared = len(lowering.pairs) > len(own) and table_layout(lowering, folds)
+        lowering.pairs = own
+        return shared or table_layout(lowering, folds)
 
     def _probe(self, call: driver.Call) -> None:
         """Find the types of the pairs. If the kernel reads a tally, do so again with none."""
@@ -201,6 +225,12 @@ def reader_of(syntax: Any, sample: bytes, ascii: bool) -> Any:
     return load(READERS[syntax.name])(syntax, sample, ascii)
 
 
+def map_call(
+    mapper: Function | None, source: str | None, syntax: Any, sample: bytes, ascii: bool
+) -> driver.Call:
+    return driver.Call(reader_of(syntax, sample, ascii), mapper or driver.pass_on, source)
+
+
 def map_kernel(
     mapper: Function | None,
     source: str | None,
@@ -210,10 +240,11 @@ def map_kernel(
     encodings: Sequence[Encoding],
     shuffle: Shuffle | None,
     profile: "Profile | None" = None,
+    beside: Sequence[tuple[driver.Call, bytes]] = (),
 ) -> JobKernel:
-    reader = reader_of(syntax, sample, ascii)
-    call = driver.Call(reader, mapper or driver.pass_on, source)
-    kernel = JobKernel(call, encodings, shuffle, sample=sample, profile=profile, tallies=True)
+    call = map_call(mapper, source, syntax, sample, ascii)
+    reader = call.reader
+    kernel = JobKernel(call, encodings, shuffle, None, sample, profile, True, beside)
     if syntax.name != "pairs":
         kernel.export_line_counter(reader, ascii)
     return kernel
@@ -224,7 +255,8 @@ def table_kernel(pairs: Iterable[tuple[Any, Any]], shuffle: Shuffle | None) -> J
     from mapfold.compiler.runtime.readers.pairs import reader_for
 
     kernel = JobKernel(driver.Call(reader_for(pairs), driver.pass_on, None), (), shuffle)
-    if isinstance(kernel.layout, Stream):
+    # Wrapping each pair would take Python longer than grouping it.
+    if isinstance(kernel.layout, Stream) or kernel.wraps:
         raise NotCompiled(Reason("no table holds these pairs"))
     return kernel
 

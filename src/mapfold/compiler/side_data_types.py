@@ -13,7 +13,6 @@ from typing import Any
 
 from mapfold.analysis.classes import is_enum
 from mapfold.compiler.runtime.core.machine import MAX_PARTS
-from mapfold.compiler.runtime.core.memory import PEPPER, SALT
 from mapfold.system.memory import Buffer
 
 #: A slot of an Index: two words of key, then the address of its value. The second is 0 if empty.
@@ -23,12 +22,11 @@ INT_KEY = 1
 LONGEST_INDEXED = 15
 
 _SCALARS = frozenset({str, int, bool, float, type(None), bytes})
-#: With more keys, building an index takes long, and a lookup waits for memory either way.
-_MOST_INDEXED = 1 << 17
+#: Each task has its own index, of up to 100 bytes for each key.
+_MOST_INDEXED = 2_000_000
 _WIDEST_TUPLE = 12
 #: Up to this many objects of another class, such as patterns, are told apart by their addresses.
 _MOST_TOLD_APART = 8
-_WORD = (1 << 64) - 1
 
 
 class _Referring(Buffer):
@@ -46,7 +44,11 @@ class Subject:
 
 
 class Index(Subject):
-    """An open-addressing table of a container's ints, or of its short strings."""
+    """An open-addressing table of a container's ints, or of its short strings.
+
+    The kernel fills it on first use, from what its first slot has: the number of keys that are yet
+    to be entered, a list of those, and a list of their values.
+    """
 
     def __init__(self, slots: Buffer, shift: int, whole: bool) -> None:
         self.slots, self.shift = slots, shift
@@ -165,35 +167,20 @@ class SideData(Subject):
         if kind not in self._indexes:
             keys = self.members
             # A float may equal an int.
-            fits = len(keys.objects) <= _MOST_INDEXED and not (kind is int and float in keys.types)
-            self._indexes[kind] = self._build_index(kind) if fits else None
+            fits = keys.size <= _MOST_INDEXED and not (kind is int and float in keys.types)
+            self._indexes[kind] = self._new_index(kind) if fits else None
         return self._indexes[kind]
 
-    def _build_index(self, kind: type) -> Index:
-        keys = self.members.objects
-        values = self.values.objects if isinstance(self.objects[0], dict) else keys
-        bits = max(len(keys).bit_length() + (1 if len(keys) > 4096 else 3), 4)
+    def _new_index(self, kind: type) -> Index:
+        keys = self.members
+        values = self.values if isinstance(self.first, dict) else keys
+        bits = max(keys.size.bit_length() + (1 if keys.size > 4096 else 3), 4)
         # Probing never wraps around, so there are spare slots at the end.
-        slots = _Referring(SLOT * ((1 << bits) + len(keys) + 1))
-        slots.kept = values
-        words, whole = slots.view.cast("Q"), True
-        for key, value in zip(keys, values):
-            if kind is str and type(key) is str:
-                data = key.encode(errors="surrogatepass")
-                if len(data) > LONGEST_INDEXED:
-                    whole = False
-                    continue
-                both = int.from_bytes(data, "little")
-                first, second = both & _WORD, both >> 64 | (len(data) + 1) << 56
-            elif kind is int and isinstance(key, int) and -(1 << 63) <= key < 1 << 63:
-                first, second = key & _WORD, INT_KEY
-            else:
-                continue
-            hashed = first * SALT & _WORD
-            at = 3 * (((hashed ^ hashed >> 32 ^ second) * PEPPER & _WORD) >> 64 - bits)
-            while words[at + 1]:
-                at += 3
-            words[at], words[at + 1], words[at + 2] = first, second, id(value)
+        slots = _Referring(SLOT * ((1 << bits) + keys.size + 2), huge=True)
+        slots.kept = keys.objects, values.objects
+        slots.view.cast("q")[:3] = array("q", [keys.size, *map(id, slots.kept)])
+        texts = keys.of_type(str) if kind is str and str in keys.types else None
+        whole = not texts or (texts.ascii and max(map(len, texts.objects)) <= LONGEST_INDEXED)
         return Index(slots, 64 - bits, whole)
 
 

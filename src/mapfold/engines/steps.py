@@ -17,6 +17,7 @@ from mapfold.planner.plan import WHOLE, StepPlan
 from mapfold.sinks.base import BadRecord, Target
 from mapfold.sources.base import Source, Split
 from mapfold.tasks.interpreter import too_many_bad
+from mapfold.tasks.tiers import with_sizes
 
 MAX_SPLITS = 5_000_000
 
@@ -89,7 +90,8 @@ def _run_steps(
             if arrange:
                 some = arrange(plan.number, [split for splits in some for split in splits])
             tasks += _apart(some) if plan.files_apart else some
-        plan = plan._replace(starts=tuple(starts))
+        size = sum(split.size for splits in tasks for split in splits)
+        plan = with_sizes(plan._replace(starts=tuple(starts)), settings, size)
         plan = plan.fitted([split for splits in tasks for split in splits])
         # A cluster's nodes make their own plans, which must all agree.
         if plan.awaits_examples and settings.on == "local" and tasks[0] and not plan.map_task:

@@ -63,6 +63,8 @@ class StepPlan(NamedTuple):
     inputs: Mapping[str, InputPlan] = {}
     #: The number of each one's first map task. The engine decides that as the step begins.
     starts: Sequence[int] = ()
+    #: Whether they are large enough together for a small one to be compiled. Likewise.
+    joins_large: bool = False
 
     #: A private folder where kernels and their machine code are kept for later runs.
     kernels: str | None = None

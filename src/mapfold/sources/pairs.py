@@ -12,9 +12,13 @@ from mapfold.sources.files import FileSplit
 from mapfold.sources.local import LocalFile
 from mapfold.system.memory import Buffer
 from mapfold.system.pickling import message_offsets, messages_in, read_messages
+from mapfold.system.plugins import load
 
 _LIST_HEADER = 5
 _CHUNK_SIZE = 1 << 18
+#: How a marshalled message begins. A tuple has pairs that are wrapped (`compiler/codecs`).
+_MARSHALLED = b"[("
+WRAPPED = _MARSHALLED[1]
 
 
 def decode_pairs(message: bytes) -> list[tuple[Any, Any]]:
@@ -24,7 +28,13 @@ def decode_pairs(message: bytes) -> list[tuple[Any, Any]]:
 
 
 def _flat(message: bytes) -> Any:
-    return marshal.loads(message) if message[:1] == b"[" else pickle.loads(message)
+    if message[0] not in _MARSHALLED:
+        return pickle.loads(message)
+    return _unwrapped(marshal.loads(message), message)
+
+
+def _unwrapped(flat: Any, message: bytes) -> Any:
+    return load("mapfold.compiler.codecs:unwrap")(list(flat)) if message[0] == WRAPPED else flat
 
 
 def in_chunks(messages: Iterable[bytes]) -> Iterator[tuple[list[Any], list[Any]]]:
@@ -41,7 +51,7 @@ def in_chunks(messages: Iterable[bytes]) -> Iterator[tuple[list[Any], list[Any]]
 
 
 class Marshalled:
-    """The Syntax of one message of plain pairs, which kernels read. Any one equals another."""
+    """The Syntax of one message of marshalled pairs, which kernels read. Any one equals another."""
 
     name = "pairs"
 
@@ -67,8 +77,8 @@ class Marshalled:
             # How many there are is unknown, but at most one for each byte; the rest is filler.
             size = len(data) + 1
             flat = marshal.loads(b"[" + size.to_bytes(4, "little") + bytes(data) + b"." * size)
-            end = flat.index(...)
-            pairs = list(zip(flat[:end:2], flat[1:end:2]))
+            flat = _unwrapped(flat[: flat.index(...)], self._message)
+            pairs = list(zip(flat[::2], flat[1::2]))
         yield Records(pairs, len(pairs))
 
 
@@ -76,7 +86,7 @@ class PairSplit(FileSplit):
     def read(self) -> Iterator[Batch]:
         buffer = Buffer(1 << 20)
         for message in self._messages():
-            if message[:1] == b"[":
+            if message[0] in _MARSHALLED:
                 size = len(message) - _LIST_HEADER
                 buffer = buffer if size <= buffer.size else Buffer(2 * size)
                 buffer.view[:size] = memoryview(message)[_LIST_HEADER:]
@@ -122,7 +132,7 @@ class PairFiles(NamedTuple):
         """The number of pairs, without decoding any. A pickled message ends with its own."""
         return sum(
             len(Marshalled(message))
-            if message[:1] == b"["
+            if message[0] in _MARSHALLED
             else int.from_bytes(message[-4:], "little")
             for path in self.locations
             for message in read_messages(path)

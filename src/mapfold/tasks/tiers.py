@@ -7,10 +7,10 @@ import os
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import cache, partial
+from functools import cache
 from typing import Any, TypeAlias
 
-from mapfold.model.encodings import Encoding, encodings_of, is_for_pyarrow
+from mapfold.model.encodings import encodings_of, is_for_pyarrow
 from mapfold.model.settings import MB, Settings
 from mapfold.model.steps import Reason
 from mapfold.planner.plan import StepPlan
@@ -26,9 +26,12 @@ SAMPLE_SIZE = 1 << 15
 
 #: A block's syntax, its first bytes, and whether all of it is ASCII.
 _Sample: TypeAlias = tuple[Syntax, bytes, bool]
+Sampled: TypeAlias = tuple[StepPlan, _Sample]
 _Sampler: TypeAlias = Callable[[], _Sample | None]
 #: Runs of fewer times `--compile-above` are reduced in Python before a kernel could be ready.
 _WORTH_A_KERNEL = {"folded": 1.5, "grouped": 3}
+#: The same for all of a step's inputs. Folded runs are mostly too small to matter.
+_WORTH_JOINING = {"folded": 128, "grouped": 8}
 #: The address space that kernels reserve, mostly untouched: for a task, and for each run it merges.
 _TASK_SPACE, _RUN_SPACE = 700 * MB, 256 * MB
 
@@ -46,7 +49,17 @@ def reason_to_interpret(plan: StepPlan, settings: Settings, size: int) -> Reason
         return plan.interpreted
     if address_space() < _TASK_SPACE:
         return Reason("ulimit allows a process too little memory")
-    return SMALL if size < settings.compile_above else None
+    return SMALL if size < settings.compile_above and not plan.joins_large else None
+
+
+def with_sizes(plan: StepPlan, settings: Settings, size: int) -> StepPlan:
+    """For a step whose inputs have `size` bytes in all.
+
+    Python would have to merge all the runs if it wrote any, so a small input is compiled too.
+    """
+    factor = _WORTH_JOINING["folded" if plan.shuffle.folds else "grouped"]
+    is_large = size >= factor * settings.compile_above
+    return plan._replace(joins_large=bool(plan.inputs and plan.reducer and is_large))
 
 
 def has_native_runs(
@@ -74,33 +87,47 @@ def compile_ahead(
     inputs: Sequence[tuple[StepPlan, Sequence[Sequence[Split]]]], settings: Settings, target: Target
 ) -> list[Any]:
     """Lower each input's mapper once, for its tasks, which will be forked from this process."""
-    (plan, tasks), *others = inputs
+    samplers = {
+        number: sampler
+        for number, (plan, tasks) in enumerate(inputs)
+        if (len(tasks) > 1 or len(inputs) > 1) and (sampler := _sampler(plan, settings, tasks[0]))
+    }
+    if len(samplers) > 1:
+        taken = {n: (inputs[n][0], found) for n, each in samplers.items() if (found := each())}
+        lowered = _compile_together(taken, list(taken), target)
+    else:
+        lowered = {}
+        for number, sampler in samplers.items():
+            plan, tasks = inputs[number]
+            is_taken = not getattr(tasks[0][0], "is_slow_to_sample", False)
+            if not is_taken or sampler():
+                lowered[number] = _compile_on_two_cores(plan, target, sampler, is_taken)
+    return list(map(lowered.get, range(len(inputs))))
+
+
+def _compile_together(taken: dict[int, Sampled], left: list[int], target: Target) -> dict[int, Any]:
+    if not left:
+        return {}
+    plan, sample = taken[left[0]]
+    beside = [each for number, each in taken.items() if number != left[0]]
     # These fill the time that this process would spend waiting for the first.
-    rest = cache(lambda: compile_ahead(others, settings, target) if others else [])
-    return [_lowered(plan, settings, tasks, target, rest), *rest()]
+    rest = cache(lambda: _compile_together(taken, left[1:], target))
+    lowered = _compile_on_two_cores(plan, target, lambda: sample, True, beside, rest)
+    return {left[0]: lowered._replace(beside=beside), **rest()}
 
 
-def _lowered(
-    plan: StepPlan,
-    settings: Settings,
-    tasks: Sequence[Sequence[Split]],
-    target: Target,
-    meanwhile: Callable[[], object],
-) -> Any:
-    first = tasks[0]
-    if reason_to_interpret(plan, settings, sum(split.size for split in first)) or not first:
+def _sampler(plan: StepPlan, settings: Settings, splits: Sequence[Split]) -> _Sampler | None:
+    """None if this task's kernel cannot be made ahead of it, or should not."""
+    if reason_to_interpret(plan, settings, sum(split.size for split in splits)) or not splits:
         return None
-    # What `setup` leaves is known only in the task.
-    if len(tasks) == 1 or (plan.mapper and plan.mapper.setup):
+    if plan.mapper and plan.mapper.setup:  # What that leaves is known only in the task.
         return None
-    encodings = () if plan.reducer else encodings_of(target)
-    compile = partial(_compile_on_two_cores, plan, encodings, meanwhile)
-    if getattr(first[0], "is_slow_to_sample", False):
+    first = splits[0]
+    if getattr(first, "is_slow_to_sample", False):
         # A split that holds the middle of no row group is empty.
-        own = (split for split in first if split.source == first[0].source)
-        return compile(cache(lambda: next(filter(None, map(_sample, own)), None)), is_taken=False)
-    found = _sample(first[0]) if plan.takes_pairs or hasattr(first[0], "syntax") else None
-    return found and compile(lambda: found, is_taken=True)
+        own = (split for split in splits if split.source == first.source)
+        return cache(lambda: next(filter(None, map(_sample, own)), None))
+    return cache(lambda: _sample(first)) if plan.takes_pairs or hasattr(first, "syntax") else None
 
 
 def _sample(split: Split) -> _Sample | None:
@@ -112,15 +139,18 @@ def _sample(split: Split) -> _Sample | None:
 
 def _compile_on_two_cores(
     plan: StepPlan,
-    encodings: Sequence[Encoding],
-    meanwhile: Callable[[], object],
+    target: Target,
     sample: _Sampler,
     is_taken: bool,
+    beside: Sequence[Sampled] = (),
+    meanwhile: Callable[[], object] = lambda: None,
 ) -> Any:
     """Loading LLVM takes as long as lowering, and each is a fifth of a short run.
 
     So may taking the sample, which is done here while the child imports the compiler.
     """
+
+    encodings = () if plan.reducer else encodings_of(target)
 
     def lower(sample: _Sampler) -> Any:
         import mapfold.compiler.layout  # noqa: F401
@@ -128,7 +158,9 @@ def _compile_on_two_cores(
 
         for name in () if is_taken else ("columns", "column_times", "column_decimals"):
             __import__(f"mapfold.compiler.runtime.readers.{name}")
-        return (found := sample()) and KernelCache(plan, encodings).lower(*found)
+        kernels = KernelCache(plan, encodings)
+        kernels.beside = beside
+        return (found := sample()) and kernels.lower(*found)
 
     def lower_for_export(sample: _Sampler) -> Any:
         lowered = lower(sample)

@@ -90,4 +90,5 @@ def unwrap(item: Any, stored: bool = False) -> Any:
 
 
 def unwrap_marshalled(data: bytes | memoryview) -> Any:
-    return unwrap(marshal.loads(data))
+    """A list, from a list or a tuple."""
+    return unwrap(list(marshal.loads(data)))

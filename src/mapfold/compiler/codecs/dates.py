@@ -69,6 +69,10 @@ class Day(Codec):
     def of_value(cls, value: Value) -> Codec | None:
         return cls(dt.date)
 
+    @classmethod
+    def of_object(cls, item: Any) -> Codec | None:
+        return cls.of_value(Const(item))
+
     @property
     def is_key(self) -> bool:
         return True
@@ -338,6 +342,10 @@ class Interval(Codec):
     def of_value(cls, value: Value) -> Codec | None:
         fits = not isinstance(value, Const) or abs(value.value // MICROSECOND) < 1 << 63
         return cls(dt.timedelta) if fits else None
+
+    @classmethod
+    def of_object(cls, item: Any) -> Codec | None:
+        return cls.of_value(Const(item))
 
     def room(self, value: Duration) -> int:
         return 2 * NUMERAL_ROOM

@@ -49,6 +49,10 @@ class Decimals(Codec):
             return None
         return cls(decimal.Decimal)
 
+    @classmethod
+    def of_object(cls, item: Any) -> Codec | None:
+        return cls.of_value(Const(item))
+
     @property
     def is_key(self) -> bool:
         return True

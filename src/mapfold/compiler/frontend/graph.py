@@ -7,6 +7,7 @@ call     callee, arguments    Spelling        target = the result; operators are
 closure  captured values      Graph           target = a nested function
 keep     parameter                            a move that is no use of it
 others   copies of parameters name            target = the classes held by variables but `name`
+iterates variable                             target = whether it holds an iterator of ours
 branch   condition            (yes, no)
 jump                          label
 loop                          Loop            begins each turn of a loop

@@ -28,6 +28,8 @@ concatenate = _operation("concatenate")
 call_method = _operation("call_method")
 #: (receiver, name, *arguments) -> (the changed receiver, the result)
 mutate = _operation("mutate")
+#: (iterator, *default) -> (the rest of it, what `next` gives)
+take_next = _operation("take_next")
 #: (receiver, items needed, whether the length is, *arguments of split)
 split_fields = _operation("split_fields")
 #: (container, key), read by an augmented assignment

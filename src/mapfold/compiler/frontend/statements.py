@@ -138,6 +138,10 @@ class Statements(Expressions):
                     )
                     self.emit("move", result, [self.rebind(name, both)])
                 return result
+            case ast.Call(ast.Name("next"), [ast.Name(name), *default], []) if (
+                name in self.locals - self.unsteady and "next" not in self.shadowed
+            ) and all(isinstance(each, ast.Constant) for each in default):
+                return self._take_next(name, node)
             case ast.Call(
                 ast.Attribute(ast.Name("object"), "__setattr__"), [ast.Name(name), key, value], []
             ) if name in self._changeable and "object" not in self.shadowed:
@@ -155,6 +159,21 @@ class Statements(Expressions):
                     )
                 return NONE
         return super()._Call(node)
+
+    def _take_next(self, name: str, node: ast.Call) -> Operand:
+        """Our iterators are immutable, so the variable is given the rest of one."""
+        yes, no, done, result = Label(), Label(), Label(), self.temporary()
+        self.emit("iterates", is_ours := self.temporary(), [name])
+        self.emit("branch", None, [is_ours], (yes, no))
+        self.place(no)
+        self.emit("move", result, [super()._Call(node)])
+        self.emit("jump", None, (), done)
+        self.place(yes)
+        self.emit("call", name, [Const(ops.take_next), *map(self.value, node.args)])
+        self.emit("move", result, [self.call(operator.getitem, name, Const(1))])
+        self.emit("move", name, [self.call(operator.getitem, name, Const(0))])
+        self.place(done)
+        return result
 
     def _set_attribute(self, name: str, key: Operand, value: Operand, forced: bool = False) -> None:
         def otherwise() -> object:

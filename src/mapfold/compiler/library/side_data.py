@@ -17,12 +17,17 @@ from mapfold.compiler.runtime.core.machine import (
     at_compile_time,
     bail,
     c_call,
+    choose,
     get,
     is_constant,
     load,
     loaded,
+    outline,
+    rare,
+    scratch_words,
     shape,
     shift_right,
+    store,
     unsupported,
 )
 from mapfold.compiler.runtime.core.memory import (
@@ -175,11 +180,9 @@ def _find(source: Any, key: Any, is_dict: bool) -> Any:
         table = _ask(side, "index", kind)
         if table is not None:
             if isinstance(key, int):
-                return _probe(table, index(key), INT_KEY)
+                return _probe(table, int, index(key), INT_KEY)
             if key.size <= LONGEST_INDEXED:
-                rest = load(key.at + 8, 8) & low_bits(8 * greatest(key.size - 8, 0))
-                first = load(key.at, 8) & low_bits(8 * key.size)
-                return _probe(table, first, rest | (key.size + 1) << 56)
+                return _probe(table, str, *_words(key.at, key.size))
             if _ask(table, "whole"):
                 return None
     boxed = cpython.checked_box(key)
@@ -214,15 +217,66 @@ def _by_place(side: Subject, kind: Any) -> Any:
     )
 
 
-def _probe(table: Any, first: int, second: int) -> Any:
+def _words(at: Ptr, size: int) -> tuple[int, int]:
+    rest = load(at + 8, 8) & low_bits(8 * greatest(size - 8, 0))
+    return load(at, 8) & low_bits(8 * size), rest | (size + 1) << 56
+
+
+def _home(head: Ptr, shift: int, first: int, second: int) -> Ptr:
     hashed = first * SALT
     hashed = (hashed ^ shift_right(hashed, 32) ^ second) * PEPPER
-    slot = address_of(_ask(table, "slots")) + SLOT * shift_right(hashed, _number(table, "shift"))
+    return head + SLOT * (1 + shift_right(hashed, shift))
+
+
+def _probe(table: Any, kind: type, first: int, second: int) -> Any:
+    head, shift = address_of(_ask(table, "slots")), _number(table, "shift")
+    if rare(head[0] != 0):
+        _fill(head, shift, kind)
+    slot = _home(head, shift, first, second)
     while slot[1]:
         if (slot[0] ^ first) | (slot[1] ^ second) == 0:
             return get(slot + 16, Ptr)
         slot += SLOT
     return None
+
+
+@outline
+def _fill(head: Ptr, shift: int, kind: type) -> bool:
+    """In order, so that of equal keys a search finds the first."""
+    for at in up_to(head[0]):
+        first, second = _entered(cpython.item_of(get(head + 8, Ptr), list, at), kind)
+        slot = _home(head, shift, first, second)
+        while slot[1] and (slot[0] ^ first) | (slot[1] ^ second):
+            slot += SLOT
+        if second and not slot[1]:
+            slot[0], slot[1], slot[2] = (
+                first,
+                second,
+                cpython.item_of(get(head + 16, Ptr), list, at),
+            )
+    head[0] = 0
+    return True
+
+
+def _entered(key: Ptr, kind: type) -> tuple[int, int]:
+    """Its words. The second is 0 for a key that the index does not hold."""
+    own, extra = cpython.type_address(key), scratch_words(3)
+    if kind is int:
+        if own != address_of(int) and own != address_of(bool):
+            return 0, 0
+        number = c_call(int, "PyLong_AsLongLongAndOverflow", key, extra)
+        return number, choose(load(extra, 4) == 0, INT_KEY, 0)
+    if own != address_of(str):
+        return 0, 0
+    text = c_call(Ptr, "PyUnicode_AsUTF8AndSize", key, extra)
+    if not text:  # It has a lone surrogate, as no string in a kernel does.
+        c_call(None, "PyErr_Clear")
+    if not text or extra[0] > LONGEST_INDEXED:
+        return 0, 0
+    padded = extra + 8
+    for at in up_to(extra[0]):
+        store(padded + at, load(text + at))
+    return _words(padded, extra[0])
 
 
 class Container(Native):

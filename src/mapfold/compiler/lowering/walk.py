@@ -213,6 +213,11 @@ class Walk:
         variables[str(instruction.target)] = variables[str(instruction.args[0])]
         return True
 
+    def _iterates(self, position: int, instruction: Instruction, variables: Variables) -> bool:
+        held = variables.get(str(instruction.args[0]), NONE)
+        variables[str(instruction.target)] = Const(is_iterator(held))
+        return True
+
     def _others(self, position: int, instruction: Instruction, variables: Variables) -> bool:
         from mapfold.compiler.kinds import classes_in
 
@@ -355,4 +360,4 @@ class Walk:
 
 
 _NAMES = "move global call closure branch jump loop latch next yield delegate return raise refuse"
-_OPS = {name: getattr(Walk, f"_{name}") for name in [*_NAMES.split(), "keep", "others"]}
+_OPS = {name: getattr(Walk, f"_{name}") for name in [*_NAMES.split(), "keep", "iterates", "others"]}

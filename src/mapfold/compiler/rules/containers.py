@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, cast
 from mapfold.compiler.frontend import operations as ops
 from mapfold.compiler.library import sequences
 from mapfold.compiler.lowering.routines import Routine, unrolled
-from mapfold.compiler.lowering.walk import Result, is_iterator, is_raised
+from mapfold.compiler.lowering.walk import FINISHED, Outcomes, Result, is_iterator, is_raised
 from mapfold.compiler.rules.constants import MAX_UNROLLED, is_plain
 from mapfold.compiler.rules.table import Lowering, rule
 from mapfold.compiler.runtime.core import lists
@@ -314,6 +314,24 @@ def _built(lowering: Lowering, value: Any) -> Result:
 @rule(next)
 def _next(lowering: Lowering, iterator: Value, *default: Value) -> Result | None:
     return lowering.run(sequences.first, iterator, *default) if is_iterator(iterator) else None
+
+
+@rule(ops.take_next)
+def _take_next(lowering: Lowering, iterator: Value, *default: Value) -> Result:
+    outer, lowering.may_drop = lowering.may_drop, True
+    try:
+        advanced = lowering.outcomes(lowering.advance(iterator))
+    finally:
+        lowering.may_drop = outer
+    outcomes: Outcomes = []
+    for lowering.code.block, value in advanced:
+        if isinstance(value, Struct):
+            outcomes.append((lowering.code.block, pack(*value.parts[::-1])))
+        elif value == FINISHED and len(default) == 1:
+            outcomes.append((lowering.code.block, pack(unrolled(()), *default)))
+        else:
+            lowering.bail()
+    return outcomes
 
 
 @rule(ops.before_shuffle)

@@ -191,7 +191,8 @@ def _unpack(lowering: Lowering, items: Value, count: Const, star: Const) -> Resu
     if star.value is None and (exactly := getattr(getattr(items, "kind", None), "exactly", None)):
         return lowering.run(exactly, items, Const(tuple(range(count.value))))
     if parts is None:
-        return lowering.run(sequences.unpack, items, Const(tuple(range(count.value))), star)
+        unpack = getattr(getattr(items, "kind", None), "split_up", sequences.unpack)
+        return lowering.run(unpack, items, Const(tuple(range(count.value))), star)
     if star.value is None:
         return pack(*parts) if len(parts) == count.value else Const(Raised(ValueError))
     end = len(parts) - (count.value - star.value - 1)

@@ -1,8 +1,8 @@
 """Choosing which of a job's variables a kept kernel takes as late data, rather than as constants.
 
 Constants make the better kernel. So a variable is late only once it has changed between runs, or if
-it is a list or dict of floats, which loops revise and which gain nothing from being constant.
-The choice affects only speed.
+it gains nothing from being constant: a large container, or a list or dict of floats, such as loops
+revise. The choice affects only speed.
 """
 
 import pickle
@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
-from mapfold.analysis.reach import Binding, Reach
+from mapfold.analysis.reach import Binding, Reach, is_large
 from mapfold.compiler.kernels import JobKernel
 from mapfold.compiler.late_data import Answers, Late
 from mapfold.compiler.side_data_types import SideData
@@ -39,7 +39,7 @@ def general_kernel(shelf: Shelf, lower: Callable[[], JobKernel]) -> JobKernel:
     reach = shelf.reach()
     bindings = enumerate(reach.bindings.values())
     data = {number: each for number, each in bindings if type(each.get()) in _DATA}
-    if reach.unseen or not data:
+    if not data:
         return shelf.kernel(lower, reach)
     name = _name(reach)
     before: _Past = shelf.get(name) or _Past({})
@@ -47,7 +47,7 @@ def general_kernel(shelf: Shelf, lower: Callable[[], JobKernel]) -> JobKernel:
     changed = {
         number for number in sums if before.checksums.get(number, sums[number]) != sums[number]
     }
-    revised = {number for number, each in data.items() if _holds_floats(each.get())}
+    revised = {number for number, each in data.items() if _starts_late(each.get())}
     past = before._replace(checksums=sums, late=before.late.union(changed, revised) & set(data))
     kernel = None
     if past.late and past.late not in past.failures:
@@ -117,15 +117,16 @@ def _name(reach: Reach) -> str:
 
 def _checksum(value: object) -> int:
     with suppress(Exception):
-        return zlib.crc32(pickle.dumps(value))
+        return 0 if is_large(value) else zlib.crc32(pickle.dumps(value))
     return 0
 
 
-def _holds_floats(value: Any) -> bool:
-    """Going by the first item at each depth."""
+def _starts_late(value: Any) -> bool:
+    if is_large(value):
+        return True
     if type(value) not in (dict, list):
         return False
-    for _ in range(_DEEPEST):
+    for _ in range(_DEEPEST):  # The first item at each depth stands for all.
         if type(value) in (dict, list, tuple) and value:
             value = next(iter(value.values() if type(value) is dict else value))
     return type(value) is float

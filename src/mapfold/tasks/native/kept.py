@@ -35,7 +35,7 @@ class Shelf(NamedTuple):
         decimal = sys.modules.get("decimal")
         ambient = decimal and decimal.getcontext(), setlocale(LC_ALL)
         own = OwnCode(root for code in self.plan.code for root in code.roots)
-        return Reach((self.made_from(), ambient), own)
+        return Reach((self.made_from(), ambient), own, skims=True)
 
     def kernel(self, lower: Callable[[], K], reach: "Reach | None" = None) -> K:
         """What `lower` gives, or gave in an earlier run."""

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from mapfold.compiler.kernels import JobKernel, map_kernel, reader_of
+from mapfold.compiler.kernels import JobKernel, map_call, map_kernel
+from mapfold.compiler.runtime.shuffle.driver import Call
 from mapfold.folds import Shuffle
 from mapfold.model.encodings import Encoding
 from mapfold.model.steps import Reason
@@ -12,7 +13,7 @@ from mapfold.sources.base import Syntax
 from mapfold.system.shared_cache import SharedCache
 from mapfold.tasks.native.kept import Shelf
 from mapfold.tasks.native.running import job_kernel, keep_sharing, try_compile
-from mapfold.tasks.tiers import SAMPLE_SIZE
+from mapfold.tasks.tiers import SAMPLE_SIZE, Sampled
 
 if TYPE_CHECKING:
     from mapfold.compiler.foreign.profile import Profile
@@ -26,6 +27,8 @@ class Lowered(NamedTuple):
     sample: bytes
     kernel: JobKernel | Reason
     encodings: Sequence[Encoding]
+    #: The step's other named inputs.
+    beside: Sequence[Sampled] = ()
 
 
 class KernelCache:
@@ -42,6 +45,7 @@ class KernelCache:
         self._encodings = encodings
         self._code = code
         self._entries = [ahead] if ahead and ahead.encodings == encodings else []
+        self.beside = ahead.beside if ahead else ()
         #: With one, kernels call CPython for what it has seen and they cannot compile.
         self.profile: Profile | None = None
 
@@ -78,18 +82,28 @@ class KernelCache:
         mapper, shuffle = plan.mapper.call if plan.mapper else None, native_shuffle(plan)
 
         def compile() -> JobKernel:
-            found = map_kernel(
-                mapper, plan.source, syntax, sample, ascii, self._encodings, shuffle, self.profile
-            )
+            given = mapper, plan.source, syntax, sample, ascii, self._encodings, shuffle
+            found = map_kernel(*given, self.profile, self._others())
             return keep_sharing(found, plan.edited[0])
 
         def made_from() -> object:
             output = self._encodings, None if shuffle is None else shuffle.folds, plan.edited[0]
-            return reader_of(syntax, sample, ascii), ascii, mapper, plan.source, output
+            others = [call for call, _ in self._others()]
+            return map_call(mapper, plan.source, syntax, sample, ascii), ascii, output, others
 
         shelf = None if self.profile else Shelf(plan, made_from)
         kernel = try_compile(job_kernel, compile, shelf, mapper)
         return Lowered(syntax, ascii, sample, kernel, self._encodings)
+
+    def _others(self) -> list[tuple[Call, bytes]]:
+        calls = (
+            (
+                try_compile(map_call, plan.mapper and plan.mapper.call, plan.source, *sample),
+                sample[1],
+            )
+            for plan, sample in (self.beside if self._plan.shuffle.folds else ())
+        )
+        return [(call, data) for call, data in calls if isinstance(call, Call)]
 
     def _linked(self, entry: Lowered) -> Lowered:
         if isinstance(entry.kernel, Reason):

@@ -1,7 +1,6 @@
 """A kernel's pairs on their way to a writer."""
 
 import marshal
-import pickle
 import struct
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -16,6 +15,7 @@ from mapfold.model.encodings import Encoding, encodings_of
 from mapfold.model.keys import admit
 from mapfold.sinks.base import Writer
 from mapfold.sinks.pairs import PairEncoder
+from mapfold.sources.pairs import WRAPPED
 from mapfold.system.memory import Buffer
 from mapfold.tasks.native.workspace import Workspace
 
@@ -60,7 +60,8 @@ class StreamOutput:
         if not pairs:
             return
         message = self._message.view[: space.second_top - self._message.address]
-        _HEADER.pack_into(message, 0, len(message) - _LENGTH_SIZE, LIST, 2 * pairs)
+        kind = WRAPPED if self._layout.wrapped else LIST
+        _HEADER.pack_into(message, 0, len(message) - _LENGTH_SIZE, kind, 2 * pairs)
         if self._encodings:
             encoded = {each: self._encoded(each, pairs, message) for each in self._encodings}
             self._writer.write_encoded(encoded)
@@ -83,7 +84,7 @@ class StreamOutput:
             flat = unwrap_marshalled(message[_LENGTH_SIZE:])
             return [PairEncoder().encode(flat[::2], flat[1::2])]
         if encoding == "pairs":
-            return _wrapped_message(message, pairs) if self._layout.wrapped else [message]
+            return [message]
         start, end = space.out, space.out_top
         if self._finish:
             space.count = pairs
@@ -97,19 +98,3 @@ class StreamOutput:
         space = self._space
         space.count, space.escaped, space.out_top = 0, 0, space.out
         space.second_top = self._message.address + _HEADER.size
-
-
-class _Wrapped:
-    """Unpickles as the pairs, so nothing is unwrapped unless it is read."""
-
-    def __init__(self, marshalled: memoryview) -> None:
-        self._marshalled = marshalled
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return unwrap_marshalled, (bytes(self._marshalled),)
-
-
-def _wrapped_message(message: memoryview, pairs: int) -> list[bytes]:
-    """A pairs file has pickles where `marshal` will not do, each followed by its count."""
-    data = pickle.dumps(_Wrapped(message[_LENGTH_SIZE:]))
-    return [(len(data) + 4).to_bytes(_LENGTH_SIZE, "little"), data, pairs.to_bytes(4, "little")]

@@ -41,7 +41,7 @@ def _skip(at: Ptr, values: int) -> Ptr:
     while values or dicts:
         kind, size = load(at), load(at + 1, 4) << 32 >> 32
         values -= dicts == 0
-        if kind == kinds.STR:
+        if (kind == kinds.STR) | (kind == kinds.BYTES):
             at += 5 + size
         elif kind == kinds.INT:
             at += 5

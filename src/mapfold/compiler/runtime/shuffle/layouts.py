@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 from mapfold.compiler.codecs.base import HEADER, LIST, Codec, read_one_of, write_header
 from mapfold.compiler.codecs.spellings import spelling_of
 from mapfold.compiler.library.sequences import printable
-from mapfold.compiler.runtime.core.lists import List, position
+from mapfold.compiler.runtime.core.lists import List, bound, position
 from mapfold.compiler.runtime.core.machine import (
     Native,
     Ptr,
@@ -30,6 +30,7 @@ from mapfold.compiler.runtime.core.machine import (
     put,
     shift_right,
     store,
+    unsupported,
     width_of,
 )
 from mapfold.compiler.runtime.core.memory import (
@@ -37,7 +38,9 @@ from mapfold.compiler.runtime.core.memory import (
     allocate,
     copy,
     copy_exactly,
+    greatest,
     reserve_side,
+    up_to,
 )
 from mapfold.compiler.runtime.core.state import local, shared
 from mapfold.compiler.runtime.shuffle import table
@@ -317,6 +320,27 @@ class Values(Native):
             if each == wanted:
                 return value
         bail()
+
+    def sliced(self, start: int | None, stop: int | None, step: int | None) -> "Values":
+        if step is not None:
+            unsupported()
+        first, at = bound(start, self.length, 0), self.first
+        for _ in up_to(first):
+            at = read_one_of(at, self.codecs)[1]
+        return Values(at, greatest(bound(stop, self.length, self.length) - first, 0), self.codecs)
+
+    def split_up(self, targets: tuple[int, ...], star: int | None) -> Any:
+        """What unpacking gives. Each target keeps its own type."""
+        spare = self.length - len(targets)
+        if spare != 0 if star is None else spare < -1:
+            raise ValueError
+        parts: Any = ()
+        for at in targets:
+            if at == star:
+                parts += (self.sliced(at, at + spare + 1, None),)
+            else:
+                parts += (self[at if star is None or at < star else at + spare],)
+        return parts
 
 
 def scatter_log() -> None:

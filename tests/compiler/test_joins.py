@@ -1,0 +1,127 @@
+"""Joins of named inputs as people write them: right, and reduced by kernels."""
+
+import random
+from itertools import chain
+from pathlib import Path
+
+import pytest
+
+import mapfold
+from mapfold.api.running import Request, run
+from mapfold.jobs.definition import Named
+from mapfold.model.events import Tier
+from mapfold.model.settings import Settings
+from mapfold.sinks.text import TextEncoder
+from mapfold.tasks.reducing import _ReduceTask
+from tests.reference import map_reduce
+
+TAGGED = "('order', text)", "('item', int(text) / 4)"
+BARE = "text", "int(text) / 4"
+TYPED = "date(2020, 1, 1) + timedelta(int(text) % 9)", "Decimal(text).scaleb(-2)"
+JOINS = {
+    "loop": (
+        TAGGED,
+        """day, total = None, 0
+    for kind, value in values:
+        if kind == 'order':
+            day = value
+        else:
+            total += value
+    yield day, total""",
+    ),
+    "maximum": (
+        TAGGED,
+        "yield max((v for t, v in values if t == 'order'), default=''), len(values)",
+    ),
+    "slice": (BARE, "yield values[0], sum(values[1:]) + len(values[-2:]) + len(values[:1])"),
+    "star": (BARE, "day, *prices = values\n    yield day, sum(prices) + len(prices)"),
+    "ends": (BARE, "if values[1:]:\n        day, *_, last = values\n        yield day, last"),
+    "next": (
+        BARE,
+        """rows = iter(values)
+    day = next(rows)
+    yield day, next(rows, 0.5)
+    for price in rows:
+        yield day, price""",
+    ),
+    "typed": (TYPED, "day, *prices = values\n    yield day, sum(prices)"),
+}
+JOB = """
+from datetime import date, timedelta
+from decimal import Decimal
+import mapfold
+
+def read_order(line):
+    key, text = line.split()
+    yield int(key), {}
+def read_item(line):
+    key, text = line.split()
+    yield int(key), {}
+def join(key, values):
+    {}
+def total(day, amounts):
+    yield day, sum(amounts)
+
+job = mapfold.Job({{"orders": read_order, "items": read_item}}, join).then(reducer=total)
+"""
+
+
+@pytest.fixture
+def reduced_in_python(write, monkeypatch):
+    """The steps in which Python has reduced any key, as the workers note them."""
+    path, reduce = Path(write("reduced", "")).resolve(), _ReduceTask._reduce
+
+    def noting(task, frame):
+        with open(path, "a") as file:
+            file.write(str(task._plan.number))
+        reduce(task, frame)
+
+    monkeypatch.setattr(_ReduceTask, "_reduce", noting)
+    return lambda: set(path.read_text())
+
+
+@pytest.mark.parametrize("name", JOINS)
+@pytest.mark.parametrize("orders", [30_000, 20])
+def test_equals_the_reference_and_stays_in_kernels(write, reduced_in_python, name, orders):
+    chance, (values, join) = random.Random(name), JOINS[name]
+    lines = {
+        "orders": [f"{key} {chance.randrange(40)}" for key in range(orders)],
+        "items": [f"{chance.randrange(orders)} {chance.randrange(999)}" for _ in range(40_000)],
+    }
+    text, names = JOB.format(*values, join), {}
+    exec(text, names)
+    pairs = [map(names[f"read_{each[:-1]}"], lines[each]) for each in lines]
+    joined = map_reduce(chain.from_iterable(chain(*pairs)), lambda pair: [pair], names["join"])
+    expected = map_reduce(joined, lambda pair: [pair], names["total"])
+
+    inputs = [Named(each, write(each, "\n".join(lines[each]))) for each in lines]
+    # The 20 orders are under this, and would not be compiled by themselves.
+    settings, events = Settings(workers=1, compile_above=200), []
+    path = write("job.py", text)
+    run(Request(str(Path(path).resolve()), inputs, "out.txt", {}, settings), events.append)
+    assert Path("out.txt").read_bytes() == TextEncoder().encode(*map(list, zip(*expected)))
+    assert not [each for each in events if isinstance(each, Tier) and each.reason]
+    assert "0" not in reduced_in_python()
+
+
+def test_dates_and_decimals_reach_the_next_steps_kernel(write):
+    text = """
+from datetime import UTC, date, datetime, timedelta
+from decimal import Decimal
+import mapfold
+
+def first(line):
+    n = int(line)
+    yield date(2020, 1, 1 + n % 9), (Decimal(n) / 4, timedelta(n), datetime(2020, 1, 1, tzinfo=UTC))
+    if n % 997 == 0:
+        yield datetime(2021, 1, 1, n % 24), (Decimal(10) ** (n % 70), timedelta(1), {n})
+def second(day, parts):
+    amount, span, when = parts
+    yield day + span, (amount * 2, str(when))
+
+job = mapfold.Job(first).then(second)
+"""
+    job, lines = mapfold.load(write("job.py", text)), list(map(str, range(1, 9000)))
+    result = job.run(write("in", "\n".join(lines)), compile_above=0)
+    assert repr(list(result)) == repr(list(job.run(records=lines)))
+    assert result.tiers == {0: "compiled", 1: "compiled"}
