@@ -36,8 +36,6 @@ _REPEATS_WORTH_GROWING = 1.1
 _STEADY = {_FIRST_SLOTS: 1.005, 8 * _FIRST_SLOTS: 1.04}
 #: Bytes of slots and of log at which a list is spilled. Its sort is quicker while they are cached.
 _AMPLE_LIST = 32 << 20
-#: If this share of a list's slots repeat a key, hashing pays again.
-_REPEATS_WORTH_HASHING = 0.5
 #: Bytes of long keys and values.
 _SMALL = 1 << 20
 _FEWEST_SLOTS = 1 << 4
@@ -106,7 +104,7 @@ class Table:
         space.repeats, used = 0, space.used
         self._spill()
         self._spills += 1
-        if self._is_listing and (not used or space.repeats >= _REPEATS_WORTH_HASHING * used):
+        if self._is_listing and (used >= _REPEATS_WORTH_GROWING * (used - space.repeats)):
             self._may_list = False
             return self._start()
         self._empty()
