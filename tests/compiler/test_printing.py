@@ -124,6 +124,11 @@ def test_nested_cells(both, name, format):
     assert both(NESTED[name], format) < 0.05
 
 
+@pytest.mark.parametrize("body", [FLAT["pair"], FLAT["reduced"], *NESTED.values()])
+def test_text_that_needs_quotes_or_escapes(both, body):
+    assert both(body, "txt") < 0.05
+
+
 def test_formulas_may_be_kept(both):
     assert both(FLAT["row"], "csv.gz", keep_formulas=True) < 0.05
 

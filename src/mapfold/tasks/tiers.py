@@ -87,10 +87,12 @@ def compile_ahead(
     inputs: Sequence[tuple[StepPlan, Sequence[Sequence[Split]]]], settings: Settings, target: Target
 ) -> list[Any]:
     """Lower each input's mapper once, for its tasks, which will be forked from this process."""
+    is_joined = len(inputs) > 1
     samplers = {
         number: sampler
         for number, (plan, tasks) in enumerate(inputs)
-        if (len(tasks) > 1 or len(inputs) > 1) and (sampler := _sampler(plan, settings, tasks[0]))
+        if len(tasks) >= (1 if is_joined else 2)
+        and (sampler := _sampler(plan, settings, tasks[0], is_joined))
     }
     if len(samplers) > 1:
         taken = {n: (inputs[n][0], found) for n, each in samplers.items() if (found := each())}
@@ -116,7 +118,9 @@ def _compile_together(taken: dict[int, Sampled], left: list[int], target: Target
     return {left[0]: lowered._replace(beside=beside), **rest()}
 
 
-def _sampler(plan: StepPlan, settings: Settings, splits: Sequence[Split]) -> _Sampler | None:
+def _sampler(
+    plan: StepPlan, settings: Settings, splits: Sequence[Split], is_joined: bool
+) -> _Sampler | None:
     """None if this task's kernel cannot be made ahead of it, or should not."""
     if reason_to_interpret(plan, settings, sum(split.size for split in splits)) or not splits:
         return None
@@ -127,7 +131,9 @@ def _sampler(plan: StepPlan, settings: Settings, splits: Sequence[Split]) -> _Sa
         # A split that holds the middle of no row group is empty.
         own = (split for split in splits if split.source == first.source)
         return cache(lambda: next(filter(None, map(_sample, own)), None))
-    return cache(lambda: _sample(first)) if plan.takes_pairs or hasattr(first, "syntax") else None
+    # Any other must be opened to learn its syntax, which is worth it only for a join.
+    is_ready = plan.takes_pairs or hasattr(first, "file" if is_joined else "syntax")
+    return cache(lambda: _sample(first)) if is_ready else None
 
 
 def _sample(split: Split) -> _Sample | None:

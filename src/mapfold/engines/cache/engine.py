@@ -92,6 +92,11 @@ class _Unmapped:
         return found
 
 
+def _first_file(inputs: Sequence[_Input]) -> list[list[Split]]:
+    """As one task."""
+    return divide([_Unmapped([each._replace(results=[]) for each in inputs[:1]])], 1, None)
+
+
 class CachingEngine(LocalEngine):
     def __init__(
         self,
@@ -232,12 +237,15 @@ class CachingEngine(LocalEngine):
         maps: list[Task] = []
         owners: list[_Input] = []
         starts = []
-        for own, group, keeping in zip(plan.by_input(), groups, keepings):
+        left = list(map(_Unmapped, groups))
+        divided = [[*filter(None, divide([x], self.slots(), settings.split_size))] for x in left]
+        # The task that merges has no splits.
+        forks = [[*tasks, *[[]] * bool(old)] if tasks else [] for tasks in divided]
+        if plan.shuffle.folds and any(forks):  # One table must suit the reused inputs' pairs too.
+            forks = [tasks or _first_file(group) for tasks, group in zip(forks, groups)]
+        kernels = compile_ahead(list(zip(plan.by_input(), forks)), settings, target)
+        for unmapped, tasks, lowered, keeping in zip(left, divided, kernels, keepings):
             starts.append(len(maps))
-            unmapped = _Unmapped(group)
-            tasks = list(filter(None, divide([unmapped], self.slots(), settings.split_size)))
-            forks = [*tasks, *[[]] * bool(old)]  # The task that merges has no splits.
-            lowered = compile_ahead([(own, forks)], settings, target)[0] if tasks else None
             for found in map(unmapped.stretches, tasks):
                 owners += [owner for owner, _ in found]
                 self._store.keep(stretch.label for _, stretch in found if stretch.label)

@@ -80,6 +80,7 @@ class Stream(NamedTuple):
         printed = self.printer.room(codec_of(cells).room(cells)) if self.prints else 0
         entry[0] = to = reserve_side(room + printed)
         if self.prints:
+            local.side = to + (room + printed)  # A printer may add to that.
             to, entry[3] = self.printer.write(to, *cells)
         entry[1] = to
         entry[2] = local.side = (

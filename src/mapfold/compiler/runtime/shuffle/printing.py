@@ -4,12 +4,12 @@ from typing import Any, NamedTuple
 
 from mapfold.compiler.runtime.core.machine import (
     Ptr,
-    bail,
     lanes,
     loaded,
     mask_between,
     mask_equal,
     move,
+    rare,
     store,
 )
 from mapfold.compiler.runtime.core.memory import copy, in_lanes
@@ -18,6 +18,7 @@ from mapfold.compiler.runtime.text.strings import Str
 
 INTS_WRAP = True
 _TAB, _LF, _CR = b"\t\n\r"
+_JSON = "mapfold.compiler.runtime.text.json_writing:write_json"
 
 
 class TextLines(NamedTuple):
@@ -41,10 +42,7 @@ def _write_cells(to: Ptr, item: Any) -> Ptr:
         for part in item:
             to = _write_cells(to, part)
         return to
-    if isinstance(item, list | dict | set):
-        to = loaded("mapfold.compiler.runtime.text.json_writing:write_json")(to, item)
-    else:
-        to = _write_cell(to, item)
+    to = (loaded(_JSON) if isinstance(item, list | dict | set) else _write_cell)(to, item)
     store(to, _TAB)
     return to + 1
 
@@ -74,8 +72,9 @@ def _write_cell(to: Ptr, cell: Any) -> Ptr:
     done = 0
     while True:
         at = cell.at + done
-        if (mask_between(at, _TAB, _LF) | mask_equal(at, _CR)) & in_lanes(cell.size - done):
-            bail()  # It needs quoting.
+        breaks = mask_between(at, _TAB, _LF) | mask_equal(at, _CR)
+        if rare(breaks & in_lanes(cell.size - done) != 0):
+            return loaded(_JSON)(to, cell)  # type: ignore[no-any-return]
         move(to + done, at, lanes())
         done += lanes()
         if done >= cell.size:

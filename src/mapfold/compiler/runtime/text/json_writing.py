@@ -5,7 +5,6 @@ from typing import Any
 from mapfold.compiler.runtime.core.machine import (
     Ptr,
     at_compile_time,
-    bail,
     data,
     lanes,
     load,
@@ -18,7 +17,8 @@ from mapfold.compiler.runtime.core.machine import (
     trailing_zeros,
     unsupported,
 )
-from mapfold.compiler.runtime.core.memory import in_lanes, index, least, up_to
+from mapfold.compiler.runtime.core.memory import index, least, reserve_side, up_to
+from mapfold.compiler.runtime.core.state import local
 from mapfold.compiler.runtime.text.numerals import NUMERAL_ROOM, write_float, write_int
 from mapfold.compiler.runtime.text.strings import Str
 from mapfold.compiler.runtime.text.unicode import code_point, size_at
@@ -49,10 +49,10 @@ def json_room(value: Any) -> int:
 
 
 def write_json(to: Ptr, value: Any, dumps: str | None = None) -> Ptr:
-    """As `sinks.text.to_json`, with no room for escapes. Returns the end.
+    """As `sinks.text.to_json`. Returns the end. The room for it ends at `local.side`.
 
-    With `dumps`, there is room for escapes: "table" is as `to_json` too, and "ascii" and "unicode"
-    are as `json.dumps`.
+    With `dumps`, there is already room for escapes: "table" is as `to_json` too, and "ascii" and
+    "unicode" are as `json.dumps`.
     """
     if value is None:
         return _write(to, "null")
@@ -63,8 +63,8 @@ def write_json(to: Ptr, value: Any, dumps: str | None = None) -> Ptr:
     if type(value) is float:
         return _write_number(to, value)
     if isinstance(value, Str):
-        if dumps is None and _has_escapes(value.at, value.end):
-            bail()
+        if dumps is None:
+            local.side = reserve_side(5 * value.size) + 5 * value.size
         return _write_string(to, value.at, value.end, dumps == "ascii")
     if not isinstance(value, dict | list | tuple):
         if dumps is not None and dumps != "table":
@@ -93,14 +93,6 @@ def _write_number(to: Ptr, number: float) -> Ptr:
 def _escapes(at: Ptr, ascii: bool) -> int:
     found = mask_between(at, 0, 31) | mask_equal(at, _QUOTE) | mask_equal(at, _BACKSLASH)
     return found | (mask_between(at, 0x7F, 0xFF) if ascii else 0)
-
-
-def _has_escapes(at: Ptr, end: Ptr) -> bool:
-    while at < end:
-        if _escapes(at, False) & in_lanes(end - at):
-            return True
-        at += lanes()
-    return False
 
 
 @outline
