@@ -1,7 +1,10 @@
 """The short cuts that a command takes as it starts change nothing that Python would have made."""
 
+import gc
 import subprocess
 import sys
+
+from mapfold.system.startup import named_tuple
 
 DESCRIBE = """
 import inspect, pickle, sys
@@ -63,3 +66,9 @@ def test_bytecode_is_used_only_while_it_is_up_to_date(tmp_path):
     assert list(folder.glob("__pycache__/extra.*.pyc"))
     moved = folder.rename(tmp_path / "there")
     assert run(moved) == ["22", f"{moved}/extra.py"]
+
+
+def test_named_tuples_can_be_made_after_a_collection():
+    for _ in range(2):
+        assert named_tuple("Pair", {"__annotations__": {"a": int, "b": int}})(1, 2).b == 2
+        gc.collect()

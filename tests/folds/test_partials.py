@@ -8,7 +8,8 @@ import pytest
 
 from mapfold.folds import SKIP, UNFOLDABLE, Fold, Unfold
 from mapfold.folds.exact import compact_floats, rounded
-from mapfold.folds.partials import FoldTable, merge, results
+from mapfold.folds.partials import merge, results
+from mapfold.folds.table import FoldTable
 
 INF, NAN = math.inf, math.nan
 POOLS = [

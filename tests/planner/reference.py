@@ -6,7 +6,8 @@ from decimal import Decimal
 from fractions import Fraction
 
 from mapfold.folds import Unfold
-from mapfold.folds.partials import FoldTable, merge, results
+from mapfold.folds.partials import merge, results
+from mapfold.folds.table import FoldTable
 
 # Floats here add up without rounding, so that an exact sum equals a sequential one.
 AWKWARD = [

@@ -75,8 +75,9 @@ class _Loader(SourceFileLoader):
 
 
 @cache
-def _template(size: int) -> Any:
-    return vars(namedtuple("Template", [f"f{n}" for n in range(size)]))
+def _template(size: int) -> dict[str, Any]:
+    """A copy, since the collector empties the class's own namespace."""
+    return dict(vars(namedtuple("Template", [f"f{n}" for n in range(size)])))
 
 
 def named_tuple(name: str, body: dict[str, Any]) -> type:

@@ -44,9 +44,7 @@ def general_kernel(shelf: Shelf, lower: Callable[[], JobKernel]) -> JobKernel:
     name = _name(reach)
     before: _Past = shelf.get(name) or _Past({})
     sums = {number: _checksum(each.get()) for number, each in data.items()}
-    changed = {
-        number for number in sums if before.checksums.get(number, sums[number]) != sums[number]
-    }
+    changed = {number for number, old in before.checksums.items() if sums.get(number) != old}
     revised = {number for number, each in data.items() if _starts_late(each.get())}
     past = before._replace(checksums=sums, late=before.late.union(changed, revised) & set(data))
     kernel = None
@@ -56,9 +54,8 @@ def general_kernel(shelf: Shelf, lower: Callable[[], JobKernel]) -> JobKernel:
     if kernel is None:
         kernel = shelf.kernel(lower, reach)
         past = past._replace(detours=frozenset(kernel.detours))
-        if (
-            not kernel.is_portable
-        ):  # It has the addresses of containers, so no other run can use it.
+        # It has the addresses of containers, so no other run can use it.
+        if not kernel.is_portable:
             held = {number for number, each in data.items() if type(each.get()) in _CONTAINERS}
             past = past._replace(late=past.late | held)
     if past != before:

@@ -89,30 +89,33 @@ class Table:
         space = self._space
         patient = self._spills < _SPILLS_BEFORE_GROWING
         is_full = space.used >= space.most_used and self._slots < self._most_slots
-        if is_full and not self._is_listing:
-            before, self._pairs_a_key = (
-                self._pairs_a_key,
-                (space.pairs - self._counted) / space.used,
-            )
-            if self._may_list and self._pairs_a_key < before * _STEADY.get(self._slots, 0):
-                listed = max(_AMPLE_LIST // self._layout.width, 2 * self._slots)
-                return self._move_to(listed, listing=True)
-            repeating = self._pairs_a_key >= _REPEATS_WORTH_GROWING
-            if repeating or self._slots < _AMPLE_SLOTS or not patient:
-                return self._move_to(self._slots * (8 if self._slots == _FIRST_SLOTS else 4))
+        if is_full and not self._is_listing and self._grows(patient):
+            return
         longer_log = self._logs and space.log_top >= space.log_end and not patient
         space.repeats, used = 0, space.used
         self._spill()
         self._spills += 1
-        if self._is_listing and (used >= _REPEATS_WORTH_GROWING * (used - space.repeats)):
+        if self._is_listing and used >= _REPEATS_WORTH_GROWING * (used - space.repeats):
             self._may_list = False
-            return self._start()
+            self._start()
+            return
         self._empty()
-        if is_full and not patient:
-            self._new_slots(4 * self._slots, self._is_listing)
+        if is_full and not patient:  # Only a list gets here.
+            self._new_slots(4 * self._slots, listing=True)
         if longer_log:
             self._new_log(4 * (space.log_end - space.log))
-        return None
+
+    def _grows(self, patient: bool) -> bool:
+        """Make a full hash table larger, or a list. False if it had better spill."""
+        space, slots, before = self._space, self._slots, self._pairs_a_key
+        self._pairs_a_key = now = (space.pairs - self._counted) / space.used
+        if self._may_list and now < before * _STEADY.get(slots, 0):
+            self._move_to(max(_AMPLE_LIST // self._layout.width, 2 * slots), listing=True)
+        elif now >= _REPEATS_WORTH_GROWING or slots < _AMPLE_SLOTS or not patient:
+            self._move_to(slots * (8 if slots == _FIRST_SLOTS else 4), listing=False)
+        else:
+            return False
+        return True
 
     @property
     def _is_listing(self) -> bool:
@@ -126,13 +129,8 @@ class Table:
             # A large table gives its memory back. A small one is quicker to use again.
             is_fitting = self._slots <= max(32 * space.used, _FIRST_SLOTS)
             is_small = self._slots <= min(8 * _FIRST_SLOTS, self._most_slots // 8)
-            if (
-                is_fitting
-                and is_small
-                and not self._is_listing
-                and filled < _SMALL
-                and not self._spills
-            ):
+            is_young = filled < _SMALL and not (self._spills or self._is_listing)
+            if is_fitting and is_small and is_young:
                 self._empty()
             else:
                 self._start()
@@ -161,7 +159,7 @@ class Table:
         if self._logs:
             self._new_log(_AMPLE_LOG)
 
-    def _move_to(self, slots: int, listing: bool = False) -> None:
+    def _move_to(self, slots: int, listing: bool) -> None:
         space = self._space
         old, rest = self._table, (space.at, space.end)
         self._new_slots(slots, listing)

@@ -8,7 +8,7 @@ from operator import index
 from typing import Any
 
 from mapfold.folds import Unfold, UnfoldAtOnce
-from mapfold.folds.partials import FoldTable
+from mapfold.folds.table import FoldTable
 from mapfold.model import counters
 from mapfold.model.errors import JobError, preview
 from mapfold.model.keys import argsort, partition, restore

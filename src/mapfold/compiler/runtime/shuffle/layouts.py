@@ -9,38 +9,26 @@ payload's in 4 bytes each, then the key, then the payload. If keys are `spelled`
 slot is the spelling of the first such key, which a payload has at `spelling_at`.
 """
 
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from mapfold.compiler.codecs.base import HEADER, LIST, Codec, read_one_of, write_header
+from mapfold.compiler.codecs.base import HEADER, LIST, Codec, write_header
 from mapfold.compiler.codecs.spellings import spelling_of
 from mapfold.compiler.library.sequences import printable
-from mapfold.compiler.runtime.core.lists import List, bound, position
 from mapfold.compiler.runtime.core.machine import (
     Native,
     Ptr,
     Static,
-    bail,
     codec_of,
     get,
-    item_shape,
     load,
     move,
-    prefetch,
-    put,
     shift_right,
     store,
-    unsupported,
-    width_of,
 )
 from mapfold.compiler.runtime.core.memory import (
     LOW_HALF,
-    allocate,
     copy,
-    copy_exactly,
-    greatest,
     reserve_side,
-    up_to,
 )
 from mapfold.compiler.runtime.core.state import local, shared
 from mapfold.compiler.runtime.shuffle import table
@@ -51,11 +39,18 @@ from mapfold.compiler.runtime.shuffle.accumulators import (
     join_picks,
     move_items,
 )
+from mapfold.compiler.runtime.shuffle.log import (
+    Values,
+    as_list,
+    leave_room,
+    log_items,
+    log_value,
+    scatter_log,
+)
 from mapfold.compiler.runtime.shuffle.printing import TextLines
 from mapfold.compiler.runtime.shuffle.table import KEY_WIDTH
 
 INTS_WRAP = True
-_AHEAD = 16
 
 
 class Stream(NamedTuple):
@@ -143,7 +138,7 @@ class Folded(NamedTuple):
         if self.concat is not None:
             (words + self.concat)[0] = shared.count
             shared.count += 1
-            _log_items(words + self.concat, entry + KEY_WIDTH + self.concat)
+            log_items(words + self.concat, entry + KEY_WIDTH + self.concat)
 
     def absorb(self, slot: Ptr, entry: Ptr) -> bool:
         into, other = slot + KEY_WIDTH, entry + KEY_WIDTH
@@ -151,7 +146,7 @@ class Folded(NamedTuple):
             return False
         joined = join_all(self.accumulators, into, other)
         if self.concat is not None and joined:
-            _log_items(into + self.concat, other + self.concat)
+            log_items(into + self.concat, other + self.concat)
         if self.picks and joined:
             top = shared.log_top
             shared.log_top = join_picks(self.picks, into, other, shared.log, shared.side, top)
@@ -161,7 +156,7 @@ class Folded(NamedTuple):
         move(to, slot + KEY_WIDTH, self.width - KEY_WIDTH)
         end = to + (self.width - KEY_WIDTH)
         if self.concat is not None:
-            return _leave_room(end, to + self.concat)
+            return leave_room(end, to + self.concat)
         return move_items(self.picks, to, to, shared.log, end) if self.picks else end
 
     def finish_rows(self) -> None:
@@ -196,7 +191,7 @@ class Results(Native):
             at += 8 * accumulator.words
         if isinstance(self.accumulators[fold], Concat):
             count = shift_right((self.payload + at)[1], 32)
-            return _as_list(Values(self.payload + self.size, count, self.accumulators[fold].codecs))
+            return as_list(Values(self.payload + self.size, count, self.accumulators[fold].codecs))
         if isinstance(self.accumulators[fold], Pick):
             return self.accumulators[fold].item(self.payload + at, self.payload)
         return self.accumulators[fold].result(self.payload + at)
@@ -205,8 +200,8 @@ class Results(Native):
 class Grouped(NamedTuple):
     """A row's payload is a marshalled list of values.
 
-    Values go to a log, each after its group's number and its size. A slot has that number, then
-    its count and total size. Once the keys are sorted, every value's place in the run is known.
+    Values go to the log. A slot has its group's number, then their count and total size. Once
+    the keys are sorted, every value's place in the run is known.
     """
 
     keys: tuple[Codec, ...]
@@ -246,13 +241,13 @@ class Grouped(NamedTuple):
 
     def _log(self, slot: Ptr, entry: Ptr) -> None:
         slot[3] += 1 << 32 | entry[3]
-        _log(slot[2], get(entry + 16, Ptr), entry[3])
+        log_value(slot[2], get(entry + 16, Ptr), entry[3])
 
     def write_payload(self, to: Ptr, slot: Ptr) -> Ptr:
         if self.spelled:
             to[0] = slot[4]
         to = write_header(to + self.list_at, LIST, shift_right(slot[3], 32))
-        return _leave_room(to, slot + KEY_WIDTH)
+        return leave_room(to, slot + KEY_WIDTH)
 
     def finish_rows(self) -> None:
         scatter_log()
@@ -268,110 +263,4 @@ class Grouped(NamedTuple):
     def values(self, payload: Ptr) -> Any:
         payload += self.list_at
         values = Values(payload + HEADER, load(payload + 1, 4), self.codecs)
-        return values if len(self.codecs) > 1 else _as_list(values)
-
-
-def _log(group: int, at: Ptr, size: int) -> None:
-    top = shared.log_top
-    top[0] = group << 32 | size
-    shared.log_top = copy(top + 8, at, size)
-
-
-def _log_items(words: Ptr, staged: Ptr) -> None:
-    if staged[1]:
-        _log(words[0], get(staged, Ptr), staged[1] & LOW_HALF)
-
-
-def _leave_room(to: Ptr, words: Ptr) -> Ptr:
-    """For what a group has in the log. `scatter_log` finds the place in `shared.other`."""
-    shared.other[words[0]] = to
-    return to + (words[1] & LOW_HALF)
-
-
-def _as_list(values: "Values") -> List:
-    element = item_shape(iter(values))
-    items = to = allocate(values.length * width_of(element))
-    for value in values:
-        put(to, element, value)
-        to += width_of(element)
-    return List(items, values.length, 0, element)
-
-
-class Values(Native):
-    """A key's values where they have several types, and so cannot be a List."""
-
-    stands_for = list
-    first: Ptr
-    length: int
-    codecs: Static[Any]
-
-    def __len__(self) -> int:
-        return self.length
-
-    def __iter__(self) -> Iterator[Any]:
-        at, left = self.first, self.length
-        while left:
-            value, at = read_one_of(at, self.codecs)
-            left -= 1
-            yield value
-
-    def __getitem__(self, at: int) -> Any:
-        wanted = position(at, self.length)
-        for each, value in enumerate(self):
-            if each == wanted:
-                return value
-        bail()
-
-    def sliced(self, start: int | None, stop: int | None, step: int | None) -> "Values":
-        if step is not None:
-            unsupported()
-        first, at = bound(start, self.length, 0), self.first
-        for _ in up_to(first):
-            at = read_one_of(at, self.codecs)[1]
-        return Values(at, greatest(bound(stop, self.length, self.length) - first, 0), self.codecs)
-
-    def split_up(self, targets: tuple[int, ...], star: int | None) -> Any:
-        """What unpacking gives. Each target keeps its own type."""
-        spare = self.length - len(targets)
-        if spare != 0 if star is None else spare < -1:
-            raise ValueError
-        parts: Any = ()
-        for at in targets:
-            if at == star:
-                parts += (self.sliced(at, at + spare + 1, None),)
-            else:
-                parts += (self[at if star is None or at < star else at + spare],)
-        return parts
-
-
-def scatter_log() -> None:
-    """Move each value to its row. Rows are far apart, so the place of a later one is fetched."""
-    places, end = shared.other, shared.log_top
-    at = near = far = shared.log
-    lead = 0
-    while at < end:
-        if far < end:
-            prefetch(far + 1024)
-            prefetch(far + 1088)
-            prefetch(places + 8 * shift_right(far[0], 32))
-            far += 8 + (far[0] & LOW_HALF)
-        if lead >= _AHEAD and near < end:
-            to = get(places + 8 * shift_right(near[0], 32), Ptr)
-            prefetch(to)
-            prefetch(to + ((near[0] & LOW_HALF) >> 1))
-            prefetch(to + (near[0] & LOW_HALF))
-            near += 8 + (near[0] & LOW_HALF)
-        lead += 1
-        if lead > 2 * _AHEAD:
-            place, size = places + 8 * shift_right(at[0], 32), at[0] & LOW_HALF
-            _place(get(place, Ptr), at + 8, size)
-            place[0] += size
-            at += 8 + size
-
-
-def _place(to: Ptr, source: Ptr, size: int) -> None:
-    if size >= 32:
-        copy(to, source, size - 32)
-        move(to + size - 32, source + size - 32, 32)
-    else:
-        copy_exactly(to, source, size)
+        return values if len(self.codecs) > 1 else as_list(values)
