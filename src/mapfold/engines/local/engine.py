@@ -51,7 +51,18 @@ class LocalEngine:
         try:
             return Outcome(self._reduce(plan, runs, target, totals), totals, bad)
         finally:
-            _remove(runs)
+            self._remove(runs)
+
+    def _remove(self, runs: Sequence[Run]) -> None:
+        def unlink() -> None:
+            for path in {run.path for run in runs}:
+                os.unlink(path)
+
+        # The one process may be a caller's, which has threads.
+        if self.is_one_process or sum(run.size for run in runs) < _SLOW_TO_REMOVE:
+            unlink()
+        else:
+            in_background(unlink)
 
     def _map(
         self,
@@ -114,14 +125,3 @@ class LocalEngine:
 
     def close(self) -> None:
         pass
-
-
-def _remove(runs: Sequence[Run]) -> None:
-    def unlink() -> None:
-        for path in {run.path for run in runs}:
-            os.unlink(path)
-
-    if sum(run.size for run in runs) < _SLOW_TO_REMOVE:
-        unlink()
-    else:
-        in_background(unlink)
