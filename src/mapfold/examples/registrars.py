@@ -9,8 +9,7 @@ decimal. And a row holds several entries side by side, three cells each.
 """
 
 import csv
-from collections.abc import Iterable, Iterator, Sequence
-from functools import lru_cache
+from collections.abc import Iterable, Iterator
 from unicodedata import normalize
 
 from mapfold import JobError
@@ -19,9 +18,10 @@ PADDING = ' \t"\xa0'
 
 
 def mapper(line: str, *, separator: str = ";") -> Iterator[tuple[str, int]]:
-    cells: Sequence[str] = line.split(separator)
+    cells = line.split(separator)
     if len(cells) == 1:
-        cells = cells_of(line)
+        # A spreadsheet may have saved the table with tabs or commas.
+        cells = next(csv.reader([line], delimiter="\t" if "\t" in line else ","))
     for first in range(0, len(cells), 3):
         rank = cells[first].strip(PADDING)
         # Titles, headings and empty cells have no rank.
@@ -39,25 +39,12 @@ def mapper(line: str, *, separator: str = ";") -> Iterator[tuple[str, int]]:
             domains = int(count.replace(".", ""))
         except ValueError:
             domains = with_exponent(count)
-        yield registrar if registrar.isascii() else tidied(registrar), domains
+        # Copied names often have no-break spaces, or accents as characters of their own.
+        if not registrar.isascii():
+            registrar = normalize("NFC", registrar.replace("\xa0", " "))
+        yield registrar, domains
 
 
-# Few files need these three. A helper under a cache is not compiled, so a job starts sooner.
-
-
-@lru_cache
-def cells_of(line: str) -> tuple[str, ...]:
-    """A spreadsheet may have saved the table with tabs or commas."""
-    return tuple(next(csv.reader([line], delimiter="\t" if "\t" in line else ",")))
-
-
-@lru_cache
-def tidied(name: str) -> str:
-    """Copied names often have no-break spaces, or accents as characters of their own."""
-    return normalize("NFC", name.replace("\xa0", " "))
-
-
-@lru_cache
 def with_exponent(count: str) -> int:
     """A spreadsheet may show 382.972 as 3.82972E+02. One that rounds it has lost the number."""
     digits, _, exponent = count.replace(".", "").partition("E+")
