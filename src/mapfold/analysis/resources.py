@@ -9,6 +9,7 @@ import re
 from collections.abc import Iterable
 from types import FunctionType
 
+from mapfold.analysis.ownership import called_name
 from mapfold.analysis.scopes import walk
 from mapfold.analysis.syntax import definition
 
@@ -30,14 +31,12 @@ def opens_resource(functions: Iterable[FunctionType]) -> bool:
             passing.append(node.value)
         elif isinstance(node, ast.For | ast.comprehension):
             passing += walk([node.iter])
-        elif isinstance(node, ast.Call) and "load" in _name(node):
+        elif isinstance(node, ast.Call) and "load" in (called_name(node) or ""):
             passing += node.args
-    return any(
-        _OPENS.fullmatch(_name(node)) or (_name(node) in _DRAWS and (node.args or node.keywords))
-        for node in nodes
-        if isinstance(node, ast.Call) and node not in passing
-    )
+    calls = (node for node in nodes if isinstance(node, ast.Call) and node not in passing)
+    return any(map(_opens, calls))
 
 
-def _name(call: ast.Call) -> str:
-    return getattr(call.func, "attr", None) or getattr(call.func, "id", "")
+def _opens(call: ast.Call) -> bool:
+    name = called_name(call) or ""
+    return bool(_OPENS.fullmatch(name) or (name in _DRAWS and (call.args or call.keywords)))

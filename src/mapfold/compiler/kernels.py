@@ -170,8 +170,7 @@ class JobKernel(Kernel):
         from mapfold.compiler.layout import table_layout
 
         lowering, own = self._lowering, self._lowering.pairs
-        # Rows that hold values are alike anyway.
-        for call, sample in beside if folds else ():
+        for call, sample in beside:
             other = Kernel(self._lanes)
             other._lowering.sample, other._lowering.shuffles = sample, True
             other._lowering.owner = (unwrap(call.function) or [None])[0]
@@ -243,10 +242,11 @@ def map_kernel(
     beside: Sequence[tuple[driver.Call, bytes]] = (),
 ) -> JobKernel:
     call = map_call(mapper, source, syntax, sample, ascii)
-    reader = call.reader
-    kernel = JobKernel(call, encodings, shuffle, None, sample, profile, True, beside)
+    kernel = JobKernel(
+        call, encodings, shuffle, sample=sample, profile=profile, tallies=True, beside=beside
+    )
     if syntax.name != "pairs":
-        kernel.export_line_counter(reader, ascii)
+        kernel.export_line_counter(call.reader, ascii)
     return kernel
 
 

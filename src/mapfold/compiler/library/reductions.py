@@ -81,11 +81,7 @@ def _best(largest: bool, first: Any, more: Any, key: Any, default: Any) -> Any:
     for item in items:
         rank = item if key is None else key(item)
         wins = best is NOTHING or (rank > best_rank if largest else rank < best_rank)
-        if (
-            isinstance(rank, float)
-            and type(wins) is bool
-            and are_alike((best, best_rank), (item, rank))
-        ):
+        if isinstance(rank, float) and are_alike((best, best_rank), (item, rank)):
             # Which of a few distances is the least is too hard to predict.
             best, best_rank = choose(wins, (item, rank), (best, best_rank))
         elif wins:

@@ -308,6 +308,15 @@ class Lowering:
             return suspend(routine, 0, variables)
         return Walk(self, routine, starting=graph.is_generator).run(0, variables)
 
+    def dropping(self, may: bool, lower: Callable[..., Any], *arguments: Any) -> Any:
+        """Call `lower`, noting whether its generators `may` be abandoned before their end."""
+        outer = self.may_drop
+        self.may_drop |= may
+        try:
+            return lower(*arguments)
+        finally:
+            self.may_drop = outer
+
     def advance(self, iterator: Value) -> Result:
         """Each outcome is a tuple of the next item and the rest of the iterator, or FINISHED."""
         assert isinstance(iterator, Struct)

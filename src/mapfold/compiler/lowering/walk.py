@@ -200,7 +200,7 @@ class Walk:
         if instruction.handler is None:
             result = call(callee, args, how)
         else:
-            result = self._may_drop(True, call, callee, args, how)
+            result = self._lowering.dropping(True, call, callee, args, how)
         return self._settle(position, result, variables)
 
     def _closure(self, position: int, instruction: Instruction, variables: Variables) -> bool:
@@ -292,7 +292,7 @@ class Walk:
     def _next(self, position: int, instruction: Instruction, variables: Variables) -> bool:
         name = str(instruction.args[0])
         leaves_early = self._graph.code[position - 1].data.leaves_early
-        result = self._may_drop(leaves_early, self._lowering.advance, variables[name])
+        result = self._lowering.dropping(leaves_early, self._lowering.advance, variables[name])
         for block, value in self._returning(result, instruction, variables):
             if isinstance(value, Struct):
                 item, rest = value.parts
@@ -301,15 +301,6 @@ class Walk:
             else:
                 self._arrive(instruction.data.position, block, dict(variables))
         return False
-
-    def _may_drop(self, may: bool, lower: Callable[..., Any], *arguments: Any) -> Any:
-        """Call `lower`, noting whether its generators `may` be abandoned before their end."""
-        outer = self._lowering.may_drop
-        self._lowering.may_drop |= may
-        try:
-            return lower(*arguments)
-        finally:
-            self._lowering.may_drop = outer
 
     def _yield(self, position: int, instruction: Instruction, variables: Variables) -> bool:
         if self._starting:
@@ -327,7 +318,7 @@ class Walk:
         items = self._read(position, instruction.args[0], variables)
         if self._receiver and isinstance(items, Struct) and isinstance(items.kind, Suspended):
             caught = instruction.handler is not None
-            outcomes = self._may_drop(caught, self._lowering.resume, items, self._receiver)
+            outcomes = self._lowering.dropping(caught, self._lowering.resume, items, self._receiver)
             left: Outcomes = [(b, value if is_raised(value) else pack()) for b, value in outcomes]
             return self._settle(position, left, variables)
         return self._settle(position, items, variables)

@@ -318,11 +318,7 @@ def _next(lowering: Lowering, iterator: Value, *default: Value) -> Result | None
 
 @rule(ops.take_next)
 def _take_next(lowering: Lowering, iterator: Value, *default: Value) -> Result:
-    outer, lowering.may_drop = lowering.may_drop, True
-    try:
-        advanced = lowering.outcomes(lowering.advance(iterator))
-    finally:
-        lowering.may_drop = outer
+    advanced = lowering.outcomes(lowering.dropping(True, lowering.advance, iterator))
     outcomes: Outcomes = []
     for lowering.code.block, value in advanced:
         if isinstance(value, Struct):

@@ -127,9 +127,7 @@ def _picked(accumulator: Pick, row: bytes, at: int, wrapped: bool) -> Any:
 def _partials(layout: Folded, rows: list[bytes]) -> Iterator[list[Any]]:
     """A column for each accumulator, as `mapfold.folds` defines them."""
     size = layout.width - KEY_WIDTH
-    payloads = b"".join(
-        rows if sum(map(len, rows)) == size * len(rows) else [row[:size] for row in rows]
-    )
+    payloads = b"".join([row[:size] for row in rows] if layout.has_items else rows)
     stride = size // 8
     word = 0
 

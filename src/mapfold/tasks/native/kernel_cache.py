@@ -96,6 +96,7 @@ class KernelCache:
         return Lowered(syntax, ascii, sample, kernel, self._encodings)
 
     def _others(self) -> list[tuple[Call, bytes]]:
+        """Empty unless the step folds, since rows that hold values are alike anyway."""
         calls = (
             (
                 try_compile(map_call, plan.mapper and plan.mapper.call, plan.source, *sample),

@@ -71,7 +71,7 @@ class Table:
         self._context = context
         #: Whether rows get their values from the log, once all have their places.
         self._grouped = isinstance(layout, Grouped) or layout.concat is not None
-        self._logs = self._grouped or bool(getattr(layout, "picks", ()))
+        self._logs = isinstance(layout, Grouped) or layout.has_items
         self._format = RowFormat(layout)
         self._counted = space.pairs
         #: When it last grew.

@@ -118,6 +118,11 @@ class Folded(NamedTuple):
     def spelling_at(self) -> int:
         return self.width - KEY_WIDTH - 8
 
+    @property
+    def has_items(self) -> bool:
+        """Whether it uses the log, and its rows go on past their words."""
+        return len(self.picks) > 0 or self.concat is not None
+
     def stage(self, entry: Ptr, key: Any, value: Any, folds: Any) -> None:
         _stage_key(self, entry, key)
         at = KEY_WIDTH
@@ -126,7 +131,7 @@ class Folded(NamedTuple):
             at += 8 * accumulator.words
 
     def add(self, entry: Ptr) -> bool:
-        if (self.picks or self.concat is not None) and shared.log_top >= shared.log_end:
+        if self.has_items and shared.log_top >= shared.log_end:
             return False
         return table.add_entry(self, entry)
 
@@ -165,7 +170,7 @@ class Folded(NamedTuple):
 
     def join_payloads(self, into: Ptr, other: Ptr, size: int) -> int:
         """By how many bytes the first has grown; negative if they must stay apart."""
-        if not self.picks and self.concat is None:
+        if not self.has_items:
             return 0 if join_all(self.accumulators, into, other) else -1
         top, words = shared.out_top, self.width - KEY_WIDTH
         if top + size > shared.out_end or not join_all(self.accumulators, into, other):
