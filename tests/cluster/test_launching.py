@@ -22,6 +22,31 @@ def test_the_command_starts_and_stops_its_own_spark_session(spark, cli, write):
     assert done.stdout == "a\t1\nb\t2\n"
 
 
+def test_an_interrupt_outlives_a_library_that_swallows_it():
+    """As Py4J does, if it comes while one of its objects is being freed."""
+    script = """if True:
+        import contextlib, os, signal, threading, time
+        from mapfold.engines.spark.jobs import Job
+
+        class Careless(Job):
+            stopped = threading.Event()
+            collect = lambda self: [] if self.stopped.wait(20) else os._exit(1)
+            cancel = lambda self: self.stopped.set()
+
+            def report(self):
+                with contextlib.suppress(KeyboardInterrupt):
+                    os.kill(os.getpid(), signal.SIGINT)
+                    time.sleep(0.1)
+
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        try:
+            Careless(None).finish(list)
+        except KeyboardInterrupt:
+            print(Careless.stopped.is_set())
+    """
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "True\n"
+
+
 def test_tasks_get_the_drivers_hadoop_settings_over_connect(connect, hadoop, hdfs, cli):
     """The server has no HADOOP_CONF_DIR, and so no default file system."""
     (hdfs / "in").write(b"b a b\n")

@@ -169,6 +169,26 @@ def test_workers_die_with_the_driver_and_the_next_run_clears_up(cli, write, scra
     assert [name for name in os.listdir() if "out" in name] == ["out"]
 
 
+def test_a_signal_is_held_back_even_if_another_thread_takes_it():
+    script = """if True:
+        import os, signal, threading, time
+        from mapfold.system.processes import uninterrupted
+
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        threading.Thread(target=time.sleep, args=[60], daemon=True).start()
+        try:
+            with uninterrupted():
+                with uninterrupted():
+                    os.kill(os.getpid(), signal.SIGINT)
+                    time.sleep(0.2)
+                print("finished")
+        except KeyboardInterrupt:
+            print("interrupted", signal.getsignal(signal.SIGINT) is signal.default_int_handler)
+    """
+    said = subprocess.check_output([sys.executable, "-c", script], text=True)
+    assert said == "finished\ninterrupted True\n"
+
+
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
 def test_a_run_ends_with_its_python_caller(write, number):
     write("job.py", WAITING), write("in", "a\nb\n")

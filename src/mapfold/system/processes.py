@@ -8,7 +8,7 @@ import signal
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from typing import NoReturn, TypeVar
 
 from mapfold.system import startup
@@ -46,12 +46,21 @@ def interrupt_on_termination() -> None:
 
 @contextmanager
 def uninterrupted() -> Iterator[None]:
-    """Hold back Ctrl-C until the block ends."""
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, _STOP_SIGNALS)
-    try:
+    """Hold back Ctrl-C until the block ends.
+
+    The mask covers this thread and its forks. If another thread takes the signal, Python still runs
+    the handler in the main one. So for now, the handler only sends it to this thread, to wait.
+    """
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, ())
+    with ExitStack() as undo:
+        undo.callback(signal.pthread_sigmask, signal.SIG_SETMASK, before)
+        signal.pthread_sigmask(signal.SIG_BLOCK, _STOP_SIGNALS)
+        with suppress(ValueError):  # This is not the main thread, so no handler runs in it.
+            for number in _STOP_SIGNALS:
+                if callable(handler := signal.getsignal(number)):
+                    signal.signal(number, lambda number, _: signal.raise_signal(number))
+                    undo.callback(signal.signal, number, handler)
         yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def hold_signals() -> None:

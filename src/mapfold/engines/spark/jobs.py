@@ -54,11 +54,13 @@ class Job(threading.Thread, ABC):
     def finish(self, failures: Callable[[], Collection[Failure]]) -> list[bytes]:
         """Run it to its end, or until a final one is among the `failures` heard of so far."""
         try:
-            self.start()
-            while not self._done.wait(_POLL_SECONDS):
-                if any(failure.final for failure in failures()):
-                    break
-                self.report()
+            with uninterrupted():
+                self.start()
+            while not self._done.is_set() and not any(failure.final for failure in failures()):
+                # Py4J loses a Ctrl-C that comes during its calls, or takes it for a network error.
+                with uninterrupted():
+                    if not self._done.wait(_POLL_SECONDS):
+                        self.report()
         finally:
             with uninterrupted():
                 # Asked again, since the job may not yet have reached the scheduler.
