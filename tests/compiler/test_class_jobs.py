@@ -175,3 +175,16 @@ def test_keys_arrive_in_order(write, cli, lines, key):
 def test_what_has_no_order_or_no_hash_is_refused(write, cli, lines, key):
     job = write("job.py", JOB.format(f"yield {key}, 1", TOTAL))
     assert "cannot be a key" in cli("run", job, lines, status=1).stderr
+
+
+@pytest.mark.parametrize("kind", ["Pair", "Place"])
+@pytest.mark.parametrize(
+    "chosen", ["min(FEW, key=lambda each: abs(each.n - n))", "FEW[1] if n % 2 else FEW[0]"]
+)
+def test_constant_objects_can_be_yielded(write, kind, chosen):
+    text = JOB.format(f"it = {chosen}\n    yield it, (it, n)", IN_PYTHON)
+    text += f"FEW = [{kind}(str(n), n * 11) for n in range(8)]\n"
+    job, lines = mapfold.load(write("job.py", text)), [f"w,a,{n % 90}" for n in range(900)]
+    result = job.run(write("in", "\n".join(lines)), compile_above=0)
+    assert list(result) == list(job.run(records=lines))
+    assert result.tiers == {0: "compiled"}

@@ -117,6 +117,12 @@ time.strftime("%H:%M %y", time.strptime(f"{len(W)}:07 PM", "%I:%M %p")), time.st
 """.strip().splitlines()
 
 BODIES = {
+    "a list chosen by a condition": """
+        short, long, empty = [], [], []
+        for word in line.split(" "):
+            (empty if not word else short if len(word) < 3 else long).append(word)
+        yield len(empty), (short, long)
+    """,
     "seen": """
         seen = set()
         for word in line.split():

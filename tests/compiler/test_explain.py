@@ -92,3 +92,11 @@ def test_says_when_calls_would_cost_more_than_the_interpreter(cli, write):
     """
     output = cli("explain", write("parts.py", job), write("in.txt", "1/2\n" * 50)).stdout
     assert "the interpreter is quicker" in output
+
+
+def test_says_whether_a_cache_would_serve(cli, write):
+    assert "cache    keeps each file's" in cli("explain", "wordcount", "--cache", "kept").stdout
+    job = write("job.py", "import time\ndef mapper(line):\n    yield line, time.time()\n")
+    said = cli("explain", job, "--cache", "kept").stdout
+    assert "cache    not cached: job.py:3 reads the clock" in said
+    assert "cache" not in cli("explain", job).stdout

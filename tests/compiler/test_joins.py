@@ -18,7 +18,35 @@ from tests.reference import map_reduce
 TAGGED = "('order', text)", "('item', int(text) / 4)"
 BARE = "text", "int(text) / 4"
 TYPED = "date(2020, 1, 1) + timedelta(int(text) % 9)", "Decimal(text).scaleb(-2)"
+ROWS = "('order', {'day': text, 'n': '1'})", "('item', {'price': text, 'tax': '2', 'n': '3'})"
+NUMBERED = "{'side': 0, 'day': text}", "{'side': 1, 'price': int(text) / 4}"
 JOINS = {
+    "lists": (
+        ROWS,
+        """orders, items = [], []
+    for kind, row in values:
+        (orders if kind == 'order' else items).append(row)
+    for order in orders:
+        for item in items:
+            yield order['day'], int(item['price'])""",
+    ),
+    "filters": (
+        BARE,
+        """values = list(values)
+    days = [each for each in values if isinstance(each, str)]
+    yield days[0], sum([each for each in values if isinstance(each, float)])""",
+    ),
+    "sorted": (
+        NUMBERED,
+        """*items, order = sorted(values, key=lambda row: row['side'], reverse=True)
+    yield order['day'], sum(item['price'] * n for n, item in enumerate(items))""",
+    ),
+    "sort": (
+        TAGGED,
+        """rows = list(values)
+    rows.sort(key=lambda row: row[0])
+    yield rows[-1][1], rows[0][1] if rows[1:] else 0.0""",
+    ),
     "loop": (
         TAGGED,
         """day, total = None, 0
@@ -102,6 +130,26 @@ def test_equals_the_reference_and_stays_in_kernels(write, reduced_in_python, nam
     assert Path("out.txt").read_bytes() == TextEncoder().encode(*map(list, zip(*expected)))
     assert not [each for each in events if isinstance(each, Tier) and each.reason]
     assert "0" not in reduced_in_python()
+
+
+def test_a_tag_that_only_cpython_yields_is_not_taken_for_the_usual_one(write):
+    order = "('order', text) if int(text) ** 20 < 2**62 else ('other', text)"
+    join = "for kind, value in values:\n        yield kind, len(str(value))"
+    job = mapfold.load(write("job.py", JOB.format(order, TAGGED[1], join)))
+    lines = "".join(f"{n} {n % 10}\n" for n in range(20_000))
+    inputs = {"orders": write("in", lines), "items": "in"}
+    found = list(job.run(inputs, compile_above=0))
+    assert found == list(job.run(inputs, compile=False))
+    assert dict(found)["other"] == 2000
+
+
+def test_explain_judges_the_reducer_by_the_values_of_all_inputs(write):
+    for values, join in (JOINS["lists"], JOINS["loop"]):
+        job = mapfold.load(write("job.py", JOB.format(*values, join)))
+        said = str(mapfold.explain(job, {"orders": write("in", "1 2\n"), "items": "in"}))
+        assert "step 1, all inputs\n  reducer " in said
+        assert "interpreted:" not in said
+        assert said.count("shuffle  native") == 2
 
 
 def test_dates_and_decimals_reach_the_next_steps_kernel(write):

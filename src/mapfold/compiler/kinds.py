@@ -8,9 +8,11 @@ from enum import Enum
 from functools import cache
 from typing import Any, NamedTuple
 
-from mapfold.analysis.classes import is_written
-from mapfold.compiler.values import Const, Struct
+from mapfold.analysis import classes, stdlib
+from mapfold.compiler.values import Const, Struct, Value, type_of
 from mapfold.model.keys import order
+
+SCALARS = (str, int, float, bool, type(None))
 
 
 class Instance(NamedTuple):
@@ -18,6 +20,16 @@ class Instance(NamedTuple):
 
     stands_for: Any
     names: tuple[str, ...]
+
+
+class Named(NamedTuple):
+    """The kind of a named tuple."""
+
+    stands_for: Any
+
+    @property
+    def has_items(self) -> bool:
+        return True
 
 
 class Member(NamedTuple):
@@ -31,11 +43,26 @@ class Member(NamedTuple):
 @cache
 def members(kind: type[Enum]) -> tuple[Any, ...]:
     """In the order of keys, so that places compare as keys do; unless job code decides that."""
-    return tuple(kind if is_written(kind, "__lt__") else sorted(kind, key=order))
+    return tuple(kind if classes.is_written(kind, "__lt__") else sorted(kind, key=order))
 
 
 def as_struct(member: Enum) -> Struct:
     return Struct(Member(type(member)), (Const(members(type(member)).index(member)),))
+
+
+def opened_constant(value: Value) -> Value:
+    """A constant that can never change, such as `ORIGIN = Point(0, 0)`, as a variable would be."""
+    held, kind = getattr(value, "value", None), type_of(value)
+    if not isinstance(value, Const) or not classes.is_own(kind) or classes.is_enum(kind):
+        return value
+    if isinstance(held, tuple):
+        return Struct(Named(kind), tuple(map(Const, held)))
+    is_frozen = classes.is_generated(kind, "__setattr__")
+    names = tuple(each.name for each in classes.fields(kind)) if is_frozen else ()
+    parts = [stdlib.attribute(held, name) for name in names]
+    if not names or not all(type(each) in SCALARS for each in parts):
+        return value
+    return Struct(Instance(kind, names), tuple(map(Const, parts)))
 
 
 def classes_in(value: Any) -> set[type]:

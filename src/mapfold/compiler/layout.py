@@ -62,7 +62,8 @@ def table_layout(lowering: Lowering, folds: Sequence[Fold]) -> Folded | Grouped 
         return None
     spelled = is_spelled(*keys)
     if not folds:
-        return Grouped(keys, tagged, values, KEY_WIDTH + 16 + 8 * spelled, spelled)
+        literals = tuple(sorted(lowering.literals, key=repr))
+        return Grouped(keys, tagged, values, literals, KEY_WIDTH + 16 + 8 * spelled, spelled)
     if not all(each.copies_exactly for each in walk(values)):
         return None
     accumulators = tuple(_accumulator(lowering, fold) for fold in folds)

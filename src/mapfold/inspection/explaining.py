@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, chdir, redirect_stdout
 from itertools import chain
-from typing import Any
+from typing import Any, TypeAlias
 
 from mapfold.analysis.effects import effects_of
 from mapfold.api.opening import by_mapper, settings_by_mapper
@@ -15,6 +15,7 @@ from mapfold.compiler.runtime.shuffle.layouts import Stream
 from mapfold.folds import Folding
 from mapfold.inspection.sampling import Sample, run_sample
 from mapfold.jobs.definition import Definition
+from mapfold.jobs.sidefiles import by_name
 from mapfold.model.events import Listener
 from mapfold.model.settings import Settings, show_size
 from mapfold.model.steps import Reason
@@ -26,12 +27,18 @@ from mapfold.sources.registry import name_of, open_source
 from mapfold.system.folders import new_scratch, unique_path
 from mapfold.system.memory import Buffer
 from mapfold.tasks.failures import classify
+from mapfold.tasks.native.decoding import RowFormat
 from mapfold.tasks.native.kernel_cache import KernelCache
 from mapfold.tasks.native.reducing import reducer_kernel
 from mapfold.tasks.native.running import try_compile
 from mapfold.tasks.native.tiering import NOT_TEXT
 from mapfold.tasks.pairs import run_hook, snapshot
-from mapfold.tasks.tiers import first_block, reason_to_interpret
+from mapfold.tasks.shuffle.runs import Run
+from mapfold.tasks.tiers import common_format, first_block, reason_to_interpret, sample_of
+
+#: One mapper's plan as it fits its input, that input's beginning, and its split if real.
+_Input: TypeAlias = tuple[StepPlan, Block | None, Split | None]
+_Outcome: TypeAlias = JobKernel | Reason
 
 _UNKNOWN = Reason("decided during the run, by the types of the pairs it is given")
 _UNSAMPLED = "a run may leave just the call to CPython, once it has seen the call's results"
@@ -64,26 +71,33 @@ def explain(
         groups = by_mapper(job, inputs, every=False)
         firsts = zip(plans[0].by_input(), groups, settings_by_mapper(job, settings))
         sampled = [_sampled(*each, scratch.path) for each in firsts]
+        side_files = by_name(settings.files)
         cleanup.enter_context(chdir(workdir))
         cleanup.enter_context(redirect_stdout(sys.stderr))
-        lines: list[str] = []
         title = f"{job.name}, step 1" if plans[1:] else job.name
+        cached = [_caching(plans[0], job, settings, side_files)] if settings.cache else []
+        lines: list[str] = []
+        kernels = []
         for name, (plan, block, split) in zip(plans[0].inputs or [""], sampled):
             lines.append(f"{title}, input {name}" if name else title)
             sample = None
             if split and block and not reason_to_interpret(plan, settings, sys.maxsize):
                 sample = _try_out(plan, settings, scratch.path, split, block)
-            block = _made_up_pairs(_describe(plan, block, settings, lines, sample))
+            kernels.append(_describe_map(plan, block, settings, lines, sample))
+        plan = plans[0] if plans[0].inputs else sampled[0][0]
+        if plan.inputs and (plan.reducer or cached):
+            lines.append(f"{title}, all inputs")
+            kernels = _sharing_a_table(sampled, kernels)
+        kernels = _describe_reduce(plan, kernels, lines)
+        lines += cached
         for plan in plans[1:]:
             lines.append(f"{job.name}, step {plan.number + 1}")
-            block = _made_up_pairs(_describe(plan, block, settings, lines))
+            kernel = _describe_map(plan, _made_up_pairs(kernels), settings, lines)
+            kernels = _describe_reduce(plan, [kernel], lines)
     return [*lines, f"Tasks under {show_size(settings.compile_above)} are always interpreted."]
 
 
-def _sampled(
-    plan: StepPlan, inputs: Sequence[Any], settings: Settings, scratch: str
-) -> tuple[StepPlan, Block | None, Split | None]:
-    """One mapper's plan as it fits its input, that input's beginning, and its split if real."""
+def _sampled(plan: StepPlan, inputs: Sequence[Any], settings: Settings, scratch: str) -> _Input:
     if plan.takes_pairs:
         return plan, None, None
     splits = _sample(plan, inputs, settings, scratch)
@@ -123,22 +137,50 @@ def _sample(
     return list(source.splits(1 << 62))
 
 
-def _made_up_pairs(kernel: JobKernel | Reason) -> Block | None:
-    """Pairs like those that `kernel` yields. None if the next step's would be Python objects."""
-    if isinstance(kernel, Reason) or kernel.wraps:
-        return None
-    pairs = [(key.example(), value.example()) for key in kernel.keys for value in kernel.values]
+def _caching(
+    plan: StepPlan, job: Definition, settings: Settings, side_files: Mapping[str, str]
+) -> str:
+    from mapfold.engines.cache.keys import Uncacheable, keys_of
+
+    try:
+        keys_of(plan, settings, job.origin.file, side_files, None)
+    except Uncacheable as refusal:
+        return _row("cache", f"not cached: {refusal.args[0]}")
+    return _row("cache", "keeps each file's map output")
+
+
+def _made_up_pairs(kernels: Sequence[_Outcome]) -> Block | None:
+    """Pairs like those that they yield. None if the next step's would be Python objects."""
+    pairs = []
+    for kernel in kernels:
+        if isinstance(kernel, Reason) or kernel.wraps:
+            return None
+        pairs += [(key.example(), it.example()) for key in kernel.keys for it in kernel.values]
     return Block(Buffer(1), 0, Marshalled(marshal.dumps(list(chain(*pairs)), 2)))
 
 
-def _describe(
+def _sharing_a_table(sampled: Sequence[_Input], kernels: list[_Outcome]) -> list[_Outcome]:
+    """As a run makes them: the mappers of a step that folds each allow for the others' values."""
+    inputs = [(plan, sample_of(block)) for plan, block, _ in sampled if block]
+    if len(inputs) < len(sampled) or not inputs[0][0].shuffle.folds:
+        return kernels
+    shared = []
+    for (plan, sample), kernel in zip(inputs, kernels):
+        cache = KernelCache(plan)
+        cache.beside = [each for each in inputs if each[0] is not plan]
+        wider = cache.lower(*sample).kernel
+        shared.append(kernel if isinstance(wider, Reason) or isinstance(kernel, Reason) else wider)
+    return shared
+
+
+def _describe_map(
     plan: StepPlan,
     block: Block | None,
     settings: Settings,
     lines: list[str],
     sample: Sample | None = None,
-) -> JobKernel | Reason:
-    """Add to `lines`. Returns the kernel that makes the step's output."""
+) -> _Outcome:
+    """Add to `lines`."""
     kernel = reason_to_interpret(plan, settings, sys.maxsize) or (
         sample.kernel if sample else _map_kernel(plan, block)
     )
@@ -148,8 +190,13 @@ def _describe(
         lines += _findings(sample)
     elif block and (kernel.file if isinstance(kernel, Reason) else kernel.refusals):
         lines.append(_row("", _UNSAMPLED))
+    return kernel
+
+
+def _describe_reduce(plan: StepPlan, mappers: list[_Outcome], lines: list[str]) -> list[_Outcome]:
+    """Add to `lines`. Returns the kernels that make the step's output."""
     if plan.reducer is None:
-        return kernel
+        return mappers
     if isinstance(plan.shuffle, Folding):
         skipped = (
             ", which makes the combiner needless"
@@ -162,15 +209,17 @@ def _describe(
         lines.append(_row("reducer", f"folded: {kept}"))
     else:
         lines.append(_row("reducer", f"not folded: {plan.shuffle.reason}"))
-    if isinstance(kernel, Reason):
-        return kernel
-    if isinstance(kernel.layout, Stream):
+    layouts = [each.layout for each in mappers if isinstance(each, JobKernel)]
+    if len(layouts) < len(mappers):
+        return mappers
+    formats = [None if isinstance(each, Stream) else RowFormat(each) for each in layouts]
+    if (format := common_format([Run("", 0, 0, 0, (), each) for each in formats])) is None:
         lines.append(_row("shuffle", "in Python"))
-        return _UNKNOWN
+        return [_UNKNOWN]
     list(run_hook(plan.reducer.setup, "the reducer's setup", snapshot))
-    kernel = try_compile(reducer_kernel, plan, kernel.layout, ("text",))
+    kernel = try_compile(reducer_kernel, plan, format.layout, ("text",))
     lines += [*_tier("", kernel), _row("shuffle", "native")]
-    return kernel
+    return [kernel]
 
 
 def _findings(sample: Sample) -> Iterator[str]:
@@ -190,14 +239,14 @@ def _row(part: str, text: str) -> str:
     return f"  {part:<9}{text}"
 
 
-def _map_kernel(plan: StepPlan, block: Block | None) -> JobKernel | Reason:
+def _map_kernel(plan: StepPlan, block: Block | None) -> _Outcome:
     if block is None:
         return _UNKNOWN if plan.takes_pairs else NOT_TEXT
     list(run_hook(plan.mapper.setup if plan.mapper else None, "the mapper's setup", snapshot))
     return KernelCache(plan).get(block.syntax, block.buffer.view[: block.size], ascii=False).kernel
 
 
-def _tier(part: str, kernel: JobKernel | Reason) -> Iterator[str]:
+def _tier(part: str, kernel: _Outcome) -> Iterator[str]:
     if isinstance(kernel, Reason):
         yield _row(part, str(kernel) if kernel is _UNKNOWN else f"interpreted: {kernel}")
         return

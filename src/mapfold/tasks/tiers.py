@@ -137,8 +137,11 @@ def _sampler(
 
 
 def _sample(split: Split) -> _Sample | None:
-    if (block := first_block(split)) is None:
-        return None
+    block = first_block(split)
+    return block and sample_of(block)
+
+
+def sample_of(block: Block) -> _Sample:
     data = bytes(block.buffer.view[: block.size])
     return block.syntax, data[:SAMPLE_SIZE], data.isascii()
 

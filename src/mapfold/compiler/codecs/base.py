@@ -28,7 +28,7 @@ class _Fields(NamedTuple):
     #: Whether it holds any number of items like its parts, rather than one of each.
     repeated: bool = False
     #: The names of its parts, or whatever else tells two codecs of one kind apart.
-    names: tuple[str, ...] = ()
+    names: tuple[Any, ...] = ()
 
 
 class Codec(_Fields):
@@ -59,6 +59,10 @@ class Codec(_Fields):
     def of_object(cls, item: Any) -> "Codec | None":
         """For objects like `item`. None if no kernel takes those as its input."""
         return None
+
+    def with_literals(self, value: Value) -> "Codec":
+        """One that reads only what has the constants of `value`, and gives those as constants."""
+        return self
 
     @property
     def is_key(self) -> bool:
@@ -141,6 +145,22 @@ class Codec(_Fields):
     @staticmethod
     def restore(key: Any, spelling: int) -> Any:
         """`respell`, run by CPython. None if such a key has no spelling."""
+
+
+class Literal(Codec):
+    """Reads only the constant in `names`, by its one part."""
+
+    def read(self, at: Ptr) -> Any:
+        found = self.parts[0].read(at)
+        if found is None or found[0] != self.names[0]:
+            return None
+        return self.names[0], found[1]
+
+
+def parts_with_literals(codec: Codec, values: Sequence[Value] | None) -> Codec:
+    if codec.repeated or not values:
+        return codec
+    return codec._replace(parts=tuple(p.with_literals(v) for p, v in zip(codec.parts, values)))
 
 
 def codec_for(value: Value) -> Codec:

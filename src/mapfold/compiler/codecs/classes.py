@@ -50,7 +50,7 @@ class Objects(Codec):
 
     @classmethod
     def of_value(cls, value: Value) -> Codec | None:
-        kind, value = type_of(value), opened(value)
+        kind, value = type_of(value), opened(kinds.opened_constant(value))
         if not isinstance(value, Struct) or any(classes.is_written(kind, n) for n in _PICKLING):
             return None
         codec = cls(

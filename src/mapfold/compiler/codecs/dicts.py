@@ -15,6 +15,7 @@ from mapfold.compiler.codecs.base import (
     Codec,
     codec_for,
     codec_for_object,
+    parts_with_literals,
     read_one_of,
     read_wrapped,
     write_wrapped,
@@ -69,6 +70,12 @@ class Dicts(Codec):
             return cls(dict, (key, parts[0]), True)
         fixed = keys <= {str} and len(parts) <= MAX_PARTS
         return cls(dict, parts, False, tuple(item)) if fixed else None
+
+    def with_literals(self, value: Value) -> Codec:
+        is_display = isinstance(value, Struct) and value.kind is Display
+        return parts_with_literals(
+            self, parts_of(cast(Struct, value).parts[1]) if is_display else ()
+        )
 
     def example(self) -> Any:
         parts = [part.example() for part in self.parts]

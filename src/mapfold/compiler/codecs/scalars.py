@@ -5,7 +5,7 @@ from functools import cache
 from typing import Any
 
 from mapfold.compiler.codecs import base, class_for
-from mapfold.compiler.codecs.base import END, HEADER, Codec, write_header
+from mapfold.compiler.codecs.base import END, HEADER, Codec, Literal, write_header
 from mapfold.compiler.runtime.core.arithmetic import SIGN, ordered_bits, with_sign
 from mapfold.compiler.runtime.core.machine import (
     Ptr,
@@ -43,6 +43,11 @@ class Scalar(Codec):
     @classmethod
     def of_object(cls, item: Any) -> Codec:
         return _instance(item.__class__)
+
+    def with_literals(self, value: Value) -> Codec:
+        if isinstance(value, Const) and self.kind in (str, int, bool):
+            return Literal(self.kind, (self,), False, (value.value,))
+        return self
 
     @property
     def is_key(self) -> bool:

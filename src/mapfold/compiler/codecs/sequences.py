@@ -14,6 +14,7 @@ from mapfold.compiler.codecs.base import (
     codec_for,
     codec_for_object,
     hash_one_of,
+    parts_with_literals,
     write_header,
 )
 from mapfold.compiler.runtime.core.lists import List, Tuple
@@ -49,6 +50,9 @@ class Lists(Codec):
         if (kind is list or len(parts) > _LONGEST_FIXED) and len(set(parts)) == 1:
             return cls(kind, parts[:1], True)
         return cls(kind, parts) if len(parts) <= _LONGEST_FIXED else None
+
+    def with_literals(self, value: Value) -> Codec:
+        return parts_with_literals(self, parts_of(value))
 
     def example(self) -> Any:
         return self.kind([part.example() for part in self.parts])

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from mapfold.analysis.scopes import in_scope
+from mapfold.analysis.syntax import clone
 
 
 def changeable_names(body: Sequence[ast.stmt]) -> set[str]:
@@ -28,6 +29,21 @@ def changeable_names(body: Sequence[ast.stmt]) -> set[str]:
                 if any(word == "cls" or word.lstrip("_")[:1].isupper() for word in words):
                     made.add(name)
     return stored | (made & called)
+
+
+class _Branching(ast.NodeTransformer):
+    def visit_Expr(self, node: ast.Expr) -> ast.stmt:
+        match node.value:
+            case ast.Call(ast.Attribute(ast.IfExp(test, one, other))):
+                yes, no = clone([node, node])
+                yes.value.func.value, no.value.func.value = one, other
+                return ast.copy_location(ast.If(test, [self.visit(yes)], [self.visit(no)]), node)
+        return node
+
+
+def with_branches(body: list[ast.stmt]) -> list[ast.stmt]:
+    """`(a if test else b).append(x)` becomes an `if`, in which each list has only its own name."""
+    return [_Branching().visit(each) for each in clone(body)]
 
 
 class Addition(NamedTuple):

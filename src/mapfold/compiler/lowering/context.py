@@ -65,6 +65,8 @@ class Lowering:
         self.foreign: ForeignCalls | None = None
         #: By the codecs of a key and a value that are yielded: one such value.
         self.pairs: dict[Any, Value] = {}
+        #: For `Grouped.literals`.
+        self.literals: set[tuple[Any, Any]] = set()
         #: Whether any record can get to the end of the last `attempt`.
         self.succeeds = False
         self.counters: list[str] = []

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from mapfold.analysis.ownership import STANDARD_MODULES
 from mapfold.analysis.syntax import definition
+from mapfold.compiler.frontend.changes import with_branches
 from mapfold.compiler.frontend.graph import Graph
 from mapfold.compiler.frontend.statements import build_graph
 from mapfold.compiler.values import Struct, Unsupported, Value, pack
@@ -77,7 +78,7 @@ def routine_of(
         constants.insert(0, {name: cell.cell_contents for name, cell in cells})
     graph = build_graph(
         tree.args,
-        tree.body,
+        tree.body if trusted else with_branches(tree.body),
         shadowed,
         constants,
         own_parameters,

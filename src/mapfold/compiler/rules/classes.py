@@ -14,12 +14,11 @@ from mapfold.analysis import classes
 from mapfold.analysis.ownership import KNOWN_BY_NAME
 from mapfold.analysis.stdlib import MISSING
 from mapfold.compiler.frontend import operations as ops
-from mapfold.compiler.kinds import Instance, Member
+from mapfold.compiler.kinds import Instance, Member, Named, opened_constant
 from mapfold.compiler.library import sequences
 from mapfold.compiler.lowering.outcomes import gathered, joined, then
 from mapfold.compiler.lowering.walk import Result, is_raised
 from mapfold.compiler.rules import enums, instances
-from mapfold.compiler.rules.containers import Named
 from mapfold.compiler.rules.instances import method_of
 from mapfold.compiler.rules.table import SPECIAL_METHODS
 from mapfold.compiler.values import (
@@ -142,7 +141,7 @@ def _probe(
 
 
 def _binary(lowering: "Lowering", operator: Any, left: Value, right: Value) -> Result | None:
-    left, right = (instances.opened_constant(each) for each in (left, right))
+    left, right = (opened_constant(each) for each in (left, right))
     one, other = type_of(left), type_of(right)
     if operator is op.mod and one is str:
         return None
@@ -304,7 +303,7 @@ def printable(lowering: "Lowering", value: Value) -> Result:
 
 
 def stand_in(lowering: "Lowering", key: Value) -> Result:
-    key = opened(instances.opened_constant(key))
+    key = opened(opened_constant(key))
     kind = type_of(key)
     if (plain := _as_built_in(lowering, key)) is not None:
         return plain

@@ -2,9 +2,10 @@
 
 import operator as op
 from collections.abc import Sequence
-from typing import Any, NamedTuple, cast
+from typing import Any, cast
 
 from mapfold.compiler.frontend import operations as ops
+from mapfold.compiler.kinds import Named
 from mapfold.compiler.library import sequences
 from mapfold.compiler.lowering.routines import Routine, unrolled
 from mapfold.compiler.lowering.walk import FINISHED, Outcomes, Result, is_iterator, is_raised
@@ -28,16 +29,6 @@ from mapfold.system.plugins import load
 
 _DICTS, _SETS = "mapfold.compiler.library.dicts:", "mapfold.compiler.library.sets:"
 _MAKERS: dict[type, str] = {dict: _DICTS + "dict_", set: _SETS + "set_"}
-
-
-class Named(NamedTuple):
-    """The kind of a named tuple."""
-
-    stands_for: Any
-
-    @property
-    def has_items(self) -> bool:
-        return True
 
 
 @rule(sequences.side_data_of)

@@ -8,16 +8,15 @@ from functools import cache, partial
 from types import FunctionType, MemberDescriptorType
 from typing import TYPE_CHECKING, Any, cast
 
-from mapfold.analysis import classes, stdlib
-from mapfold.analysis.stdlib import MISSING
+from mapfold.analysis import classes
 from mapfold.analysis.syntax import definition
 from mapfold.compiler.frontend import operations as ops
-from mapfold.compiler.kinds import Instance, Member, classes_in
+from mapfold.compiler.kinds import SCALARS, Instance, Member, Named, classes_in
 from mapfold.compiler.library import sequences
 from mapfold.compiler.lowering.outcomes import gathered, then
 from mapfold.compiler.lowering.routines import bind, routine_of
 from mapfold.compiler.lowering.walk import Result, Walk, is_iterator, is_raised
-from mapfold.compiler.rules.containers import Named, named_tuple
+from mapfold.compiler.rules.containers import named_tuple
 from mapfold.compiler.runtime.core.machine import MAX_PARTS
 from mapfold.compiler.values import NONE, Const, Struct, Unsupported, Value, opened, pack, type_of
 from mapfold.system.plugins import load
@@ -26,7 +25,6 @@ if TYPE_CHECKING:
     from mapfold.compiler.lowering.context import Lowering
 
 _COMPARISONS = {f"__{each.__name__}__": each for each in (op.eq, op.lt, op.le, op.gt, op.ge)}
-_SCALARS = (str, int, float, bool, type(None))
 _MOST_ATTRIBUTES = 4 * MAX_PARTS
 
 
@@ -188,10 +186,6 @@ def initialise_base(
 # Dataclasses
 
 
-def is_frozen(kind: type) -> bool:
-    return classes.is_generated(kind, "__setattr__")
-
-
 def _fill(
     lowering: "Lowering", owner: Any, subject: Struct, args: Sequence[Value], named: Any
 ) -> Result:
@@ -287,25 +281,11 @@ def helper(
         kept = {each.name: values[each.name] for each in fields if each.init}
         return construct(lowering, kind, [], kept | named)
     kinds = set(map(type_of, values.values()))
-    if named or not all(each in _SCALARS or classes.is_enum(each) for each in kinds):
+    if named or not all(each in SCALARS or classes.is_enum(each) for each in kinds):
         return None
     if function.__name__ == "astuple":
         return pack(*values.values())
     return _as_dict(values) if function.__name__ == "asdict" else None
-
-
-def opened_constant(value: Value) -> Value:
-    """A constant that can never change, such as `ORIGIN = Point(0, 0)`, as a variable would be."""
-    held, kind = getattr(value, "value", None), type_of(value)
-    if not isinstance(value, Const) or not classes.is_own(kind) or classes.is_enum(kind):
-        return value
-    if isinstance(held, tuple):
-        return Struct(Named(kind), tuple(map(Const, held)))
-    names = tuple(each.name for each in classes.fields(kind)) if is_frozen(kind) else ()
-    parts = [stdlib.attribute(held, name) for name in names]
-    if not names or not all(each is not MISSING and type(each) in _SCALARS for each in parts):
-        return value
-    return Struct(Instance(kind, names), tuple(map(Const, parts)))
 
 
 # Named tuples

@@ -94,7 +94,9 @@ def _attempt(lowering: Lowering, receive: Value, pairs: Value, *arguments: Value
 
 @rule(machine.note_pair)
 def _note_pair(lowering: Lowering, key: Value, value: Value) -> Value:
-    lowering.pairs[key_codec_for(key), codec_for(value)] = value
+    key_codec, codec = key_codec_for(key), codec_for(value)
+    lowering.pairs[key_codec, codec] = value
+    lowering.literals.add((codec, codec.with_literals(value)))
     return NONE
 
 

@@ -17,6 +17,7 @@ from mapfold.analysis import classes
 from mapfold.analysis.ownership import GRADUAL, KNOWN_BY_NAME
 from mapfold.compiler.codecs.base import codec_for, walk
 from mapfold.compiler.frontend import operations as ops
+from mapfold.compiler.kinds import opened_constant
 from mapfold.compiler.library import sequences
 from mapfold.compiler.lowering.walk import Result, is_raised
 from mapfold.compiler.rules.table import (
@@ -374,7 +375,7 @@ def _call_changing(
 
 @rule(sequences.attributes_of)
 def _attributes_of(lowering: "Lowering", value: Value) -> Value:
-    return pack(*opened(value).parts)  # type: ignore[union-attr]
+    return pack(*opened(opened_constant(value)).parts)  # type: ignore[union-attr]
 
 
 @rule(sequences.with_attributes)

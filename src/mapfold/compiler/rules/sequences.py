@@ -4,6 +4,7 @@ import operator as op
 from typing import Any
 
 from mapfold.compiler.frontend import operations as ops
+from mapfold.compiler.kinds import opened_constant
 from mapfold.compiler.library import sequences
 from mapfold.compiler.lowering.routines import Suspended, Unrolled, unrolled
 from mapfold.compiler.lowering.walk import Result, is_iterator
@@ -55,6 +56,16 @@ def _convert(lowering: Lowering, kind: type, items: Value | None = None) -> Resu
     if items is not None and _walks_unlike_parts(items):
         return lowering.run(sequences.one_by_one, Const(kind), items)
     return None if parts is None else _make(kind, parts)
+
+
+@rule(list, sorted, with_callable=True)
+def _of_mixed(lowering: Lowering, function: Any, items: Value, **named: Value) -> Result | None:
+    """A key's values of several types, which no List could hold. Nothing changes them in place."""
+    if sorted_values := getattr(getattr(items, "kind", None), "sorted_values", None):
+        if function is sorted:
+            return lowering.run(sorted_values, items, **named)
+        return None if named else items
+    return None
 
 
 def _walks_unlike_parts(items: Value) -> bool:
@@ -152,11 +163,20 @@ def _iterate(lowering: Lowering, items: Value) -> Result | None:
         if (is_plain(items.value) and not _is_long(items)) or (
             parts_of(items) is not None and (lowering.trusted or not is_plain(items.value))
         ):
-            return unrolled(list(map(Const, items.value)))
+            return unrolled([_walked(lowering, Const(each)) for each in items.value])
         native = opened(items) if type_of(items) is str else native_for(lowering, items)
         return lowering.call(Const(iter), [native]) if isinstance(native, Struct) else None
     parts = parts_of(items)
     return None if parts is None else unrolled(parts)
+
+
+def _walked(lowering: Lowering, item: Const) -> Value:
+    """Paths that each keep one of these, as `min` does, merge only if it is not a constant.
+
+    But only a constant can be passed to CPython.
+    """
+    is_runtimes = type(item.value).__module__.startswith("mapfold.")
+    return item if lowering.foreign or is_runtimes else opened_constant(item)
 
 
 @rule(zip, enumerate, reversed, with_callable=True)

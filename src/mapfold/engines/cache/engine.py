@@ -158,7 +158,8 @@ class CachingEngine(LocalEngine):
         wait_for_tick([each for each in stamps.values() if each])
         with chdir(self._site.workdir):
             encoder = None if plan.reducer else pieces.encoder
-            keys = keys_of(plan, self._site, self._side_files, encoder)
+            site = self._site
+            keys = keys_of(plan, site.settings, site.job_file, self._side_files, encoder)
         groups = [
             [each for source in sources for each in self._look_up(source, key, plan, pieces)]
             for sources, key in zip(self._sources, keys)

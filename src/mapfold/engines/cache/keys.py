@@ -18,7 +18,6 @@ from mapfold.analysis.own import OwnCode, is_installed
 from mapfold.analysis.reach import Reach
 from mapfold.analysis.surroundings import libraries_of, outside_reads
 from mapfold.analysis.syntax import texts
-from mapfold.engines.base import Site
 from mapfold.engines.cache.versions import contents_of, installed, stamp
 from mapfold.model.settings import Settings
 from mapfold.model.steps import Reason
@@ -83,15 +82,21 @@ def kept_state(state: State) -> Reason | None:
     return shown[0] if shown else None
 
 
-def keys_of(plan: StepPlan, site: Site, side_files: Mapping[str, str], more: object) -> list[Key]:
+def keys_of(
+    plan: StepPlan,
+    settings: Settings,
+    job_file: str | None,
+    side_files: Mapping[str, str],
+    more: object,
+) -> list[Key]:
     """For each of `plan.by_input()`. Raises Uncacheable."""
     _refuse_state(plan)
     defaults = Settings()
-    settings = site.settings._replace(**{name: getattr(defaults, name) for name in _UNKEYED})
+    settings = settings._replace(**{name: getattr(defaults, name) for name in _UNKEYED})
     try:
         sides = [(name, contents_of(path)) for name, path in sorted(side_files.items())]
         shared = _platform(), settings, sides, more
-        return [_key_of(own, site, side_files, shared) for own in plan.by_input()]
+        return [_key_of(own, job_file, side_files, shared) for own in plan.by_input()]
     except Uncacheable:
         raise
     except Exception as error:  # A side file cannot be read, say. The job may run all the same.
@@ -112,7 +117,9 @@ def _refuse_state(plan: StepPlan) -> None:
         raise Uncacheable(state.certain or state.first_use()._replace(text="may keep state"))
 
 
-def _key_of(plan: StepPlan, site: Site, side_files: Mapping[str, str], shared: object) -> Key:
+def _key_of(
+    plan: StepPlan, job_file: str | None, side_files: Mapping[str, str], shared: object
+) -> Key:
     shuffle = plan.shuffle
     # A combiner is tried against the reducer, on the map side.
     combining = plan.combiner and (plan.combiner, plan.reducer, plan.combining)
@@ -131,7 +138,7 @@ def _key_of(plan: StepPlan, site: Site, side_files: Mapping[str, str], shared: o
     form = plan.takes_pairs, plan.source, bool(plan.reducer), bool(plan.sort_values)
     sharing = bool(plan.rereads), bool(plan.edited[0])
     versions = [(name, list(map(installed, _places_of(name)))) for name in libraries]
-    preamble = _preambles(plan, reach, site.job_file)
+    preamble = _preambles(plan, reach, job_file)
     files = frozenset(function.__code__.co_filename for function in reach.functions)
     digest = digest_of(reach.digest, form, sharing, versions, preamble, shared)
     return Key(digest, files, bool(libraries))

@@ -37,6 +37,7 @@ class RowFormat(NamedTuple):
         wider: dict[str, Any] = {"keys": _union(mine.keys, theirs.keys)}
         if isinstance(mine, Grouped) and isinstance(theirs, Grouped):
             wider["codecs"] = _union(mine.codecs, theirs.codecs)
+            wider["literals"] = _union(mine.literals, theirs.literals)
         alike = type(mine) is type(theirs) and mine._replace(**wider) == theirs._replace(**wider)
         return RowFormat(mine._replace(**wider)) if alike and are_distinct(wider["keys"]) else None
 

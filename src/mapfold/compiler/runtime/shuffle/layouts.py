@@ -9,6 +9,7 @@ payload's in 4 bytes each, then the key, then the payload. If keys are `spelled`
 slot is the spelling of the first such key, which a payload has at `spelling_at`.
 """
 
+from functools import cache
 from typing import Any, NamedTuple
 
 from mapfold.compiler.codecs.base import HEADER, LIST, Codec, write_header
@@ -18,6 +19,7 @@ from mapfold.compiler.runtime.core.machine import (
     Native,
     Ptr,
     Static,
+    at_compile_time,
     codec_of,
     get,
     load,
@@ -214,6 +216,8 @@ class Grouped(NamedTuple):
     tagged: bool
     #: Of the values.
     codecs: tuple[Codec, ...]
+    #: Each of those, with its `with_literals` of each value that a kernel yields.
+    literals: tuple[tuple[Codec, Codec], ...]
     width: int = KEY_WIDTH + 16
     spelled: bool = False
     spelling_at: int = 0
@@ -267,5 +271,18 @@ class Grouped(NamedTuple):
 
     def values(self, payload: Ptr) -> Any:
         payload += self.list_at
-        values = Values(payload + HEADER, load(payload + 1, 4), self.codecs)
-        return values if len(self.codecs) > 1 else as_list(values)
+        first, count = payload + HEADER, load(payload + 1, 4)
+        if len(self.codecs) > 1:
+            return Values(first, count, _readers(self))
+        return as_list(Values(first, count, self.codecs))
+
+
+@at_compile_time
+@cache
+def _readers(layout: Grouped) -> tuple[Codec, ...]:
+    """If a tag such as "order" is a constant, each branch on it meets only its own type of value.
+
+    A value that CPython yielded may have another tag. Its key then bails out.
+    """
+    known = ({it for own, it in layout.literals if own == codec} for codec in layout.codecs)
+    return tuple(its.pop() if len(its) == 1 else own for own, its in zip(layout.codecs, known))

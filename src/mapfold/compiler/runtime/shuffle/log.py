@@ -7,13 +7,14 @@ from collections.abc import Iterator
 from typing import Any
 
 from mapfold.compiler.codecs.base import read_one_of
-from mapfold.compiler.runtime.core.lists import List, bound, position
+from mapfold.compiler.runtime.core.lists import List, bound, collect, position
 from mapfold.compiler.runtime.core.machine import (
     Native,
     Ptr,
     Static,
     bail,
     get,
+    is_constant,
     item_shape,
     move,
     prefetch,
@@ -28,12 +29,16 @@ from mapfold.compiler.runtime.core.memory import (
     copy,
     copy_exactly,
     greatest,
+    index,
     up_to,
 )
+from mapfold.compiler.runtime.core.ordering import sort_list
 from mapfold.compiler.runtime.core.state import shared
 
 INTS_WRAP = True
 _AHEAD = 16
+#: An index is found by reading from the start, so a loop over indexes would take quadratic time.
+_LONGEST_SEARCH = 64
 
 
 def log_value(group: int, at: Ptr, size: int) -> None:
@@ -82,6 +87,11 @@ class Values(Native):
 
     def __getitem__(self, at: int) -> Any:
         wanted = position(at, self.length)
+        if not is_constant(at) and wanted > _LONGEST_SEARCH:
+            bail()
+        return self._item(wanted)
+
+    def _item(self, wanted: int) -> Any:
         for each, value in enumerate(self):
             if each == wanted:
                 return value
@@ -95,6 +105,24 @@ class Values(Native):
             at = read_one_of(at, self.codecs)[1]
         return Values(at, greatest(bound(stop, self.length, self.length) - first, 0), self.codecs)
 
+    def mutate_sort(self, *, key: Any = None, reverse: bool = False) -> tuple["Values", None]:
+        return self.sorted_values(key=key, reverse=reverse), None
+
+    def sorted_values(self, *, key: Any = None, reverse: bool = False) -> "Values":
+        if key is None:
+            unsupported()
+        ranks, spans = collect(map(key, self)), collect(self._spans())
+        first = to = allocate(sum(size for _, size in spans))
+        for at, size in sort_list(spans, ranks, index(reverse) != 0):
+            to = copy(to, at, size)
+        return Values(first, self.length, self.codecs)
+
+    def _spans(self) -> Iterator[tuple[Ptr, int]]:
+        end = self.first
+        for _ in up_to(self.length):
+            at, end = end, read_one_of(end, self.codecs)[1]
+            yield at, end - at
+
     def split_up(self, targets: tuple[int, ...], star: int | None) -> Any:
         """What unpacking gives. Each target keeps its own type."""
         spare = self.length - len(targets)
@@ -105,7 +133,7 @@ class Values(Native):
             if at == star:
                 parts += (self.sliced(at, at + spare + 1, None),)
             else:
-                parts += (self[at if star is None or at < star else at + spare],)
+                parts += (self._item(at if star is None or at < star else at + spare),)
         return parts
 
 
