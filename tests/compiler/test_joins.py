@@ -12,7 +12,6 @@ from mapfold.jobs.definition import Named
 from mapfold.model.events import Tier
 from mapfold.model.settings import Settings
 from mapfold.sinks.text import TextEncoder
-from mapfold.tasks.reducing import _ReduceTask
 from tests.reference import map_reduce
 
 TAGGED = "('order', text)", "('item', int(text) / 4)"
@@ -92,20 +91,6 @@ def total(day, amounts):
 
 job = mapfold.Job({{"orders": read_order, "items": read_item}}, join).then(reducer=total)
 """
-
-
-@pytest.fixture
-def reduced_in_python(write, monkeypatch):
-    """The steps in which Python has reduced any key, as the workers note them."""
-    path, reduce = Path(write("reduced", "")).resolve(), _ReduceTask._reduce
-
-    def noting(task, frame):
-        with open(path, "a") as file:
-            file.write(str(task._plan.number))
-        reduce(task, frame)
-
-    monkeypatch.setattr(_ReduceTask, "_reduce", noting)
-    return lambda: set(path.read_text())
 
 
 @pytest.mark.parametrize("name", JOINS)

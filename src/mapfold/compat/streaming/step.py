@@ -243,7 +243,7 @@ def _frames(plan: StepPlan, runs: Sequence[Run], context: Context) -> Iterator[F
 
         merger = try_compile(Merger, common_format(runs), ALL_KEYS, context)
         if isinstance(merger, Merger):
-            return (frame for rows in merger.merged(runs) for frame in merger.decode(rows.data))
+            return merger.decoded(runs)
     return merge_runs(runs, joins_of(plan), context)
 
 

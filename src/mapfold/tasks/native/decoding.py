@@ -2,6 +2,7 @@
 
 import marshal
 import struct
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -19,7 +20,8 @@ from mapfold.compiler.runtime.shuffle.accumulators import (
 )
 from mapfold.compiler.runtime.shuffle.layouts import Folded, Grouped
 from mapfold.compiler.runtime.shuffle.table import KEY_WIDTH
-from mapfold.tasks.shuffle.runs import ALL_KEYS, Frame, KeyRange
+from mapfold.model.keys import order
+from mapfold.tasks.shuffle.runs import Frame, KeyRange
 
 ROW = _PLACE = struct.Struct("<II")
 
@@ -41,8 +43,23 @@ class RowFormat(NamedTuple):
         alike = type(mine) is type(theirs) and mine._replace(**wider) == theirs._replace(**wider)
         return RowFormat(mine._replace(**wider)) if alike and are_distinct(wider["keys"]) else None
 
-    def decode(self, data: bytes, wanted: KeyRange = ALL_KEYS) -> Frame:
-        return self.decode_rows(self.rows(data).within(wanted))
+    def decode(self, data: bytes) -> Frame:
+        return self.decode_rows(self.rows(data))
+
+    def span_of(self, data: memoryview, wanted: KeyRange) -> tuple[int, int]:
+        """Where the rows of those keys begin and end."""
+        starts, size = [0], len(data)
+        while (at := starts[-1]) < size:
+            starts.append(at + ROW.size + sum(ROW.unpack_from(data, at)))
+
+        def start_of(key: Any) -> int:
+            def order_at(at: int) -> Any:
+                return order(self.key_at(data[at:]))
+
+            return starts[bisect_left(starts, order(key), hi=len(starts) - 1, key=order_at)]
+
+        low, high = wanted
+        return start_of(*low) if low else 0, start_of(*high) if high else size
 
     def rows(self, data: bytes) -> Frame:
         """With their payloads still as bytes, since decoding those is most of the work."""

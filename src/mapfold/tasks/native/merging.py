@@ -28,7 +28,7 @@ class Rows(NamedTuple):
 
     data: memoryview
     address: int
-    #: Whether all of its keys are in the wanted range, and none goes on in another frame.
+    #: Whether none of its keys goes on in another frame.
     whole: bool
 
 
@@ -44,25 +44,25 @@ class Merger:
         self._context = context
         self._budget = Budget(context.memory)
 
-    def merged(self, runs: Sequence[Run]) -> Iterator[Rows]:
-        runs = narrow(runs, self._encoded, self._context, self._format)
-        return self._merge(runs, self._budget.row_group)
+    def narrowed(self, runs: Sequence[Run]) -> list[Run]:
+        """Few enough for `merge`."""
+        return narrow(runs, self._encoded, self._context, self._format)
+
+    def decoded(self, runs: Sequence[Run]) -> Iterator[Frame]:
+        merged = self.merge(self.narrowed(runs), self._budget.row_group, self._keys)
+        return (self._format.decode(bytes(rows.data)) for rows in merged)
 
     def as_run(self, runs: Sequence[Run]) -> Iterator[Encoded]:
-        return self._encoded(narrow(runs, self._encoded, self._context, self._format))
-
-    def decode(self, rows: memoryview) -> Iterator[Frame]:
-        """Those that are wanted, if any."""
-        if (frame := self._format.decode(bytes(rows), self._keys)).keys:
-            yield frame
+        return self._encoded(self.narrowed(runs))
 
     def _encoded(self, runs: Sequence[Run]) -> Iterator[Encoded]:
-        return ((0, self._format.key_at(rows.data), rows.data) for rows in self._merge(runs, 0))
+        merged = self.merge(runs, 0, self._keys)
+        return ((0, self._format.key_at(rows.data), rows.data) for rows in merged)
 
-    def _merge(self, runs: Sequence[Run], group: int) -> Iterator[Rows]:
+    def merge(self, runs: Sequence[Run], group: int, wanted: KeyRange) -> Iterator[Rows]:
         """A frame may grow by `group` bytes to keep a key whole."""
-        low, high = self._keys
-        self._context.meter.total += size_within(runs, self._keys)
+        low, high = wanted
+        self._context.meter.total += size_within(runs, wanted)
         space = Workspace(self._context.shared)
         merge = space.entry(self._kernel, "merge")
         space.frame_size = self._budget.row_frame
@@ -88,8 +88,11 @@ class Merger:
                 position(keys, *high) if high else 2,
             )
             if before < 2 and within > 0:
-                wanted = before == 0 and within == 2
-                yield Rows(data, space.out, wanted and not continued and stop != KEY_GOES_ON)
+                is_cut = before > 0 or within < 2
+                start, end = self._format.span_of(data, wanted) if is_cut else (0, len(data))
+                if start < end:
+                    whole = not continued and stop != KEY_GOES_ON
+                    yield Rows(data[start:end], space.out + start, whole)
             if within < 2:
                 return
             continued, space.out_top = stop == KEY_GOES_ON, space.out

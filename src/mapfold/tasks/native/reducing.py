@@ -1,7 +1,7 @@
 """Reducing runs of rows with kernels. Python gets the frames that they cannot finish."""
 
-from collections.abc import Iterator, Sequence
-from itertools import chain, groupby
+from collections.abc import Generator, Iterator, Sequence
+from itertools import groupby
 from typing import Any
 
 from mapfold.compiler.kernels import JobKernel, merge_kernel, reduce_kernel
@@ -14,6 +14,7 @@ from mapfold.tasks.native.decoding import RowFormat
 from mapfold.tasks.native.kept import Shelf
 from mapfold.tasks.native.merging import Merger, Rows
 from mapfold.tasks.native.running import (
+    ARENA,
     Runner,
     empty_stage,
     job_kernel,
@@ -22,6 +23,7 @@ from mapfold.tasks.native.running import (
     try_compile,
 )
 from mapfold.tasks.native.stream import StreamOutput
+from mapfold.tasks.shuffle.budget import Budget
 from mapfold.tasks.shuffle.runs import Frame, KeyRange, Run
 
 
@@ -44,6 +46,7 @@ class NativeReducer:
         self, plan: StepPlan, context: Context, writer: Writer, format: RowFormat, keys: KeyRange
     ) -> None:
         self._space = space = new_workspace(context)
+        self._format, self._keys, self._budget = format, keys, Budget(context.memory)
         self._runner: Runner | None = None
         kernel = try_compile(reducer_kernel, plan, format.layout, encodings_of(writer))
         within = None if isinstance(kernel, Reason) else kernel
@@ -64,15 +67,41 @@ class NativeReducer:
 
     def reduce(self, runs: Sequence[Run]) -> Iterator[Iterator[Frame]]:
         """Yields, in their turn, the stretches that Python must reduce. No key spans two."""
-        merger = self.merger
+        merger, format = self.merger, self._format
         assert isinstance(merger, Merger)
-        for whole, stretch in groupby(merger.merged(runs), lambda rows: rows.whole):
+        runs, keys = merger.narrowed(runs), self._keys
+        if self._runner:
+            if not (left := (yield from self._with_hot_keys(merger, runs))):
+                return
+            keys = left, keys[1]
+        merged = merger.merge(runs, self._budget.row_group, keys)
+        for whole, stretch in groupby(merged, lambda rows: rows.whole):
             if not whole:
-                yield chain.from_iterable(merger.decode(rows.data) for rows in stretch)
+                yield (format.decode(bytes(rows.data)) for rows in stretch)
                 continue
             for rows in stretch:
                 if rest := rows.data[self._run(rows) :]:
-                    yield merger.decode(rest)
+                    yield iter([format.decode(bytes(rest))])
+
+    def _with_hot_keys(
+        self, merger: Merger, runs: Sequence[Run]
+    ) -> Generator[Iterator[Frame], None, tuple[Any] | None]:
+        """Keep keys whole that are too large for Python to hold, for as long as the kernel copes.
+
+        Returns the first key of those that must be merged again, in smaller pieces.
+        """
+        space, budget = self._space, self._budget
+        most, for_lists = budget.row_group + budget.row_frame, 2 * budget.hot_row
+        arena = space.area("arena", max(for_lists, ARENA))
+        for rows in merger.merge(runs, budget.hot_row, self._keys):
+            space.arena_end = arena.address + (for_lists if len(rows.data) > most else arena.size)
+            rest = rows.data[self._run(rows) :] if rows.whole else rows.data
+            if len(rest) > most or not rows.whole:
+                space.area("arena", ARENA)  # Python needs the memory of the old one.
+                return (self._format.key_at(rest),)
+            if rest:
+                yield iter([self._format.decode(bytes(rest))])
+        return None
 
     def _run(self, rows: Rows) -> int:
         """Returns how many bytes are done: up to the first key that bails out."""

@@ -23,14 +23,14 @@ T = TypeVar("T")
 MOST_HELD = 2048
 
 #: For one record's strings and lists. Only what is touched counts.
-_ARENA = 256 * MB
+ARENA = 256 * MB
 #: More data than this would take too long to compare after every bail-out.
 _MOST_GUARDED = 30_000
 
 
 def new_workspace(context: Context) -> Workspace:
     space, size = Workspace(context.shared), Budget(context.memory).stage
-    space.area("arena", _ARENA)
+    space.area("arena", ARENA)
     space.area("stage", min(size, 8 * MB), slack=KB + 64 * KB)
     space.area("side", min(size, 64 * MB))
     space.area("holds", HOLD * (MOST_HELD + 1))

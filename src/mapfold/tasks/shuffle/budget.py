@@ -6,8 +6,8 @@ each is sized as if it were alone.
 
 from typing import NamedTuple
 
-from mapfold.model.settings import KB, MB
-from mapfold.system.resources import files_per_merge
+from mapfold.model.settings import GB, KB, MB
+from mapfold.system.resources import address_space, files_per_merge
 
 _MAX_FAN_IN = 64
 #: A Python object weighs about this many times its bytes in a kernel's row.
@@ -49,8 +49,13 @@ class Budget(NamedTuple):
 
     @property
     def row_group(self) -> int:
-        """The same, as the size of a row. A kernel's arena could not hold a larger one's values."""
+        """The same, as the size of a row that Python may have to decode."""
         return min(self.group // _EXPANSION, 64 * MB)
+
+    @property
+    def hot_row(self) -> int:
+        """The size of a row that only a kernel reduces, with twice that for its lists."""
+        return min(self.group, GB, address_space() // 16)
 
     @property
     def stage(self) -> int:
