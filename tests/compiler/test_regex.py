@@ -109,7 +109,7 @@ def test_what_is_known_only_from_the_record_bails_out():
 
 
 def test_a_stack_that_outgrows_the_arena_bails_out(monkeypatch):
-    monkeypatch.setattr("mapfold.tasks.native.running._ARENA", 1 << 16)
+    monkeypatch.setattr("mapfold.tasks.native.running.ARENA", 1 << 16)
     mapper = define("def mapper(line):\n yield 0, re.match('(a|bc)*', line).end()", re=re)
     assert compare(mapper, ["abc" * 100, "abc" * 10_000]) == ["abc" * 10_000]
 
