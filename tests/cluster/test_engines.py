@@ -347,6 +347,27 @@ def test_a_job_from_a_script_or_notebook_travels_by_value(cluster, write):
     assert cluster.finish().stdout == "[(20, 'be'), (10, 'else'), (10, 'not'), (20, 'to')]\n"
 
 
+def test_a_job_from_a_package_has_its_classes_and_the_callers_changes(cluster, write):
+    write("shop/__init__.py", "")
+    module = """
+        import enum
+        Size, FEES = enum.Enum("Size", "S M"), {}
+        fee = lambda size: FEES[size.name]
+
+        def mapper(line):
+            yield Size[line], fee(Size[line])
+    """
+    write("shop/fees.py", module), write("in", "S\n")
+    script = """
+        import sys, mapfold
+        from shop import fees
+        fees.FEES["S"] = 3
+        print(list(mapfold.Job(fees.mapper).run("in", on=sys.argv[1])) == [(fees.Size.S, 3)])
+    """
+    cluster.start("python", write("script.py", script), cluster.on)
+    assert cluster.finish().stdout == "True\n"
+
+
 @with_connect
 def test_a_packed_environment_stands_in_for_the_nodes_own(cluster, write, environment):
     job = write(

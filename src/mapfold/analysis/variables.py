@@ -67,6 +67,8 @@ class Variables:
         #: The job's own functions, and the names that each one uses.
         self.functions: dict[FunctionType, frozenset[str]] = {}
         self.names: set[str] = set()
+        #: The modules that those functions import as they run.
+        self.imports: set[str] = set()
         self._seen: set[int] = set()
         self._with_attributes: list[tuple[Any, Reason]] = []
         self._pending: list[tuple[Any, Reason]] = []
@@ -184,7 +186,9 @@ class Variables:
             if name[:2] != "__":
                 self._add(names, name, names[name], place, assigned=True)
         for name in uses.imports:
-            self._pending += [(module, place) for module in own_modules(name, names)]
+            for module in own_modules(name, names):
+                self.imports.add(module.__name__)
+                self._pending.append((module, place))
 
     def _add_attributes(self) -> None:
         """Of a module or a class, those that some function names, and every method."""

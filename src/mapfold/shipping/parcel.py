@@ -9,10 +9,9 @@ import sys
 from types import ModuleType
 from typing import Any, NamedTuple
 
-from mapfold.analysis.own import is_installed
 from mapfold.jobs.definition import Definition
 from mapfold.model.errors import UsageError
-from mapfold.shipping.variables import callers_state, roots_of, take_over
+from mapfold.shipping.variables import callers_state, take_over
 from mapfold.system.pickling import pack_code, unpack_code
 
 _SIMPLE = (str, int, float, bool)
@@ -42,15 +41,17 @@ class Parcel(NamedTuple):
 def pack(job: Definition, params: dict[str, Any], texts: dict[str, Any]) -> Parcel:
     """`texts` are entries for `linecache`."""
     is_file, state = job.origin.file is not None, None
+    modules: list[ModuleType] = []
     if not is_file or job.origin.digests is not None:
-        state = pickle.dumps(callers_state(job))
+        modules, found = callers_state(job)
+        state = pickle.dumps(found)
     fields = None if is_file else job, params, texts | notebook_cells()
     if is_file and all(type(value) in _SIMPLE for value in params.values()):
         return Parcel(
             pickle.dumps(fields) + pickle.dumps({}), state
         )  # Spares importing cloudpickle.
     try:
-        return Parcel(pack_code(fields, own_modules(job)), state)
+        return Parcel(pack_code(fields, modules), state)
     except (TypeError, pickle.PicklingError) as error:
         raise UsageError(
             f"the job cannot be sent to its workers: {error}. "
@@ -62,13 +63,3 @@ def notebook_cells() -> dict[str, Any]:
     """Source that has no file, which the planner and tracebacks need."""
     cache = getattr(sys.modules.get("linecache"), "cache", {})
     return {name: entry for name, entry in cache.items() if entry[1:2] == (None,)}
-
-
-def own_modules(job: Definition) -> list[ModuleType]:
-    """The user's modules that define a job which has no file. They travel by value."""
-    roots = () if job.origin.file else roots_of(job)
-    names = (getattr(getattr(root, "func", root), "__module__", None) for root in roots)
-    modules = filter(None, map(sys.modules.get, filter(None, names)))
-    return [
-        each for each in modules if not is_installed(getattr(each, "__file__", None) or __file__)
-    ]

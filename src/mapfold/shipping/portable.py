@@ -15,8 +15,11 @@ from mapfold.model.errors import UsageError
 from mapfold.model.events import Listener
 from mapfold.model.settings import Settings
 from mapfold.planner.plan import StepPlan, plan_job
+from mapfold.shipping.carrying import defining_modules
 from mapfold.shipping.modules import find_modules
-from mapfold.shipping.parcel import Parcel, notebook_cells, own_modules, pack
+from mapfold.shipping.parcel import Parcel, notebook_cells, pack
+from mapfold.shipping.variables import roots_of
+from mapfold.system.plugins import is_importable
 
 
 class PortableJob(NamedTuple):
@@ -50,7 +53,7 @@ class PortableJob(NamedTuple):
 def pack_job(
     job: Definition, params: Mapping[str, Any], settings: Settings, takes_pairs: bool
 ) -> PortableJob:
-    modules = own_modules(job)
+    modules = [] if job.origin.file else defining_modules(roots_of(job))
     paths = (
         [job.origin.file]
         if job.origin.file
@@ -60,6 +63,8 @@ def pack_job(
     if not job.origin.file:
         texts |= notebook_cells()
     sources = ["".join(entry[2]) for entry in texts.values()]
+    # The nodes may have to import these, with their packages.
+    sources += [f"import {each.__name__}" for each in modules if is_importable(each.__name__)]
     files = find_modules(sources, map(os.path.dirname, paths))
     if job.origin.file:
         files[os.path.basename(job.origin.file)] = job.origin.file

@@ -6,19 +6,19 @@ caller has since put in `helpers.RATES` would be empty there, and the answer qui
 
 import marshal
 import pickle
-import sys
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
-from types import FunctionType
+from types import FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 from mapfold.analysis import ambient
 from mapfold.analysis.own import OwnCode
-from mapfold.analysis.stdlib import MISSING
+from mapfold.analysis.stdlib import MISSING, mutable_depth
 from mapfold.analysis.variables import Key, Variable, Variables
 from mapfold.jobs.definition import Definition
 from mapfold.model.errors import UsageError
 from mapfold.model.steps import Role, Step, named_inputs
+from mapfold.shipping.carrying import carried, defining_modules, module_of
 from mapfold.system.library_settings import Setting, changed_settings, make_settings
 from mapfold.system.pickling import dumps, keep_identities, pack_code, unpack_code
 
@@ -39,6 +39,8 @@ class CallersState(NamedTuple):
     #: By module: a pickle of what `analysis.ambient` gets from it.
     ambient: Mapping[str, bytes]
     settings: list[Setting]
+    #: Globals that travel with the job, each with the imported variable that is the same object.
+    aliases: list[tuple[Key, Key]]
 
 
 def roots_of(job: Definition) -> Iterator[Any]:
@@ -68,16 +70,18 @@ def digests_of(job: Definition, imported: Collection[str]) -> dict[Key, int]:
     return {
         key: _digest(variables, variable)
         for key, variable in variables.found.items()
-        if _module_of(key) not in older
+        if module_of(key) not in older
     }
 
 
-def callers_state(job: Definition) -> CallersState:
-    """Less what travels with the job, and what loading its file will give again."""
+def callers_state(job: Definition) -> tuple[list[ModuleType], CallersState]:
+    """The modules that travel with the job; and what neither they nor its file will give again."""
     variables, loaded = _variables(job), job.origin.digests
+    modules = carried([] if job.origin.file else defining_modules(roots_of(job)), variables)
+    travelling = {"", "__main__", *(each.__name__ for each in modules)}
     by_value: dict[int, Sent] = {}
     for key, variable in variables.found.items():
-        if loaded is None and _module_of(key) not in sys.modules.keys() - {"__main__"}:
+        if loaded is None and module_of(key) in travelling:
             continue
         if loaded is not None and loaded.get(key) == _digest(variables, variable):
             continue
@@ -92,18 +96,17 @@ def callers_state(job: Definition) -> CallersState:
         for label, holder in variables.holders.items()
         if isinstance(holder, FunctionType)
         and holder in variables.functions
-        and holder.__module__ != "__main__"
+        and holder.__module__ not in travelling
+    ]
+    aliases = [
+        (key, by_value[id(variable.value)].keys[0])
+        for key, variable in variables.found.items()
+        if key[0] in travelling and id(variable.value) in by_value
+        if variable.contents or mutable_depth(variable.value)
     ]
     others = {each.module: pickle.dumps(each.get()) for each in ambient.ambient().values()}
-    return CallersState([*codes, *by_value.values()], others, [*changed_settings()])
-
-
-def _module_of(key: Key) -> str:
-    """The longest beginning of a holder's label that names one."""
-    name = key[0].partition("#")[0]
-    while name and name not in sys.modules:
-        name = name.rpartition(".")[0]
-    return name
+    sent = [*codes, *by_value.values()]
+    return modules, CallersState(sent, others, [*changed_settings()], aliases)
 
 
 def _likeness(variables: Variables, value: Any) -> bytes | int:
@@ -144,6 +147,11 @@ def take_over(job: Definition, state: CallersState) -> None:
         if not (waiting and any(held for _, held in values)):
             break
         variables.refresh()  # A new function may lead to more variables.
+    if state.aliases:
+        variables.refresh()
+    for key, original in state.aliases:
+        with suppress(KeyError):
+            variables.assign(key, variables.found[original].value)
     for each in ambient.take_over(state.ambient):
         each.set(pickle.loads(state.ambient[each.module]))
     make_settings(state.settings)

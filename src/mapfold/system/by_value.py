@@ -10,6 +10,8 @@ from typing import Any
 
 import cloudpickle
 
+from mapfold.system.plugins import is_importable
+
 _CACHED = type(functools.cache(len))
 _DISPATCHING = functools.singledispatch(len).__code__  # type: ignore[attr-defined]
 #: A dataclass holds these, and they are compared by identity.
@@ -33,6 +35,8 @@ class CodePickler(cloudpickle.Pickler):  # type: ignore[misc]
             default, cases = (item.__wrapped__,), dict(item.registry)
             return functools.singledispatch, default, cases, None, None, _register
         reduced = super().reducer_override(item)
+        if kind is FunctionType and reduced is not NotImplemented:
+            return _in_its_module(item, reduced)
         if not isinstance(item, type) or reduced is NotImplemented:
             return reduced
         if isinstance(item, EnumType):
@@ -44,9 +48,32 @@ class CodePickler(cloudpickle.Pickler):  # type: ignore[misc]
 
 def _is_importable(function: Any) -> bool:
     module = getattr(function, "__module__", "")
-    if module == "__main__" or module in cloudpickle.list_registry_pickle_by_value():
+    if _is_carried(module):
         return False
     return getattr(sys.modules.get(module), getattr(function, "__name__", ""), None) is function
+
+
+def _is_carried(module: str) -> bool:
+    return module == "__main__" or module in cloudpickle.list_registry_pickle_by_value()
+
+
+def _in_its_module(function: FunctionType, reduced: Any) -> Any:
+    """A closure of an imported module shares that module's globals. cloudpickle copies them."""
+    name = function.__globals__.get("__name__", "")
+    module = sys.modules.get(name)
+    is_its_own = getattr(module, "__dict__", None) is function.__globals__
+    if not is_its_own or _is_carried(name) or not is_importable(name):
+        return reduced
+    make, (code, _, *others), (attributes, slots), *rest = reduced
+    return make, (code, _Globals(module), *others), (attributes, slots | {"__globals__": {}}), *rest
+
+
+class _Globals:
+    def __init__(self, module: Any) -> None:
+        self._module = module
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return vars, (self._module,)
 
 
 def _cached(function: Any, parameters: dict[str, Any]) -> Any:
