@@ -252,9 +252,9 @@ def map_kernel(
 
 def table_kernel(pairs: Iterable[tuple[Any, Any]], shuffle: Shuffle | None) -> JobKernel:
     """For shuffling pairs like these, which CPython makes."""
-    from mapfold.compiler.runtime.readers.pairs import reader_for
+    from mapfold.compiler.runtime.readers.pairs import reader_for, types_of
 
-    kernel = JobKernel(driver.Call(reader_for(pairs), driver.pass_on, None), (), shuffle)
+    kernel = JobKernel(driver.Call(reader_for(types_of(pairs)), driver.pass_on, None), (), shuffle)
     # Wrapping each pair would take Python longer than grouping it.
     if isinstance(kernel.layout, Stream) or kernel.wraps:
         raise NotCompiled(Reason("no table holds these pairs"))

@@ -4,7 +4,7 @@ import marshal
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, chdir, redirect_stdout
-from itertools import chain
+from itertools import product
 from typing import Any, TypeAlias
 
 from mapfold.analysis.effects import effects_of
@@ -150,13 +150,13 @@ def _caching(
 
 
 def _made_up_pairs(kernels: Sequence[_Outcome]) -> Block | None:
-    """Pairs like those that they yield. None if the next step's would be Python objects."""
-    pairs = []
+    """A block for the pairs that they yield. None if the next step's would be Python objects."""
+    types: list[Any] = []
     for kernel in kernels:
-        if isinstance(kernel, Reason) or kernel.wraps:
+        if isinstance(kernel, Reason):
             return None
-        pairs += [(key.example(), it.example()) for key in kernel.keys for it in kernel.values]
-    return Block(Buffer(1), 0, Marshalled(marshal.dumps(list(chain(*pairs)), 2)))
+        types += product(kernel.keys, kernel.values)
+    return Block(Buffer(1), 0, Marshalled(marshal.dumps([], 2), types))
 
 
 def _sharing_a_table(sampled: Sequence[_Input], kernels: list[_Outcome]) -> list[_Outcome]:

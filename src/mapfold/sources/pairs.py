@@ -3,7 +3,7 @@
 import marshal
 import os
 import pickle
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice, pairwise
 from typing import Any, NamedTuple
 
@@ -11,30 +11,38 @@ from mapfold.sources.base import Batch, Block, Consumed, Records
 from mapfold.sources.files import FileSplit
 from mapfold.sources.local import LocalFile
 from mapfold.system.memory import Buffer
-from mapfold.system.pickling import message_offsets, messages_in, read_messages
+from mapfold.system.pickling import dumps, message_offsets, messages_in, read_messages
 from mapfold.system.plugins import load
 
 _LIST_HEADER = 5
 _CHUNK_SIZE = 1 << 18
-#: How a marshalled message begins. A tuple has pairs that are wrapped (`compiler/codecs`).
+#: How a marshalled message begins. A tuple has pairs that are wrapped (`compiler/codecs`). It is
+#: followed by the pickled layouts of the job's classes, if it has any, and by the size of those.
 _MARSHALLED = b"[("
 WRAPPED = _MARSHALLED[1]
+_SIZE = 4
+
+
+def trailer(layouts: Mapping[int, Any]) -> bytes:
+    """What follows wrapped pairs."""
+    pickled = dumps(layouts) if layouts else b""
+    return pickled + len(pickled).to_bytes(_SIZE, "little")
 
 
 def decode_pairs(message: bytes) -> list[tuple[Any, Any]]:
     """A message of a pairs file is one list: key, value, key, value. Plain ones are marshalled."""
-    flat = iter(_flat(message))
-    return list(zip(flat, flat))
+    return _paired(_flat(message))
+
+
+def _paired(flat: list[Any]) -> list[tuple[Any, Any]]:
+    items = iter(flat)
+    return list(zip(items, items))
 
 
 def _flat(message: bytes) -> Any:
     if message[0] not in _MARSHALLED:
         return pickle.loads(message)
-    return _unwrapped(marshal.loads(message), message)
-
-
-def _unwrapped(flat: Any, message: bytes) -> Any:
-    return load("mapfold.compiler.codecs:unwrap")(list(flat)) if message[0] == WRAPPED else flat
+    return Marshalled(message).unwrapped(marshal.loads(message))
 
 
 def in_chunks(messages: Iterable[bytes]) -> Iterator[tuple[list[Any], list[Any]]]:
@@ -51,35 +59,57 @@ def in_chunks(messages: Iterable[bytes]) -> Iterator[tuple[list[Any], list[Any]]
 
 
 class Marshalled:
-    """The Syntax of one message of marshalled pairs, which kernels read. Any one equals another."""
+    """The Syntax of one message of marshalled pairs, which kernels read.
+
+    A kernel is made for the types of its pairs, and for more `types`: the codecs of a key and of a
+    value. It serves any message that has the same classes.
+    """
 
     name = "pairs"
 
-    def __init__(self, message: bytes) -> None:
-        self._message = message
+    def __init__(self, message: bytes, types: Sequence[tuple[Any, Any]] = ()) -> None:
+        self.message, self.types = message, types
+        self.layouts: Mapping[int, Any] = {}
+        end = len(message)
+        if message[0] == WRAPPED:
+            size = int.from_bytes(message[-_SIZE:], "little")
+            end -= _SIZE + size
+            self.layouts = pickle.loads(message[end:]) if size else {}
+        self.data = memoryview(message)[_LIST_HEADER:end]
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Marshalled)
+        return isinstance(other, Marshalled) and self.layouts == other.layouts
 
     def __len__(self) -> int:
-        return int.from_bytes(self._message[1:_LIST_HEADER], "little") // 2
+        return _count(self.message)
 
     def pairs(self) -> list[tuple[Any, Any]]:
-        return decode_pairs(self._message)
+        return _paired(self.unwrapped(marshal.loads(self.message)))
+
+    def unwrapped(self, flat: Any) -> Any:
+        if self.message[0] != WRAPPED:
+            return flat
+        return load("mapfold.compiler.codecs:unwrap")(list(flat), True, self.layouts)
 
     def cut(self, buffer: Buffer, size: int) -> int:
         return size
 
     def parse(self, data: bytes | memoryview) -> Iterator[Records]:
-        if len(data) == len(self._message) - _LIST_HEADER:
-            pairs = self.pairs()
-        else:
-            # How many there are is unknown, but at most one for each byte; the rest is filler.
-            size = len(data) + 1
-            flat = marshal.loads(b"[" + size.to_bytes(4, "little") + bytes(data) + b"." * size)
-            flat = _unwrapped(flat[: flat.index(...)], self._message)
-            pairs = list(zip(flat[::2], flat[1::2]))
+        pairs = self.pairs() if len(data) == len(self.data) else self.pairs_in(data)
         yield Records(pairs, len(pairs))
+
+    def pairs_in(self, data: bytes | memoryview) -> list[tuple[Any, Any]]:
+        # How many there are is unknown, but at most one for each byte; the rest is filler.
+        size = len(data) + 1
+        flat = marshal.loads(b"[" + size.to_bytes(4, "little") + bytes(data) + b"." * size)
+        return _paired(self.unwrapped(flat[: flat.index(...)]))
+
+
+def _count(message: bytes) -> int:
+    """The number of pairs, without decoding any. A pickled message ends with its own."""
+    if message[0] in _MARSHALLED:
+        return int.from_bytes(message[1:_LIST_HEADER], "little") // 2
+    return int.from_bytes(message[-_SIZE:], "little")
 
 
 class PairSplit(FileSplit):
@@ -87,10 +117,11 @@ class PairSplit(FileSplit):
         buffer = Buffer(1 << 20)
         for message in self._messages():
             if message[0] in _MARSHALLED:
-                size = len(message) - _LIST_HEADER
+                syntax = Marshalled(message)
+                size = len(syntax.data)
                 buffer = buffer if size <= buffer.size else Buffer(2 * size)
-                buffer.view[:size] = memoryview(message)[_LIST_HEADER:]
-                yield Block(buffer, size, Marshalled(message))
+                buffer.view[:size] = syntax.data
+                yield Block(buffer, size, syntax)
             else:
                 pairs = decode_pairs(message)
                 yield Records(pairs, len(pairs))
@@ -129,14 +160,7 @@ class PairFiles(NamedTuple):
                 yield from decode_pairs(message)
 
     def length(self) -> int:
-        """The number of pairs, without decoding any. A pickled message ends with its own."""
-        return sum(
-            len(Marshalled(message))
-            if message[0] in _MARSHALLED
-            else int.from_bytes(message[-4:], "little")
-            for path in self.locations
-            for message in read_messages(path)
-        )
+        return sum(_count(message) for path in self.locations for message in read_messages(path))
 
 
 class GivenRecords(NamedTuple):

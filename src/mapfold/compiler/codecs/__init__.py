@@ -8,9 +8,10 @@ every key of a step is a string, it is just its UTF-8.
 """
 
 import marshal
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from enum import Enum
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from mapfold.analysis.classes import is_own
 from mapfold.system.plugins import load
@@ -39,6 +40,33 @@ CODECS = {
     "uuid.UUID": (72, "uuids:Uuids"),
     _OWN: (80, "classes:Objects"),
 }
+_OWN_TAG = CODECS[_OWN][0]
+_NESTING = frozenset({tuple, list, dict})
+
+
+class Layout(NamedTuple):
+    """How objects of one of the job's classes are written: as the attributes `names`.
+
+    An enum member is written as its place among `names`, and a named tuple as its items.
+    """
+
+    kind: Any
+    names: tuple[str, ...]
+
+    def made(self, parts: Any) -> Any:
+        kind = self.kind
+        if issubclass(kind, tuple):
+            return tuple.__new__(kind, parts)
+        if issubclass(kind, Enum):
+            return kind[self.names[parts[0]]]
+        item = object.__new__(kind)
+        for name, part in zip(self.names, parts):
+            object.__setattr__(item, name, part)
+        return item
+
+
+#: Those that this process's kernels have, by the number that begins a payload.
+LAYOUTS: dict[int, Layout] = {}
 
 
 @cache
@@ -79,14 +107,21 @@ def wrap(item: Any) -> Any:
     return item if payload is None else (..., codec.tag, wrap(payload))
 
 
-def unwrap(item: Any, stored: bool = False) -> Any:
-    """The inverse of `wrap`. An item was `stored` if it has been through a run."""
+def unwrap(item: Any, stored: bool = False, layouts: Mapping[int, Layout] = LAYOUTS) -> Any:
+    """The inverse of `wrap`. An item was `stored` if it has been through a file."""
     kind = type(item)
     if kind is tuple and item and item[0] is ...:
-        return _class_of_tag(item[1]).from_payload(item[2], stored)
+        _, tag, payload = item
+        if type(payload) in _NESTING:
+            payload = unwrap(payload, stored, layouts)
+        if tag == _OWN_TAG:
+            return layouts[payload[0]].made(payload[1:])
+        return _class_of_tag(tag).from_payload(payload, stored)
     if kind is tuple or kind is list:
-        return kind([unwrap(part, stored) for part in item])
-    return {key: unwrap(value, stored) for key, value in item.items()} if kind is dict else item
+        return kind([unwrap(it, stored, layouts) if type(it) in _NESTING else it for it in item])
+    if kind is dict:
+        return {key: unwrap(value, stored, layouts) for key, value in item.items()}
+    return item
 
 
 def unwrap_marshalled(data: bytes | memoryview) -> Any:

@@ -64,6 +64,10 @@ class Codec(_Fields):
         """One that reads only what has the constants of `value`, and gives those as constants."""
         return self
 
+    def with_none(self, found: list["Codec"]) -> list["Codec"]:
+        """The codecs `found` for one of its parts, as one if that can also read None."""
+        return found
+
     @property
     def is_key(self) -> bool:
         """If so, it has the four methods that end in `_key`."""
@@ -87,9 +91,6 @@ class Codec(_Fields):
     @property
     def is_mutable(self) -> bool:
         return self.kind.__hash__ is None
-
-    def example(self) -> Any:
-        return self.kind()
 
     def __str__(self) -> str:
         return self.kind.__name__.removesuffix("Type")

@@ -1,20 +1,28 @@
 """Instances, enum members and named tuples of the job's own classes.
 
-A value's payload is a tuple of its *layout's* number and its attributes. A layout is a class and
-the names of those attributes. A process learns of one when it makes or unpickles its codec, which
-it must do before it can meet such bytes.
+A value's payload is a tuple of its `Layout`'s number and its attributes. A process learns of a
+layout when it makes or unpickles its codec, which it must do before it can meet such bytes in a
+run. Pairs for a later step bring their layouts with them.
 
 A key is its class's number, in which order `model/keys.py` has classes, and then its attributes.
 """
 
 import zlib
+from collections.abc import Iterable
 from functools import cache
 from typing import Any
 
 from mapfold.analysis import classes
 from mapfold.compiler import kinds
-from mapfold.compiler.codecs import key_decoder, unwrap
-from mapfold.compiler.codecs.base import UNORDERED, Codec, codec_for, read_wrapped, write_wrapped
+from mapfold.compiler.codecs import LAYOUTS, Layout, key_decoder
+from mapfold.compiler.codecs.base import (
+    UNORDERED,
+    Codec,
+    codec_for,
+    codec_for_object,
+    read_wrapped,
+    write_wrapped,
+)
 from mapfold.compiler.codecs.scalars import Int
 from mapfold.compiler.codecs.sequences import Tuples
 from mapfold.compiler.library.sequences import attributes_of, with_attributes
@@ -27,12 +35,24 @@ from mapfold.model import keys
 INTS_WRAP = True
 _INT = Int(int)
 _PICKLING = ("__reduce__", "__reduce_ex__", "__getstate__", "__setstate__", "__getnewargs__")
-#: By number, the layouts of values and those of keys; and each class's layouts of values.
-_VALUES: dict[int, "Objects"] = {}
-_KEYS: dict[int, "Objects"] = {}
+#: The layouts of keys, by the number of their class.
+_KEYS: dict[int, Layout] = {}
 #: By their bytes as keys, of which the first 256 of an enum have seven.
 _MEMBERS: dict[bytes, Any] = {}
-_LAYOUTS: dict[type, dict[tuple[str, ...], int]] = {}
+#: The numbers of each class's layouts, by their names.
+_NUMBERS: dict[type, dict[tuple[str, ...], int]] = {}
+
+
+def learn(layouts: Iterable[Layout]) -> None:
+    """The first class to take a number keeps it."""
+    for layout in layouts:
+        number = _number_of(layout)
+        if LAYOUTS.setdefault(number, layout) == layout:
+            _NUMBERS.setdefault(layout.kind, {})[layout.names] = number
+
+
+def _number_of(layout: Layout) -> int:
+    return zlib.crc32(repr(layout.names).encode(), keys.class_number(layout.kind)) >> 1
 
 
 class Objects(Codec):
@@ -42,29 +62,43 @@ class Objects(Codec):
 
     def __new__(cls, *fields: Any) -> "Objects":
         codec: Objects = super().__new__(cls, *fields)
-        if _VALUES.setdefault(codec.number, codec).kind is codec.kind:
-            _LAYOUTS.setdefault(codec.kind, {})[codec.names] = codec.number
+        learn([codec.layout])
         if codec.is_key:
-            _KEYS.setdefault(keys.class_number(codec.kind), codec)
+            _KEYS.setdefault(keys.class_number(codec.kind), codec.layout)
         return codec
 
     @classmethod
     def of_value(cls, value: Value) -> Codec | None:
         kind, value = type_of(value), opened(kinds.opened_constant(value))
-        if not isinstance(value, Struct) or any(classes.is_written(kind, n) for n in _PICKLING):
+        if not isinstance(value, Struct):
             return None
-        codec = cls(
-            kind, tuple(map(codec_for, value.parts)), False, getattr(value.kind, "names", ())
-        )
+        return cls._checked(kind, map(codec_for, value.parts), getattr(value.kind, "names", ()))
+
+    @classmethod
+    def of_object(cls, item: Any) -> Codec | None:
+        payload = cls.to_payload(item)
+        parts: Any = payload and tuple(map(codec_for_object, payload[1:]))
+        if parts is None or not all(parts):
+            return None
+        kind, names = LAYOUTS[payload[0]]
+        return cls._checked(kind, parts, () if classes.is_enum(kind) else names)
+
+    @classmethod
+    def _checked(cls, kind: type, parts: Iterable[Codec], names: tuple[str, ...]) -> Codec | None:
+        if any(classes.is_written(kind, name) for name in _PICKLING):
+            return None
+        codec = cls(kind, tuple(parts), False, names)
         # Two classes may have one name, as when a notebook's cell runs again.
-        known = _VALUES[codec.number], _KEYS.get(keys.class_number(kind), codec)
-        return (
-            codec if known[0].names == codec.names and {it.kind for it in known} == {kind} else None
-        )
+        as_key = _KEYS.get(keys.class_number(kind), codec.layout)
+        return codec if LAYOUTS[codec.number] == codec.layout and as_key.kind is kind else None
+
+    @property
+    def layout(self) -> Layout:
+        return _layout(self.kind, self.names)
 
     @property
     def number(self) -> int:
-        return zlib.crc32(repr(self.names).encode(), keys.class_number(self.kind)) >> 1
+        return _number_of(self.layout)
 
     @property
     def is_key(self) -> bool:
@@ -87,9 +121,6 @@ class Objects(Codec):
     def is_mutable(self) -> bool:
         return classes.is_simple(self.kind) and not classes.is_generated(self.kind, "__setattr__")
 
-    def example(self) -> Any:
-        return _made(self, [part.example() for part in self.parts])
-
     def room(self, value: Any) -> int:
         return 2 * NUMERAL_ROOM + _tuple(self).room(attributes_of(value))
 
@@ -108,7 +139,7 @@ class Objects(Codec):
     @staticmethod
     def to_payload(item: Any) -> Any:
         kind: Any = type(item)
-        for names, number in _LAYOUTS.get(kind, {}).items():
+        for names, number in _NUMBERS.get(kind, {}).items():
             if classes.is_enum(kind):
                 return number, kinds.members(kind).index(item)
             if isinstance(item, tuple):
@@ -120,10 +151,6 @@ class Objects(Codec):
             if list(own) == in_dict and len(own) + len(slots) == len(names):
                 return number, *[getattr(item, name) for name in names]
         return None
-
-    @staticmethod
-    def from_payload(payload: Any, stored: bool) -> Any:
-        return _made(_VALUES[payload[0]], unwrap(payload[1:], stored))
 
     def write_key(self, to: Ptr, key: Any) -> Ptr:
         store(to, _head(self), 8)
@@ -152,24 +179,18 @@ class Objects(Codec):
     def decode_key(cls, data: bytes, at: int) -> tuple[Any, int]:
         if (member := _MEMBERS.get(data[at : at + 7])) is not None:
             return member, at + 7
-        codec = _KEYS[int.from_bytes(data[at + 1 : at + 5])]
+        layout = _KEYS[int.from_bytes(data[at + 1 : at + 5])]
         parts, end = key_decoder(data[at + 5])(data, at + 5)
         if type(parts) is tuple:
-            return _made(codec, parts), end
-        member = _MEMBERS[data[at:end]] = _made(codec, (parts,))
+            return layout.made(parts), end
+        member = _MEMBERS[data[at:end]] = layout.made((parts,))
         return member, end
 
 
-def _made(codec: Objects, parts: Any) -> Any:
-    kind: Any = codec.kind
-    if issubclass(kind, tuple):
-        return tuple.__new__(kind, parts)
-    if classes.is_enum(kind):
-        return kinds.members(kind)[parts[0]]
-    item = object.__new__(kind)
-    for name, part in zip(codec.names, parts):
-        object.__setattr__(item, name, part)
-    return item
+@cache
+def _layout(kind: Any, names: tuple[str, ...]) -> Layout:
+    members = kinds.members(kind) if classes.is_enum(kind) else ()
+    return Layout(kind, names or tuple(each._name_ for each in members))
 
 
 @at_compile_time

@@ -7,7 +7,6 @@ import collections
 from types import NoneType
 from typing import Any, cast
 
-from mapfold.compiler.codecs import unwrap
 from mapfold.compiler.codecs.base import (
     DICT,
     DICT_END,
@@ -20,7 +19,7 @@ from mapfold.compiler.codecs.base import (
     read_wrapped,
     write_wrapped,
 )
-from mapfold.compiler.codecs.scalars import Text
+from mapfold.compiler.codecs.scalars import Nothing, Text
 from mapfold.compiler.codecs.sequences import Lists, element_of, no_items
 from mapfold.compiler.library.dicts import Counter, Dict, Display, Nullable, NullableDisplay
 from mapfold.compiler.library.hashing import no_keys
@@ -35,7 +34,7 @@ from mapfold.compiler.runtime.core.machine import (
 from mapfold.compiler.values import Const, Struct, Value, parts_of, type_of
 
 INTS_WRAP = True
-_NAME, _PAIRS = Text(str), Lists(list)
+_NAME, _PAIRS, _NOTHING = Text(str), Lists(list), Nothing(NoneType)
 
 
 class Dicts(Codec):
@@ -62,13 +61,13 @@ class Dicts(Codec):
     def of_object(cls, item: Any) -> Codec | None:
         keys = set(map(type, item))
         parts: Any = tuple(map(codec_for_object, item.values()))
-        if cls.is_wrapped or not all(parts):
+        if not all(parts):
             return None
         # Values of one type may be under keys that differ from pair to pair.
         if len(set(parts)) == 1 and keys in ({str}, {int}):
             key: Any = codec_for_object(next(iter(item)))
-            return cls(dict, (key, parts[0]), True)
-        fixed = keys <= {str} and len(parts) <= MAX_PARTS
+            return cls(type(item), (key, parts[0]), True)
+        fixed = type(item) is dict and keys <= {str} and len(parts) <= MAX_PARTS
         return cls(dict, parts, False, tuple(item)) if fixed else None
 
     def with_literals(self, value: Value) -> Codec:
@@ -77,9 +76,11 @@ class Dicts(Codec):
             self, parts_of(cast(Struct, value).parts[1]) if is_display else ()
         )
 
-    def example(self) -> Any:
-        parts = [part.example() for part in self.parts]
-        return {parts[0]: parts[1]} if self.repeated else dict(zip(self.names, parts))
+    def with_none(self, found: list[Codec]) -> list[Codec]:
+        present = {it.parts[0] if isinstance(it, OrNone) else it for it in found} - {_NOTHING}
+        if self.repeated or len(present) != 1 or len(set(found)) == 1:
+            return found
+        return [OrNone(NoneType, (*present,))] * len(found)
 
     def room(self, value: Any) -> int:
         return _PAIRS.room(value.items())
@@ -125,9 +126,6 @@ class Dicts(Codec):
 class OrNone(Codec):
     """For a `Nullable`, whose codec is its one part. A dict reads its values as it writes them."""
 
-    def example(self) -> Any:
-        return self.parts[0].example()
-
     def read(self, at: Ptr) -> Any:
         end = at + 1
         if load(at) != NONE:
@@ -170,7 +168,7 @@ class Counters(Dicts):
 
     @staticmethod
     def from_payload(payload: Any, stored: bool) -> Any:
-        return collections.Counter(unwrap(payload, stored))
+        return collections.Counter(payload)
 
 
 @at_compile_time

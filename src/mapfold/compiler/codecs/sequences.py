@@ -17,6 +17,7 @@ from mapfold.compiler.codecs.base import (
     parts_with_literals,
     write_header,
 )
+from mapfold.compiler.codecs.widening import widened
 from mapfold.compiler.runtime.core.lists import List, Tuple
 from mapfold.compiler.runtime.core.machine import Ptr, codec_of, item_shape, load, store
 from mapfold.compiler.runtime.core.memory import up_to
@@ -47,15 +48,14 @@ class Lists(Codec):
         parts: Any = tuple(map(codec_for_object, item))
         if not all(parts):
             return None
+        if kind is list and len(set(parts)) > 1:
+            parts = tuple(widened(parts))
         if (kind is list or len(parts) > _LONGEST_FIXED) and len(set(parts)) == 1:
             return cls(kind, parts[:1], True)
         return cls(kind, parts) if len(parts) <= _LONGEST_FIXED else None
 
     def with_literals(self, value: Value) -> Codec:
         return parts_with_literals(self, parts_of(value))
-
-    def example(self) -> Any:
-        return self.kind([part.example() for part in self.parts])
 
     def room(self, value: Any) -> int:
         room = NUMERAL_ROOM

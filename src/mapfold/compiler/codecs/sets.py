@@ -1,13 +1,19 @@
 """Sets. The payload is a list of the members, in the set's order.
 
 Each copy that `pickle` makes may have another order, and an interpreted mapper's set is copied
-twice: when it is yielded, and through its run. A kernel's must end in the same order. No kernel
-takes a set from Python, since the order it had when it was yielded is lost by then.
+twice: when it is yielded, and through its run or its file of pairs. A kernel's must end in the same
+order. No kernel takes a set from Python, as the order it had when it was yielded is lost by then.
 """
 
 from typing import Any
 
-from mapfold.compiler.codecs.base import Codec, codec_for, read_wrapped, write_wrapped
+from mapfold.compiler.codecs.base import (
+    Codec,
+    codec_for,
+    codec_for_object,
+    read_wrapped,
+    write_wrapped,
+)
 from mapfold.compiler.library.sets import Set, set_
 from mapfold.compiler.runtime.core.machine import Ptr
 from mapfold.compiler.runtime.text.numerals import NUMERAL_ROOM
@@ -24,6 +30,11 @@ class Sets(Codec):
         keys: Any = value.parts[0]
         members = codec_for(keys.parts[0])
         return cls(set, (members,)) if members.repeated else None
+
+    @classmethod
+    def of_object(cls, item: Any) -> Codec | None:
+        members = codec_for_object(list(item))
+        return cls(set, (members,)) if members and members.repeated else None
 
     def room(self, value: Set) -> int:
         return NUMERAL_ROOM + self.parts[0].room(value.unordered())

@@ -21,6 +21,10 @@ class Clock(Codec):
     def of_value(cls, value: Value) -> Codec | None:
         return cls(dt.time) if isinstance(value, Struct) else None
 
+    @classmethod
+    def of_object(cls, item: Any) -> Codec | None:
+        return cls(dt.time) if cls.to_payload(item) else None
+
     def room(self, value: Time) -> int:
         return 2 * NUMERAL_ROOM
 

@@ -20,12 +20,13 @@ class Uuids(Codec):
     def of_value(cls, value: Value) -> Codec | None:
         return cls(uuid.UUID) if isinstance(value, Struct) else None
 
+    @classmethod
+    def of_object(cls, item: Any) -> Codec | None:
+        return cls(uuid.UUID)
+
     @property
     def is_key(self) -> bool:
         return True
-
-    def example(self) -> Any:
-        return uuid.UUID(int=0)
 
     def room(self, value: Uuid) -> int:
         return NUMERAL_ROOM + SIZE

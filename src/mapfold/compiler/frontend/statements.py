@@ -85,8 +85,9 @@ class Statements(Expressions):
         self._given: list[str] = []
         if not trusted:
             lasting = [*ownership.lasting_parameters(parameters), *captured]
-            shared = lasting if own_parameters else given
-            self.owned = ownership.owned_names(body, shared, self.shadowed) & names
+            #: The parameters whose objects the caller may look at again.
+            self._shared = {*(lasting if own_parameters else given)}
+            self.owned = ownership.owned_names(body, self._shared, self.shadowed) & names
             for node in scopes.in_scope(body):
                 if isinstance(node, ast.Global | ast.Nonlocal):
                     self.locals = self.locals - set(node.names)
@@ -95,7 +96,9 @@ class Statements(Expressions):
             self.unsteady &= self.locals
 
     def allow_changes(self, given: list[str], to_first: bool) -> None:
-        self._changeable = (changeable_names(self._body) & self.locals) - {*given, *self.unsteady}
+        changed = (changeable_names(self._body) & self.locals) - self.unsteady
+        self._changeable = changed - self._shared
+        given = [name for name in given if name not in self._changeable]
         if to_first:
             if not given or given[0] in scopes.bound_names(self._body):
                 raise Unsupported

@@ -10,6 +10,7 @@ from mapfold.model.encodings import Encoding
 from mapfold.model.steps import Reason
 from mapfold.planner.plan import StepPlan
 from mapfold.sources.base import Syntax
+from mapfold.sources.pairs import Marshalled
 from mapfold.system.shared_cache import SharedCache
 from mapfold.tasks.native.kept import Shelf
 from mapfold.tasks.native.running import job_kernel, keep_sharing, try_compile
@@ -63,7 +64,13 @@ class KernelCache:
 
     def widened(self, old: Lowered, more: bytes) -> Lowered | None:
         """With `more` records in its sample and the profile as it is now, if that gives another."""
-        new = self.lower(old.syntax, old.sample + more, old.ascii)
+        if isinstance(old.syntax, Marshalled):
+            from mapfold.compiler.runtime.readers.pairs import types_of
+
+            types = [*old.syntax.types, *types_of(old.syntax.pairs_in(more))]
+            new = self.lower(Marshalled(old.syntax.message, types), old.sample, old.ascii)
+        else:
+            new = self.lower(old.syntax, old.sample + b"\n" + more, old.ascii)
         if isinstance(new.kernel, Reason):
             return new if isinstance(old.kernel, Reason) else None
         if isinstance(old.kernel, JobKernel) and new.kernel.unit[:2] == old.kernel.unit[:2]:

@@ -80,7 +80,7 @@ class NativeMapper:
         if self._plan.source and source != self._source:
             self._name_source(source)
         if self.has_news and self.tiering.recompiles():
-            if wider := self._kernels.widened(self._lowered, b"\n" + b"".join(self._misses)):
+            if wider := self._kernels.widened(self._lowered, b"".join(self._misses)):
                 self._use(wider)
             self._misses.clear()
             if self._kernels.profile:
@@ -110,6 +110,7 @@ class NativeMapper:
         buffer, size, space = block.buffer, block.size, self._space
         data, has_kernel = buffer.view[:size], self.tiering.has_kernel
         if block.syntax is not self._syntax and not (has_kernel and block.syntax == self._syntax):
+            self._misses.clear()  # Only their own syntax can read them.
             self._use(self._kernels.get(block.syntax, data, has_kernel or bytes(data).isascii()))
         self._syntax = block.syntax
         while self.tiering.has_kernel and self._check_guards():
@@ -175,7 +176,7 @@ class NativeMapper:
             if runner.kernel.foreign:
                 self._check_constants()
             if held := space.held:
-                if runner.kernel.uses_sample:
+                if runner.kernel.uses_sample or block.syntax.name == "pairs":
                     self._keep_misses(block)
                 batched = held >= _FEWEST_IN_A_BATCH and self._replay_together(block)
                 self.tiering.bailed_out(held, batched)

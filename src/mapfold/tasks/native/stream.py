@@ -14,8 +14,7 @@ from mapfold.model import counters
 from mapfold.model.encodings import Encoding, encodings_of
 from mapfold.model.keys import admit
 from mapfold.sinks.base import Writer
-from mapfold.sinks.pairs import PairEncoder
-from mapfold.sources.pairs import WRAPPED
+from mapfold.sources.pairs import WRAPPED, trailer
 from mapfold.system.memory import Buffer
 from mapfold.tasks.native.workspace import Workspace
 
@@ -42,8 +41,10 @@ class StreamOutput:
         needed = {each for each in encodings if not getattr(each, "is_optional", False)}
         #: Empty if the writer is to get Python objects.
         self._encodings = encodings if layout.prints or needed == {"pairs"} else ()
-        #: Only a process that has the kernel can unwrap those.
-        self._has_own_classes = any(is_own(it.kind) for it in walk(kernel.keys + kernel.values))
+        self._trailer = b""
+        if layout.wrapped and "pairs" in self._encodings:
+            codecs: Any = walk(kernel.keys + kernel.values)
+            self._trailer = trailer({it.number: it.layout for it in codecs if is_own(it.kind)})
         self._finish: Callable[[], int] | None = None
         self._counted = space.pairs
         space.frame_size = _ENCODED_FLUSH if self._encodings else _DECODED_FLUSH
@@ -61,7 +62,8 @@ class StreamOutput:
             return
         message = self._message.view[: space.second_top - self._message.address]
         kind = WRAPPED if self._layout.wrapped else LIST
-        _HEADER.pack_into(message, 0, len(message) - _LENGTH_SIZE, kind, 2 * pairs)
+        length = len(message) - _LENGTH_SIZE + len(self._trailer)
+        _HEADER.pack_into(message, 0, length, kind, 2 * pairs)
         if self._encodings:
             encoded = {each: self._encoded(each, pairs, message) for each in self._encodings}
             self._writer.write_encoded(encoded)
@@ -80,11 +82,8 @@ class StreamOutput:
         self, encoding: Encoding, pairs: int, message: memoryview
     ) -> Sequence[bytes | memoryview]:
         space = self._space
-        if encoding == "pairs" and self._has_own_classes:
-            flat = unwrap_marshalled(message[_LENGTH_SIZE:])
-            return [PairEncoder().encode(flat[::2], flat[1::2])]
         if encoding == "pairs":
-            return [message]
+            return [message, self._trailer]
         start, end = space.out, space.out_top
         if self._finish:
             space.count = pairs

@@ -1,11 +1,12 @@
 """Marshalled pairs from an earlier step, as a kernel's records."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from mapfold.compiler.codecs import base as kinds
 from mapfold.compiler.codecs.base import Codec, codec_for_object
+from mapfold.compiler.codecs.widening import widened
 from mapfold.compiler.runtime.core.arithmetic import with_sign
 from mapfold.compiler.runtime.core.machine import Ptr, bail, load, outline
 
@@ -60,12 +61,22 @@ def _skip(at: Ptr, values: int) -> Ptr:
 
 def pairs_reader(syntax: Any, sample: bytes, ascii: bool) -> Pairs:
     """Run by CPython, as is the rest."""
+    if syntax.layouts:
+        from mapfold.compiler.codecs.classes import learn
+
+        learn(syntax.layouts.values())
     pairs = syntax.pairs()
     # An odd step, since two kinds of pair may alternate.
-    return reader_for(pairs[:_SAMPLED] + pairs[_SAMPLED :: len(pairs) // _SAMPLED | 1])
+    spread = pairs[_SAMPLED :: len(pairs) // _SAMPLED | 1]
+    return reader_for([*syntax.types, *types_of(pairs[:_SAMPLED] + spread)])
 
 
-def reader_for(pairs: Any) -> Pairs:
-    found = Counter((codec_for_object(key), codec_for_object(value)) for key, value in pairs)
-    usable = [(key, value) for (key, value), _ in found.most_common() if key and value]
-    return Pairs(tuple(sorted(usable[:_MOST_TYPES], key=repr)))
+def types_of(pairs: Iterable[tuple[Any, Any]]) -> list[tuple[Codec, Codec]]:
+    """Of those that kernels can read."""
+    found = ((codec_for_object(key), codec_for_object(value)) for key, value in pairs)
+    return [(key, value) for key, value in found if key and value]
+
+
+def reader_for(types: Iterable[tuple[Codec, Codec]]) -> Pairs:
+    counts: Counter[Any] = Counter(zip(*map(widened, zip(*types))))
+    return Pairs(tuple(sorted(dict(counts.most_common(_MOST_TYPES)), key=repr)))
