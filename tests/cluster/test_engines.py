@@ -347,6 +347,7 @@ def test_a_job_from_a_script_or_notebook_travels_by_value(cluster, write):
     assert cluster.finish().stdout == "[(20, 'be'), (10, 'else'), (10, 'not'), (20, 'to')]\n"
 
 
+@on_both
 def test_a_job_from_a_package_has_its_classes_and_the_callers_changes(cluster, write):
     write("shop/__init__.py", "")
     module = """
