@@ -2,7 +2,15 @@ from pathlib import Path
 
 import pytest
 
+from mapfold.compiler.codecs import LAYOUTS, classes
 from mapfold.tasks.reducing import _ReduceTask
+
+
+@pytest.fixture(autouse=True)
+def _no_classes_met():
+    """A class is left to Python if this process has met another of its name."""
+    for known in (LAYOUTS, classes._KEYS, classes._NUMBERS, classes._MEMBERS):
+        known.clear()
 
 
 @pytest.fixture

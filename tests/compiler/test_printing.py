@@ -92,9 +92,6 @@ def both(write, monkeypatch):
 
     note = Path("encoded").absolute()
     monkeypatch.setattr(PieceWriter, "write", noting)
-    # A class is left to Python if this process has met another of its name, as in an earlier test.
-    for known in ("_VALUES", "_KEYS"):
-        monkeypatch.setattr(f"mapfold.compiler.codecs.classes.{known}", {})
 
     def both(body, format, **options):
         write("job.py", f"{START}    {body}\n")
