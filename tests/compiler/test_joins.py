@@ -40,6 +40,11 @@ JOINS = {
         """*items, order = sorted(values, key=lambda row: row['side'], reverse=True)
     yield order['day'], sum(item['price'] * n for n, item in enumerate(items))""",
     ),
+    "sorted by tag and value": (
+        TAGGED,
+        """*items, (_, day) = sorted(values)
+    yield day, sum(n * price for n, (_, price) in enumerate(items))""",
+    ),
     "sort": (
         TAGGED,
         """rows = list(values)

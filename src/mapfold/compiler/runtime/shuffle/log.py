@@ -109,9 +109,8 @@ class Values(Native):
         return self.sorted_values(key=key, reverse=reverse), None
 
     def sorted_values(self, *, key: Any = None, reverse: bool = False) -> "Values":
-        if key is None:
-            unsupported()
-        ranks, spans = collect(map(key, self)), collect(self._spans())
+        spans = collect(self._spans())
+        ranks: Any = _Unread(spans, self.codecs) if key is None else collect(map(key, self))
         first = to = allocate(sum(size for _, size in spans))
         for at, size in sort_list(spans, ranks, index(reverse) != 0):
             to = copy(to, at, size)
@@ -135,6 +134,25 @@ class Values(Native):
             else:
                 parts += (self._item(at if star is None or at < star else at + spare),)
         return parts
+
+
+class _Unread(Native):
+    """Values as the ranks of a sort, which reads two for each comparison."""
+
+    spans: List
+    codecs: Static[Any]
+
+    @property
+    def element(self) -> Any:
+        return self.spans.element
+
+    @property
+    def length(self) -> int:
+        return self.spans.length
+
+    def item(self, at: int) -> Any:
+        """In a tuple, so that a number is not taken to mean that all are."""
+        return (read_one_of(self.spans.item(at)[0], self.codecs)[0],)
 
 
 def scatter_log() -> None:
