@@ -7,10 +7,10 @@ is made, and the pairs go to Python.
 
 from collections.abc import Sequence
 from itertools import accumulate, repeat
-from typing import Any
+from typing import Any, cast
 
 from mapfold.compiler.codecs.base import Codec, any_wrapped, are_distinct, codec_for, walk
-from mapfold.compiler.codecs.scalars import Int, Number
+from mapfold.compiler.codecs.scalars import Float, Int, Number
 from mapfold.compiler.codecs.spellings import can_spell, is_spelled
 from mapfold.compiler.lowering.context import Lowering
 from mapfold.compiler.lowering.walk import is_raised
@@ -132,16 +132,18 @@ def _accumulator(lowering: Lowering, fold: Fold) -> Any:
         if not fold.ranked:
             return Pick(None, False, fold.latest, items, 1)
         best = _ordered(fold, {pair.parts[0] for pair in likely or found})
-        return best and _pick(best, items)
+        return best and _pick(best, items, whole=False)
     best = _ordered(fold, likely or found)
+    if best and best.floats:
+        return _pick(best, tuple(sorted(found, key=repr)), whole=True)
     if best and isinstance(best.codecs[0], Number):
         return Best(best.largest, fold.latest, best.codecs[0], optional, 1 + optional)
-    return _pick(best, None) if best and _has_text(best) else best
+    return _pick(best, None, whole=True) if best and _has_text(best) else best
 
 
-def _pick(rank: Ordered, items: tuple[Codec, ...] | None) -> Pick:
+def _pick(rank: Ordered, items: tuple[Codec, ...] | None, whole: bool) -> Pick:
     text = _has_text(rank)
-    return Pick(rank, text, rank.latest, items, 1 + rank.words + text)
+    return Pick(rank, text, rank.latest, items, 1 + rank.words + text, whole)
 
 
 def _has_text(rank: Ordered) -> bool:
@@ -149,14 +151,27 @@ def _has_text(rank: Ordered) -> bool:
 
 
 def _ordered(fold: Fold, found: set[Codec]) -> Ordered | None:
-    """Only for one type: of 1 and 1.0, the earlier would have to be remembered with its type."""
-    codecs = tuple(sorted(found, key=repr)) or (Int(int),)
+    """Only for one type, though an int may stand where others have a float."""
+    common = _with_floats(found) if len(found) > 1 else None
+    codecs = (common,) if common else tuple(sorted(found, key=repr)) or (Int(int),)
     kinds = {tuple(part.kind for part in walk([codec])) for codec in codecs}
     size, spelled = -(-max(codec.rank_size for codec in codecs) // 8) * 8, is_spelled(*codecs)
     if len(kinds) > 1 or (len(codecs) > 1 and not spelled):
         return None
     if size > _LARGEST_RANK or not can_spell(codecs):
         return None
-    return Ordered(
-        fold.kind.endswith("max"), fold.latest, codecs, size, spelled, size // 8 + spelled
-    )
+    largest, words = fold.kind.endswith("max"), size // 8 + spelled
+    return Ordered(largest, fold.latest, codecs, size, spelled, words, common is not None)
+
+
+def _with_floats(found: set[Codec]) -> Codec | None:
+    """The one codec of them all, once some of their ints are floats."""
+    first, kinds = next(iter(found)), {each.kind for each in found}
+    if len(found) == 1 or kinds == {int, float}:
+        return first if len(found) == 1 else Float(float)
+    if kinds != {tuple} or {(it.repeated, len(it.parts)) for it in found} != {
+        (False, len(first.parts))
+    }:
+        return None
+    parts = tuple(_with_floats({*each}) for each in zip(*(it.parts for it in found)))
+    return first._replace(parts=cast(Any, parts)) if all(parts) else None

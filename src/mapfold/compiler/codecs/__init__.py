@@ -118,6 +118,8 @@ def unwrap(item: Any, stored: bool = False, layouts: Mapping[int, Layout] = LAYO
             return layouts[payload[0]].made(payload[1:])
         return _class_of_tag(tag).from_payload(payload, stored)
     if kind is tuple or kind is list:
+        if _NESTING.isdisjoint(map(type, item)):
+            return item
         return kind([unwrap(it, stored, layouts) if type(it) in _NESTING else it for it in item])
     if kind is dict:
         return {key: unwrap(value, stored, layouts) for key, value in item.items()}

@@ -139,7 +139,8 @@ def _picked(accumulator: Pick, row: bytes, at: int, wrapped: bool) -> Any:
         return _best(accumulator.rank, row, at + 8, encoded)
     rank = decode_key(row, encoded) if accumulator.rank else 0  # It is only compared.
     item = marshal.loads(row[offset : offset + size])
-    return rank, unwrap(item) if wrapped else item
+    item = unwrap(item) if wrapped else item
+    return item if accumulator.whole else (rank, item)
 
 
 def _partials(layout: Folded, rows: list[bytes]) -> Iterator[list[Any]]:

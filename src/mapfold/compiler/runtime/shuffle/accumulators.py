@@ -160,6 +160,8 @@ class Ordered(NamedTuple):
     size: int
     spelled: bool
     words: int
+    #: Whether ints are encoded as floats, to compare with those. Only a `Pick` can give them back.
+    floats: bool = False
 
     def fill(self, at: Ptr, operand: Any) -> None:
         for word in range(self.words):
@@ -169,6 +171,8 @@ class Ordered(NamedTuple):
 
     def encode(self, at: Ptr, spare: Ptr, operand: Any) -> int:
         """Returns its size. All of it is left at `spare`, and as much as fits is put `at`."""
+        if self.floats:
+            operand = _with_floats(operand, self.codecs[0])
         _expect(operand, self.codecs)
         size: int = codec_of(operand).write_key(spare, operand) - spare
         copy_exactly(at, spare, least(size, self.size))
@@ -209,16 +213,18 @@ class Pick(NamedTuple):
     rank: Ordered | None
     text: bool
     latest: bool
-    #: The codecs of the items. None for a minimum or maximum, whose operand is only a rank.
+    #: The codecs of the items. None if the rank has all that is wanted.
     codecs: tuple[Codec, ...] | None
     words: int
+    #: True for a minimum or maximum, whose operand is its own rank. Else it is a rank and an item.
+    whole: bool = False
 
     def fill(self, at: Ptr, operand: Any) -> None:
         for word in range(self.words):
             at[word] = 0
         if operand is SKIP:
             return
-        rank, value = (operand, None) if self.codecs is None else operand
+        rank, value = (operand, None if self.codecs is None else operand) if self.whole else operand
         item = reserve_side(codec_of(rank).room(rank) + codec_of(value).room(value))
         end = codec_of(value).write(item, value)
         if self.rank is not None:
@@ -253,7 +259,8 @@ class Pick(NamedTuple):
         if self.codecs is None and self.rank is not None:
             long, size = self._long_rank(at, payload)
             return self.rank.decode(at + 8, choose(size != 0, long, at + 8))
-        return (read_one_of(payload + (at[0] >> 32), self.codecs)[0],)
+        item = read_one_of(payload + (at[0] >> 32), self.codecs)[0]
+        return item if self.whole else (item,)
 
 
 class Concat(NamedTuple):
@@ -274,6 +281,22 @@ class Concat(NamedTuple):
 
     def joined(self, one: Ptr, other: Ptr) -> Any:
         return one[0], one[1] + other[1]
+
+
+def _with_floats(value: Any, codec: Codec) -> Any:
+    """With a float in place of each int where `codec` has one."""
+    if codec.kind is float and isinstance(value, int):
+        if not is_exact(value):
+            bail()
+        return value * 1.0
+    if not (codec.kind is tuple and type(value) is tuple and not codec.repeated):
+        return value
+    if len(value) != len(codec.parts):
+        bail()
+    parts: Any = ()
+    for part, wanted in zip(value, codec.parts):
+        parts += (_with_floats(part, wanted),)
+    return parts
 
 
 def _expect(operand: Any, wanted: Any) -> None:
