@@ -1,11 +1,11 @@
 """JSON Lines: an object for each pair."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from datetime import date, datetime, time
 from decimal import Decimal
 from functools import partial
-from itertools import groupby
 from json.encoder import encode_basestring
 from types import NoneType
 from typing import Any
@@ -38,12 +38,17 @@ class JsonLinesEncoder(Encoder):
             return self.encode_table(as_table(keys, values, self._columns))
         if NoneType not in map(type, keys):
             return self._alike(None, keys, values)
-        if set(map(type, keys)) == {NoneType} and len(kinds := set(map(type, values))) == 1:
-            shapes = set(map(tuple, values)) if isinstance(values[0], dict) else kinds
-            if len(shapes) == 1:
-                return self._alike(_fields((None, values[0])), keys, values)
-        runs = groupby(zip(keys, values), _fields)
-        return b"".join(self._alike(fields, *map(list, zip(*run))) for fields, run in runs)
+        is_even = set(map(type, keys)) == {NoneType} and len(set(map(type, values))) == 1
+        if is_even and (not isinstance(values[0], dict) or len(set(map(tuple, values))) == 1):
+            return self._alike(_fields(None, values[0]), keys, values)
+        shapes, groups = list(map(_fields, keys, values)), defaultdict(list)
+        for fields, key, value in zip(shapes, keys, values):
+            groups[fields].append((key, value))
+        lines = {
+            fields: iter(self._alike(fields, *map(list, zip(*pairs))).splitlines(keepends=True))
+            for fields, pairs in groups.items()
+        }
+        return b"".join([next(lines[fields]) for fields in shapes])
 
     def _alike(self, fields: tuple[Any, ...] | None, keys: list[Any], values: list[Any]) -> bytes:
         """Rows that all have these fields; or for None, pairs that are not rows."""
@@ -60,8 +65,8 @@ class JsonLinesEncoder(Encoder):
         return text.encode(errors="backslashreplace")
 
 
-def _fields(pair: tuple[Any, Any]) -> tuple[Any, ...] | None:
-    return tuple(fields_of(pair[1]) or ()) if is_row(*pair) else None
+def _fields(key: Any, value: Any) -> tuple[Any, ...] | None:
+    return tuple(fields_of(value) or ()) if is_row(key, value) else None
 
 
 def _values(column: Sequence[Any]) -> Iterable[str]:
