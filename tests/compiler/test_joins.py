@@ -163,3 +163,27 @@ job = mapfold.Job(first).then(second)
     result = job.run(write("in", "\n".join(lines)), compile_above=0)
     assert repr(list(result)) == repr(list(job.run(records=lines)))
     assert result.tiers == {0: "compiled", 1: "compiled"}
+
+
+@pytest.mark.parametrize("naive", [0, 1])
+def test_a_type_that_the_mapper_could_yield_does_not_slow_the_reducer(
+    write, reduced_in_python, naive
+):
+    """A time may turn out naive or aware, and no list in a kernel holds both."""
+    text = """
+from datetime import datetime
+def mapper(line):
+    yield line[0], datetime.fromisoformat(line[1:])
+def reducer(key, times):
+    times = sorted(times)
+    yield key, max(later - first for first, later in zip(times, times[1:])).seconds
+"""
+    lines = [f"{'ab'[n % 2]}2024-01-01T00:{n * n % 60:02}:00Z" for n in range(2000)]
+    lines += ["c2024-01-01T00:00:00", "c2024-01-01T00:00:07"] * naive
+    names, path = {}, str(Path(write("job.py", text)).resolve())
+    exec(text, names)
+    settings = Settings(workers=1, compile_above=0)
+    run(Request(path, [write("in", "\n".join(lines))], "out.txt", {}, settings), lambda _: None)
+    expected = map_reduce(lines, names["mapper"], names["reducer"])
+    assert Path("out.txt").read_text() == "".join(f"{key}\t{gap}\n" for key, gap in expected)
+    assert bool(reduced_in_python()) == bool(naive)

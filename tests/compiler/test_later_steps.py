@@ -4,6 +4,7 @@ import random
 import subprocess
 import sys
 import textwrap
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -204,3 +205,22 @@ def test_a_result_outlives_its_classes(write, edit):
     done = subprocess.run([sys.executable, "script.py"], capture_output=True, text=True)
     expected = [(n, ("RED", True) if n % 3 else ("BLUE", False)) for n in range(300)]
     assert done.stdout == f"{expected * 2}\n", done.stderr
+
+
+def test_a_class_that_only_a_recompiled_kernel_yields(write):
+    text = """
+        from typing import NamedTuple
+        format = "jsonl"
+
+        class Number(NamedTuple):
+            value: int
+
+        class Word(NamedTuple):
+            value: str
+
+        def mapper(row):
+            yield 0, Word(row["v"]) if isinstance(row["v"], str) else Number(row["v"])
+    """
+    lines = write("in", '{"v": 1}\n' * 10_000 + '{"v": "one"}\n' * 500_000)
+    result = mapfold.load(write("job.py", text)).run(lines, workers=1)
+    assert Counter(type(value).__name__ for _, value in result) == {"Number": 1e4, "Word": 5e5}

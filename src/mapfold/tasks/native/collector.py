@@ -63,7 +63,7 @@ class Collector:
 
     def use(self, kernel: JobKernel) -> None:
         layout, space, plan = kernel.layout, self.space, self._plan
-        if self._output is None or layout != self.runner.kernel.layout:
+        if self._output is None or _output_of(kernel) != _output_of(self.runner.kernel):
             if self._output:
                 self._output.flush()
             if isinstance(layout, Stream):
@@ -150,3 +150,9 @@ class Collector:
         chunks, self._sample = self._sample or [], None
         for chunk in chunks:
             self.write(*chunk)
+
+
+def _output_of(kernel: JobKernel) -> object:
+    """Kernels that are alike in this can share one. A stream's layout does not have its types."""
+    layout = kernel.layout
+    return (layout, kernel.keys, kernel.values) if isinstance(layout, Stream) else layout

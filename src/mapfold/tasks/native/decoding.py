@@ -4,10 +4,10 @@ import marshal
 import struct
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from mapfold.compiler.codecs import decode_key, unwrap
-from mapfold.compiler.codecs.base import any_wrapped, are_distinct
+from mapfold.compiler.codecs.base import Codec, any_wrapped, are_distinct
 from mapfold.compiler.codecs.spellings import restored
 from mapfold.compiler.runtime.shuffle.accumulators import (
     Best,
@@ -30,6 +30,15 @@ class RowFormat(NamedTuple):
     """How to read the frames of a run that a kernel wrote."""
 
     layout: Folded | Grouped
+    #: Types of value that a mapper could yield, and did not. A reducer's kernel may leave them out.
+    unseen: frozenset[Codec] = frozenset()
+
+    @property
+    def narrowed(self) -> Folded | Grouped:
+        layout = self.layout
+        if not (self.unseen and isinstance(layout, Grouped)):
+            return layout
+        return layout._replace(codecs=tuple(it for it in layout.codecs if it not in self.unseen))
 
     def joined(self, other: "RowFormat") -> "RowFormat | None":
         """For a kernel to merge the runs of both, as when the sides of a join differ in type."""
@@ -37,11 +46,16 @@ class RowFormat(NamedTuple):
             return self
         mine, theirs = self.layout, other.layout
         wider: dict[str, Any] = {"keys": _union(mine.keys, theirs.keys)}
+        unseen = self.unseen
         if isinstance(mine, Grouped) and isinstance(theirs, Grouped):
             wider["codecs"] = _union(mine.codecs, theirs.codecs)
             wider["literals"] = _union(mine.literals, theirs.literals)
+            seen = {it for each in (self, other) for it in cast(Grouped, each.narrowed).codecs}
+            unseen = frozenset(wider["codecs"]) - seen
         alike = type(mine) is type(theirs) and mine._replace(**wider) == theirs._replace(**wider)
-        return RowFormat(mine._replace(**wider)) if alike and are_distinct(wider["keys"]) else None
+        if not (alike and are_distinct(wider["keys"])):
+            return None
+        return RowFormat(mine._replace(**wider), unseen)
 
     def decode(self, data: bytes) -> Frame:
         return self.decode_rows(self.rows(data))

@@ -48,7 +48,7 @@ class NativeReducer:
         self._space = space = new_workspace(context)
         self._format, self._keys, self._budget = format, keys, Budget(context.memory)
         self._runner: Runner | None = None
-        kernel = try_compile(reducer_kernel, plan, format.layout, encodings_of(writer))
+        kernel = try_compile(reducer_kernel, plan, format.narrowed, encodings_of(writer))
         within = None if isinstance(kernel, Reason) else kernel
         #: A Reason if Python must merge too.
         self.merger = try_compile(Merger, format, keys, context, within)

@@ -14,7 +14,7 @@ from itertools import compress
 
 from mapfold.compiler.kernels import JobKernel, Kernel, sort_kernel
 from mapfold.compiler.runtime.core.radix import ITEM, room_to_sort
-from mapfold.compiler.runtime.shuffle.layouts import Folded, Grouped
+from mapfold.compiler.runtime.shuffle.layouts import Folded, Grouped, bit_of
 from mapfold.compiler.runtime.shuffle.table import KEY_WIDTH, LISTING, LONGEST_KEY
 from mapfold.planner.plan import StepPlan
 from mapfold.tasks.context import Context
@@ -72,7 +72,7 @@ class Table:
         #: Whether rows get their values from the log, once all have their places.
         self._grouped = isinstance(layout, Grouped) or layout.concat is not None
         self._logs = isinstance(layout, Grouped) or layout.has_items
-        self._format = RowFormat(layout)
+        self._format, space.seen = RowFormat(layout), 0
         self._counted = space.pairs
         #: When it last grew.
         self._pairs_a_key = 1.0
@@ -191,6 +191,9 @@ class Table:
         space = self._space
         rows = space.used + (space.closed_top - space.closed) // self._layout.width
         pairs, self._counted = space.pairs - self._counted, space.pairs
+        if isinstance(layout := self._layout, Grouped) and space.seen:
+            unseen = (it for it in layout.codecs if not space.seen & bit_of(layout, it))
+            self._format = RowFormat(layout, frozenset(unseen))
         few = rows * _COST_OF_A_KEY <= self._context.settings.compile_above
         if few and not (self._grouped or self._is_listing) and space.closed_top == space.closed:
             frames = self._dealt([self._small_table()])

@@ -65,6 +65,8 @@ class Shared(Variables):
     log: Ptr
     log_top: Ptr
     log_end: Ptr
+    # A bit for each type of value that has come.
+    seen: int
     # Results. A stream has two, for its two encodings.
     out: Ptr
     out_top: Ptr

@@ -231,6 +231,8 @@ class Grouped(NamedTuple):
         entry[2] = at = reserve_side(codec_of(value).room(value))
         local.side = codec_of(value).write(at, value)
         entry[3] = local.side - at
+        if len(self.codecs) > 1:
+            shared.seen |= bit_of(self, codec_of(value))
 
     def add(self, entry: Ptr) -> bool:
         return shared.log_top < shared.log_end and table.add_entry(self, entry)
@@ -275,6 +277,11 @@ class Grouped(NamedTuple):
         if len(self.codecs) > 1:
             return Values(first, count, _readers(self))
         return as_list(Values(first, count, self.codecs))
+
+
+@at_compile_time
+def bit_of(layout: Grouped, codec: Codec) -> int:
+    return 1 << layout.codecs.index(codec) % 63 if codec in layout.codecs else 0
 
 
 @at_compile_time
