@@ -43,11 +43,16 @@ def row_printer(encoding: RowEncoding, pairs: Sequence[tuple[Codec, Codec]]) -> 
 
 
 def _plan(encoding: RowEncoding, key: Codec, value: Codec) -> Plan:
+    is_spread = issubclass(value.kind, dict) and _may_be_row(key, encoding)
+    if is_spread and value.is_opaque and encoding.format == "jsonl" and not encoding.columns:
+        return Plan(key, value, None, ())
+    if encoding.format == "arrow" and any(each.is_opaque for each in walk([value])):
+        raise _Unplanned
     places: dict[int, tuple[tuple[int, ...], Codec]] = {}
     pair = _stand_in(key, (0,), places), _stand_in(value, (1,), places)
     # How many columns these fill, or which, is known only from their contents.
     spread = [each for path, each in places.values() if each.repeated and each.kind is tuple]
-    if spread or (value.repeated and issubclass(value.kind, dict) and _may_be_row(key, encoding)):
+    if spread or (is_spread and (value.repeated or value.is_opaque)):
         raise _Unplanned
     row = encoding.arranged(*pair)
     if row is None or not 0 < len(row[1]) <= MAX_PARTS:
@@ -79,7 +84,7 @@ def _stand_in(codec: Codec, path: tuple[int, ...], places: dict[int, Any]) -> An
         return None
     if kind is NoneType:  # Or its one part.
         return _stand_in(codec.parts[0], path, places)
-    if (kind in (tuple, dict) and not codec.repeated) or _is_record(codec):
+    if (kind in (tuple, dict) and not (codec.repeated or codec.is_opaque)) or _is_record(codec):
         if not codec.parts:
             raise _Unplanned
         parts = [_stand_in(part, (*path, at), places) for at, part in enumerate(codec.parts)]

@@ -18,6 +18,7 @@ from mapfold.system.plugins import load
 
 #: Stands for every class of the job's own.
 _OWN = "job.class"
+_JSON = "mapfold.compiler.runtime.readers.json_documents"
 #: By a type's full name: its tag, and its subclass of `base.Codec`, imported on first use. Tags are
 #: in the order of `model/keys.py`, and a type may use any up to the next.
 CODECS = {
@@ -37,6 +38,8 @@ CODECS = {
     "builtins.dict": (66, "dicts:Dicts"),
     "collections.Counter": (67, "dicts:Counters"),
     "builtins.set": (68, "sets:Sets"),
+    f"{_JSON}.WholeObject": (69, "documents:Documents"),
+    f"{_JSON}.WholeArray": (69, "documents:Documents"),
     "uuid.UUID": (72, "uuids:Uuids"),
     _OWN: (80, "classes:Objects"),
 }

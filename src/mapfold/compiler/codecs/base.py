@@ -43,6 +43,8 @@ class Codec(_Fields):
     is_wrapped: ClassVar[bool] = False
     #: False if a copy may differ from the original, so that Python must fold the original.
     copies_exactly: ClassVar[bool] = True
+    #: True if `parts` does not say what it holds.
+    is_opaque: ClassVar[bool] = False
 
     def __init_subclass__(cls) -> None:
         own = f"{cls.__module__.rpartition('.')[2]}:{cls.__name__}"
@@ -165,8 +167,9 @@ def parts_with_literals(codec: Codec, values: Sequence[Value] | None) -> Codec:
 
 
 def codec_for(value: Value) -> Codec:
-    kind = type_of(value)
-    codec: Codec | None = (found := class_for(kind)) and found.of_value(value)
+    kind, native = type_of(value), getattr(value, "kind", None)
+    found = (isinstance(native, type) and class_for(native)) or class_for(kind)
+    codec: Codec | None = found and found.of_value(value)
     if codec is None:
         raise Unsupported(f"yields a {kind.__name__}")
     return codec
@@ -203,6 +206,8 @@ def may_hold_twice(codec: Codec) -> bool:
     """Whether such a value can hold one mutable object in two places. It would arrive as two."""
     kinds = [part.kind for each in walk([codec]) for part in each.parts if part.is_mutable]
     repeated = (each.parts for each in walk([codec]) if each.repeated)
+    if len(kinds) > 1 and any(each.is_opaque for each in walk([codec])):
+        return True
     return len(set(kinds)) < len(kinds) or any(
         it.is_mutable for parts in repeated for it in walk(parts)
     )

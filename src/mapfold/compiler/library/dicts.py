@@ -16,6 +16,7 @@ from mapfold.compiler.runtime.core.machine import (
     item_shape,
     unsupported,
 )
+from mapfold.compiler.runtime.text.json_writing import Scanned
 
 
 class Dict(Mapping):
@@ -158,6 +159,10 @@ def merged(first: Any, second: Any) -> Any:
     if not (isinstance(first, dict) and isinstance(second, dict)):
         unsupported()
     first, second, result = built(first), built(second), Display((), ())
+    if isinstance(second, Scanned) and isinstance(first, Display) and not first.names:
+        return second
+    if isinstance(first, Scanned):
+        return first.mutate_update(second)[0]  # type: ignore[attr-defined]
     if isinstance(first, NullableDisplay) or isinstance(second, NullableDisplay):
         result = NullableDisplay((), ())
     for each in (first, second):

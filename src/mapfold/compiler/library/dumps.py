@@ -7,11 +7,8 @@ from typing import Any
 from mapfold.compiler.runtime import cpython
 from mapfold.compiler.runtime.core.machine import at_compile_time, unsupported
 from mapfold.compiler.runtime.core.memory import allocate
-from mapfold.compiler.runtime.text.json_writing import json_room, write_json
+from mapfold.compiler.runtime.text.json_writing import WORST_GROWTH, json_room, write_json
 from mapfold.compiler.runtime.text.strings import Str
-
-#: `\u0000` takes this many bytes for one.
-_WORST_ESCAPE = 6
 
 
 def dumps(
@@ -25,7 +22,7 @@ def dumps(
 ) -> Any:
     if separators is not None or sort_keys or indent is not None:
         return cpython.call(_configured(ensure_ascii, separators, sort_keys, indent), str, value)
-    start = allocate(_WORST_ESCAPE * json_room(value))
+    start = allocate(WORST_GROWTH * json_room(value))
     end = write_json(start, value, "ascii" if ensure_ascii else "unicode")
     return Str(start, end - start, False)
 

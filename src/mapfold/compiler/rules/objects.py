@@ -198,7 +198,10 @@ def _isinstance(lowering: Lowering, value: Value, kinds: Value) -> Value | None:
     if not isinstance(kinds, Const):
         return None
     if is_native(kinds.value):
-        return Const(getattr(opened(value), "kind", None) is kinds.value)
+        # Only a class with no fields, which has no instances of its own, stands for its subclasses.
+        kind = getattr(opened(value), "kind", None)
+        is_base = not kinds.value.fields and kinds.value in getattr(kind, "__mro__", ())
+        return Const(is_base or kind is kinds.value)
     if type_of(value) is object:
         return FALSE if lowering.trusted else None
     if lowering.trusted and classes.is_enum(type_of(value)):

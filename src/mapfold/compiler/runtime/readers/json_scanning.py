@@ -2,7 +2,7 @@
 
 Each value gets a *node* of four words: its key's address and size if it has one, then its own
 address, and its size above its tag. An object or array has instead the address and number of its
-members, whose nodes lie side by side.
+members, whose nodes lie side by side. One more follows those, with the start and end of its text.
 """
 
 from mapfold.compiler.runtime.core.machine import (
@@ -31,7 +31,7 @@ STRING, ESCAPED, INT, FLOAT, BOOL, NULL, OBJECT, ARRAY = *range(1, 7), *b"}]"
 VALID, INVALID, IN_DOUBT = range(3)
 
 #: How deep CPython can go depends on its stack.
-_DEEPEST = 64
+DEEPEST = 64
 #: The lowest limit that CPython can be given for the digits of an int.
 _LONGEST_NUMBER = 640
 _QUOTE, _BACKSLASH, _COMMA, _COLON, _MINUS, _PLUS, _POINT, _ZERO, _SPACE = b'"\\,:-+.0 '
@@ -86,6 +86,7 @@ def scan(at: Ptr, end: Ptr, root: Ptr, heap: Ptr) -> tuple[int, Ptr]:
     Each area needs a node for every byte, and two more.
     """
     node = parent = root
+    text = at
     depth = closer = 0
     base, marks = at, _marks(at)
     while True:
@@ -118,9 +119,9 @@ def scan(at: Ptr, end: Ptr, root: Ptr, heap: Ptr) -> tuple[int, Ptr]:
             node[2], node[3] = at + 1, (stop - at - 1) << 8 | tag
             at = stop + 1
         elif byte | 32 == ord("{"):
-            if rare(depth == _DEEPEST):
+            if rare(depth == DEEPEST):
                 return IN_DOUBT, heap
-            node[2], node[3] = parent, closer
+            node[2], node[3] = parent, (at - text) << 8 | closer
             parent, closer, depth = node, byte + 2, depth + 1
             at = _skip_spaces(at + 1, end)
             if load(at) != closer:
@@ -144,10 +145,11 @@ def scan(at: Ptr, end: Ptr, root: Ptr, heap: Ptr) -> tuple[int, Ptr]:
                 break
             if rare(load(at - 1) != closer):
                 return INVALID, heap
+            node[4], node[5] = text + (parent[3] >> 8), at
             members, size, node = parent + NODE, node - parent, parent
-            parent, tag, closer, depth = get(node + 16, Ptr), closer, node[3], depth - 1
+            parent, tag, closer, depth = get(node + 16, Ptr), closer, node[3] & 0xFF, depth - 1
             if depth:
-                members, heap = heap, copy(heap, members, size)
+                members, heap = heap, copy(heap, members, size + NODE)
             node[2], node[3] = members, size // NODE << 8 | tag
         node += NODE
 

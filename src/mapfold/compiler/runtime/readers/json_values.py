@@ -5,14 +5,14 @@ Each type that a value may have is a path of its own in the kernel, so only thos
 """
 
 from collections.abc import Iterator
-from json import JSONDecodeError
+from functools import cache
+from json import JSONDecodeError, JSONDecoder
 from types import NoneType
 from typing import Any, NamedTuple
 
 from mapfold.compiler.rules.examples import Examples, expected_types, root_examples
 from mapfold.compiler.runtime.core.lists import List, collect, position
 from mapfold.compiler.runtime.core.machine import (
-    Native,
     Ptr,
     Static,
     at_compile_time,
@@ -21,9 +21,9 @@ from mapfold.compiler.runtime.core.machine import (
     get,
     is_constant,
     load,
+    loaded,
     outline,
     rare,
-    unsupported,
 )
 from mapfold.compiler.runtime.core.memory import allocate, low_bits, reserve, same
 from mapfold.compiler.runtime.core.state import local
@@ -38,6 +38,7 @@ from mapfold.compiler.runtime.readers.json_scanning import (
 )
 from mapfold.compiler.runtime.readers.lines import line_spans
 from mapfold.compiler.runtime.readers.records import Record, as_line, display, positions
+from mapfold.compiler.runtime.text.json_writing import Scanned
 from mapfold.compiler.runtime.text.numerals import parse_float, parse_int
 from mapfold.compiler.runtime.text.strings import Str, only_text
 
@@ -46,8 +47,10 @@ _TAGS = {int: tags.INT, float: tags.FLOAT, bool: tags.BOOL, NoneType: tags.NULL}
 _TAGS |= {dict: tags.OBJECT, list: tags.ARRAY, str: tags.STRING}
 #: Looking for repeated keys takes quadratic time, so counting more than this is left to CPython.
 _MOST_KEYS = 512
-#: A value that is yielded whole gets code for each combination of the types within it.
+#: A value that is yielded whole gets code for each combination of the types within it. With more
+#: than this, it stays as its nodes.
 _MOST_SHAPES = 8
+_WHOLE = "mapfold.compiler.runtime.readers.json_documents:Whole"
 
 
 @at_compile_time
@@ -58,6 +61,12 @@ def _tag_of(kind: type) -> int:
 @at_compile_time
 def _below(examples: Examples, kind: type, key: str | int | None) -> Examples:
     return examples.below(kind, key)
+
+
+@at_compile_time
+@cache
+def examples_in(outline: str) -> Examples:
+    return Examples(JSONDecoder().decode(outline))
 
 
 def _value(node: Ptr, examples: Examples, default: type | None = None) -> Any:
@@ -111,7 +120,13 @@ def _repeats_a_key(members: Ptr, count: int) -> bool:
     return False
 
 
-class Object(Record):
+def distinct_count(members: Ptr, count: int) -> int:
+    if count > _MOST_KEYS or _repeats_a_key(members, count):
+        bail()
+    return count
+
+
+class Members(Record, Scanned):
     members: Ptr
     #: A repeated key counts each time.
     count: int
@@ -121,9 +136,7 @@ class Object(Record):
         return self.count != 0
 
     def __len__(self) -> int:
-        if self.count > _MOST_KEYS or _repeats_a_key(self.members, self.count):
-            bail()
-        return self.count
+        return distinct_count(self.members, self.count)
 
     def key(self, at: int) -> Str:
         node = self.members + NODE * at
@@ -132,9 +145,38 @@ class Object(Record):
     def value(self, at: int) -> Any:
         return _value(self.members + NODE * at, _below(self.examples, dict, None))
 
+    def after_members(self) -> Ptr:
+        return self.members + NODE * self.count
+
+    def member(self, key: Any) -> tuple[Ptr, Examples]:
+        only_text(key)
+        node = _find(self.members, self.count, key.at, key.size)
+        return node, _below(self.examples, dict, key if is_constant(key) else None)
+
+    def __contains__(self, key: Any) -> bool:
+        return self.member(key)[0] >= self.members
+
+    def __getitem__(self, key: Any) -> Any:
+        node, examples = self.member(key)
+        if node < self.members:
+            raise KeyError
+        return _value(node, examples)
+
+    def get(self, key: Any, default: Any = None, /) -> Any:
+        node, examples = self.member(key)
+        if node >= self.members:
+            return _value(node, examples, type(default))
+        if not _may_be_missing(examples, type(default)):
+            bail()
+        return default
+
+
+class Object(Members):
     def built(self) -> Any:
         """Only if its keys are those of an example, in their order."""
-        for names in _layouts(self.examples, dict):
+        if not _few_layouts(self.examples, dict):
+            return loaded(_WHOLE + "Object")(self.members, self.count, self.examples)
+        for names in _few_layouts(self.examples, dict):
             if self._has_keys(names):
                 parts: Any = ()
                 for name in names:
@@ -151,35 +193,6 @@ class Object(Record):
                 return False
         return True
 
-    def _member(self, key: Any) -> tuple[Ptr, Examples]:
-        only_text(key)
-        node = _find(self.members, self.count, key.at, key.size)
-        return node, _below(self.examples, dict, key if is_constant(key) else None)
-
-    def __contains__(self, key: Any) -> bool:
-        return self._member(key)[0] >= self.members
-
-    def __getitem__(self, key: Any) -> Any:
-        node, examples = self._member(key)
-        if node < self.members:
-            raise KeyError
-        return _value(node, examples)
-
-    def get(self, key: Any, default: Any = None, /) -> Any:
-        node, examples = self._member(key)
-        if node >= self.members:
-            return _value(node, examples, type(default))
-        if not _may_be_missing(examples, type(default)):
-            bail()
-        return default
-
-
-def _layouts(examples: Examples, kind: type) -> Any:
-    layouts = _few_layouts(examples, kind)
-    if not layouts:
-        unsupported()
-    return layouts
-
 
 @at_compile_time
 def _few_layouts(examples: Examples, kind: type) -> tuple[Any, ...]:
@@ -191,7 +204,7 @@ def _may_be_missing(examples: Examples, default: type) -> bool:
     return examples.missing or default in examples.types
 
 
-class Array(Native):
+class Items(Scanned):
     stands_for = list
     members: Ptr
     length: int
@@ -219,16 +232,23 @@ class Array(Native):
             items += (self[at],)
         return items
 
+    def after_members(self) -> Ptr:
+        return self.members + NODE * self.length
+
+    def sliced(self, start: int | None, stop: int | None, step: int | None) -> List:
+        return collect(self).sliced(start, stop, step)
+
+
+class Array(Items):
     def built(self) -> Any:
-        for length in _layouts(self.examples, list):
+        if not _few_layouts(self.examples, list):
+            return loaded(_WHOLE + "Array")(self.members, self.length, self.examples)
+        for length in _few_layouts(self.examples, list):
             if length is None:
                 return collect(built(item) for item in self)
             if self.length == length:
                 return list(built(self.exactly(positions(length))))
         bail()
-
-    def sliced(self, start: int | None, stop: int | None, step: int | None) -> List:
-        return collect(self).sliced(start, stop, step)
 
 
 def _scanned(start: Ptr, stop: Ptr) -> tuple[int, Ptr]:

@@ -50,6 +50,7 @@ class Plan(NamedTuple):
 
     key: Codec
     value: Codec
+    #: None for a JSON object that is its own line.
     heading: Any
     cells: tuple[Cell, ...]
 

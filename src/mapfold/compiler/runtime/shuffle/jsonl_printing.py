@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from mapfold.compiler.runtime.core.machine import Ptr, at_compile_time, data, move, store
 from mapfold.compiler.runtime.shuffle.cells import Plan, cell_of, plan_for
-from mapfold.compiler.runtime.text.json_writing import write_json
+from mapfold.compiler.runtime.text.json_writing import write_json, write_word
 from mapfold.model.encodings import RowEncoding
 
 INTS_WRAP = True
@@ -22,6 +22,8 @@ class JsonLines(NamedTuple):
 
     def write(self, to: Ptr, key: Any, value: Any) -> tuple[Ptr, int]:
         plan = plan_for(self.plans, key, value)
+        if plan.heading is None:
+            return write_word(write_json(to, value, "table"), "\n"), 0
         for cell, lead in zip(plan.cells, _leads(plan)):
             move(to, data(lead), len(lead))
             to = write_json(to + len(lead), cell_of(cell, key, value), "table")
@@ -32,7 +34,7 @@ class JsonLines(NamedTuple):
 @at_compile_time
 def _leads(plan: Plan) -> tuple[bytes, ...]:
     """What comes before each value."""
-    names = enumerate(map(encode_basestring, plan.heading.names))
+    names = enumerate(map(encode_basestring, plan.heading.names if plan.heading else ()))
     leads = (f"{', ' if at else '{'}{name}: " for at, name in names)
     return tuple(lead.encode(errors="backslashreplace") for lead in leads)
 

@@ -3,11 +3,13 @@
 from typing import Any
 
 from mapfold.compiler.runtime.core.machine import (
+    Native,
     Ptr,
     at_compile_time,
     data,
     lanes,
     load,
+    loaded,
     mask_between,
     mask_equal,
     move,
@@ -27,6 +29,19 @@ INTS_WRAP = True
 _QUOTE, _BACKSLASH = b'"\\'
 _LETTERS = dict(zip(b'"\\\b\f\n\r\t', b'"\\bfnrt'))
 _SHORT_ESCAPES = bytes(_LETTERS.get(byte, 0) for byte in range(256))
+#: As from one byte to its escape.
+WORST_GROWTH = 6
+
+
+class Scanned(Native):
+    """An object or array that was read from JSON, and has nodes (`readers/json_scanning.py`)."""
+
+    def after_members(self) -> Ptr:
+        raise NotImplementedError
+
+    def text_size(self) -> int:
+        after = self.after_members()
+        return after[1] - after[0]
 
 
 @at_compile_time
@@ -34,13 +49,15 @@ def _word(text: str) -> int:
     return int.from_bytes(text.encode(), "little")
 
 
-def _write(to: Ptr, text: str) -> Ptr:
+def write_word(to: Ptr, text: str) -> Ptr:
     store(to, _word(text), 8)
     return to + len(text)
 
 
 def json_room(value: Any) -> int:
     """Enough bytes if nothing needs an escape."""
+    if isinstance(value, Scanned):
+        return NUMERAL_ROOM + value.text_size()
     room = NUMERAL_ROOM + (value.size if isinstance(value, Str) else 0)
     if isinstance(value, tuple | list | dict):
         for part in value.items() if isinstance(value, dict) else value:
@@ -55,9 +72,9 @@ def write_json(to: Ptr, value: Any, dumps: str | None = None) -> Ptr:
     "unicode" are as `json.dumps`.
     """
     if value is None:
-        return _write(to, "null")
+        return write_word(to, "null")
     if isinstance(value, bool):
-        return _write(to, "true") if value else _write(to, "false")
+        return write_word(to, "true") if value else write_word(to, "false")
     if type(value) is int:
         return write_int(to, index(value))
     if type(value) is float:
@@ -66,19 +83,25 @@ def write_json(to: Ptr, value: Any, dumps: str | None = None) -> Ptr:
         if dumps is None:
             local.side = reserve_side(5 * value.size) + 5 * value.size
         return _write_string(to, value.at, value.end, dumps == "ascii")
+    if isinstance(value, Scanned):
+        if dumps is None:
+            size = WORST_GROWTH * value.text_size()
+            local.side = reserve_side(size) + size
+        write = loaded("mapfold.compiler.runtime.readers.json_documents:write_nodes")
+        return write(to, value, dumps or "table")  # type: ignore[no-any-return]
     if not isinstance(value, dict | list | tuple):
         if dumps is not None and dumps != "table":
             unsupported()
         return write_json(to, sorted(value) if isinstance(value, set) else str(value), dumps)
     is_dict = isinstance(value, dict)
-    start = to = _write(to, "{" if is_dict else "[")
+    start = to = write_word(to, "{" if is_dict else "[")
     for item in value.items() if isinstance(value, dict) else value:
         if is_dict:
             if not (type(item[0]) is str or type(item[0]) is int):
                 unsupported()
-            to = _write(write_json(to, str(item[0]), dumps), ": ")
-        to = _write(write_json(to, item[1] if is_dict else item, dumps), ", ")
-    return _write(to - 2 * (to > start), "}" if is_dict else "]")
+            to = write_word(write_json(to, str(item[0]), dumps), ": ")
+        to = write_word(write_json(to, item[1] if is_dict else item, dumps), ", ")
+    return write_word(to - 2 * (to > start), "}" if is_dict else "]")
 
 
 @outline
@@ -86,8 +109,8 @@ def _write_number(to: Ptr, number: float) -> Ptr:
     if not rare(number - number != 0.0):
         return write_float(to, number)
     if number != number:
-        return _write(to, "NaN")
-    return _write(_write(to, "-") - (number > 0.0), "Infinity")
+        return write_word(to, "NaN")
+    return write_word(write_word(to, "-") - (number > 0.0), "Infinity")
 
 
 def _escapes(at: Ptr, ascii: bool) -> int:
@@ -97,7 +120,7 @@ def _escapes(at: Ptr, ascii: bool) -> int:
 
 @outline
 def _write_string(to: Ptr, at: Ptr, end: Ptr, ascii: bool) -> Ptr:
-    to = _write(to, '"')
+    to = write_word(to, '"')
     while at < end:
         found = _escapes(at, ascii)
         plain = least(least(trailing_zeros(found), lanes()), end - at)
@@ -116,11 +139,11 @@ def _write_string(to: Ptr, at: Ptr, end: Ptr, ascii: bool) -> Ptr:
                 to, point = _write_unit(to, 0xD7C0 + (point >> 10)), 0xDC00 | point & 0x3FF
             to = _write_unit(to, point)
         at += size
-    return _write(to, '"')
+    return write_word(to, '"')
 
 
 def _write_unit(to: Ptr, unit: int) -> Ptr:
-    to = _write(to, "\\u")
+    to = write_word(to, "\\u")
     for place in up_to(4):
         store(to + place, load(data(b"0123456789abcdef") + (unit >> 12 - 4 * place & 15)))
     return to + 4
