@@ -1,3 +1,7 @@
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+
 def test_says_what_is_compiled_and_folded(cli):
     assert cli("explain", "votes").stdout.splitlines()[:3] == [
         "votes",
@@ -100,3 +104,22 @@ def test_says_whether_a_cache_would_serve(cli, write):
     said = cli("explain", job, "--cache", "kept").stdout
     assert "cache    not cached: job.py:3 reads the clock" in said
     assert "cache" not in cli("explain", job).stdout
+
+
+def test_two_parquet_inputs_are_each_sampled(cli, write):
+    pq.write_table(pa.table({"id": range(50), "name": ["x"] * 50}), "a.parquet")
+    pq.write_table(pa.table({"tags": [["t"] * 9] * 70, "id": range(70)}), "b.parquet")
+    text = """
+        import mapfold
+        def read(row):
+            yield row["id"], row
+        def join(key, rows):
+            left, right = [], []
+            for row in rows:
+                (left if "name" in row else right).append(row)
+            yield key, len(left) * len(right)
+        job = mapfold.Job({"a": read, "b": read}, join, format="parquet")
+    """
+    said = cli("explain", write("job.py", text), "a=a.parquet", "b=b.parquet").stdout
+    assert "0 of 50 records" in said and "0 of 70 records" in said
+    assert "interpreted:" not in said

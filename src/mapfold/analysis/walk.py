@@ -244,6 +244,14 @@ class Walk:
     def statement(self, node: ast.AST) -> int:
         effects = self.effects
         match node:
+            case ast.Assign([ast.Tuple(names)], ast.Tuple(values)) if (
+                len(names) == len(values)
+                and ast.Starred not in map(type, [*names, *values])
+                and not effects.pure
+            ):
+                # So each of `left, right = [], []` is known to be new.
+                for target, origins in zip(names, list(map(self.visit, values))):
+                    self.assign(target, origins)
             case ast.Assign(targets, value):
                 origins = self.visit(value)
                 if effects.pure:

@@ -34,7 +34,7 @@ from mapfold.tasks.native.running import try_compile
 from mapfold.tasks.native.tiering import NOT_TEXT
 from mapfold.tasks.pairs import run_hook, snapshot
 from mapfold.tasks.shuffle.runs import Run
-from mapfold.tasks.tiers import common_format, first_block, reason_to_interpret, sample_of
+from mapfold.tasks.tiers import Sampled, common_format, first_block, reason_to_interpret, sample_of
 
 #: One mapper's plan as it fits its input, that input's beginning, and its split if real.
 _Input: TypeAlias = tuple[StepPlan, Block | None, Split | None]
@@ -78,16 +78,20 @@ def explain(
         cached = [_caching(plans[0], job, settings, side_files)] if settings.cache else []
         lines: list[str] = []
         kernels = []
+        taken: list[Sampled] = []
         for name, (plan, block, split) in zip(plans[0].inputs or [""], sampled):
             lines.append(f"{title}, input {name}" if name else title)
-            sample = None
+            # Some sources have one buffer, which the next input has since used.
+            sample, block = None, first_block(split) if split else block
+            if block:
+                taken.append((plan, sample_of(block)))
             if split and block and not reason_to_interpret(plan, settings, sys.maxsize):
                 sample = _try_out(plan, settings, scratch.path, split, block)
             kernels.append(_describe_map(plan, block, settings, lines, sample))
         plan = plans[0] if plans[0].inputs else sampled[0][0]
         if plan.inputs and (plan.reducer or cached):
             lines.append(f"{title}, all inputs")
-            kernels = _sharing_a_table(sampled, kernels)
+            kernels = _sharing_a_table(taken, kernels)
         kernels = _describe_reduce(plan, kernels, lines)
         lines += cached
         for plan in plans[1:]:
@@ -159,10 +163,9 @@ def _made_up_pairs(kernels: Sequence[_Outcome]) -> Block | None:
     return Block(Buffer(1), 0, Marshalled(marshal.dumps([], 2), types))
 
 
-def _sharing_a_table(sampled: Sequence[_Input], kernels: list[_Outcome]) -> list[_Outcome]:
+def _sharing_a_table(inputs: Sequence[Sampled], kernels: list[_Outcome]) -> list[_Outcome]:
     """As a run makes them: the mappers of a step that folds each allow for the others' values."""
-    inputs = [(plan, sample_of(block)) for plan, block, _ in sampled if block]
-    if len(inputs) < len(sampled) or not inputs[0][0].shuffle.folds:
+    if len(inputs) < len(kernels) or not inputs[0][0].shuffle.folds:
         return kernels
     shared = []
     for (plan, sample), kernel in zip(inputs, kernels):
