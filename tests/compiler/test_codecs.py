@@ -65,8 +65,9 @@ def agrees(write, body, **settings):
 
 
 def test_every_row_has_an_example():
-    # Only a binary column gives a kernel bytes. `test_class_jobs.py` has the classes.
-    assert EXAMPLES.keys() == CODECS.keys() - {"builtins.bytes", "job.class"}
+    # Only a binary column gives a kernel bytes. Classes and documents have their own tests.
+    documents = {name for name, (_, codec) in CODECS.items() if codec == "documents:Documents"}
+    assert EXAMPLES.keys() == CODECS.keys() - {"builtins.bytes", "job.class"} - documents
 
 
 def test_tags_are_in_the_order_of_keys():

@@ -10,6 +10,7 @@ import mapfold
 from mapfold.api.running import Request, run
 from mapfold.model.settings import Settings
 from mapfold.sources.jsonl import JsonLines
+from mapfold.sources.pairs import Marshalled
 
 SCALARS = [
     "0",
@@ -69,6 +70,11 @@ CASES = {
     "dumped": "yield json.dumps(row), json.dumps([row['all']], ensure_ascii=False)",
     "set": "row['user'] += '\"é'; row['x'] = row['n'] / 4; row['a'] = None; yield None, row",
     "merged": "yield None, {**row, 'odd': row['n'] % 2 == 1, 'n': -row['n']}",
+    "merged into": "yield None, {'z': None, 'n': 'old', 'a': row['user'], **row}",
+    "copied": "new = dict(row); new['n'] = 0; yield new['n'], (new, row['n'])",
+    "a later step": "yield row['user'], row\n"
+    "def again(user, row):\n    if row['n'] % 2: yield None, row\n"
+    "import mapfold\njob = mapfold.Job(mapper, format=format).then(again)\ndel format",
     "dropped": "del row['user']; n = row.pop('n'); row.update({'m': n}); yield row['m'], row",
     "latest": "yield row['user'], row" + REDUCER + "yield key, max(rows, key=lambda it: it['n'])",
     "grouped": "row['m'] = -row['n']; yield row['user'], row"
@@ -98,7 +104,8 @@ def test_they_come_out_as_from_the_interpreter(write, case, suffix, rare):
 
 @pytest.mark.parametrize("case", CASES)
 def test_cpython_reads_none_of_them(write, monkeypatch, reduced_in_python, case):
-    monkeypatch.setattr(JsonLines, "parse", lambda *_: pytest.fail("a record bailed out"))
+    for syntax in (JsonLines, Marshalled):
+        monkeypatch.setattr(syntax, "parse", lambda *_: pytest.fail("a record bailed out"))
     job, lines = write("job.py", JOB.format(CASES[case])), write("in", "".join(documents(case)))
     settings = Settings(workers=1, compile_above=0)
     run(Request(str(Path(job).resolve()), [lines], "out.jsonl", {}, settings), lambda event: None)

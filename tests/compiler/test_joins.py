@@ -1,9 +1,12 @@
 """Joins of named inputs as people write them: right, and reduced by kernels."""
 
+import json
 import random
 from itertools import chain
 from pathlib import Path
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import mapfold
@@ -187,3 +190,52 @@ def reducer(key, times):
     expected = map_reduce(lines, names["mapper"], names["reducer"])
     assert Path("out.txt").read_text() == "".join(f"{key}\t{gap}\n" for key, gap in expected)
     assert bool(reduced_in_python()) == bool(naive)
+
+
+@pytest.mark.parametrize(
+    "joined", ["{**user, **event}", "{'user': user, 'n': len(event['items'] or ())}", "dict(event)"]
+)
+def test_whole_parquet_rows_with_nulls_at_any_depth(write, reduced_in_python, joined):
+    chance = random.Random(joined)
+
+    def maybe(value):
+        return chance.choice([value, value, None])
+
+    users = [{"id": n, "age": maybe(n)} for n in range(40)]
+    events = [
+        {
+            "id": n % 50,
+            "amount": maybe(n / 4),
+            "place": maybe({"city": maybe("é"), "zip": n}),
+            "items": maybe([{"sku": maybe("k"), "count": k} for k in range(n % 3)]),
+        }
+        for n in range(900)
+    ]
+    for name, rows in (("users", users), ("events", events)):
+        pq.write_table(pa.Table.from_pylist(rows), name)
+    text = f"""
+import mapfold
+def read_user(row):
+    yield row["id"], ("user", row)
+def read_event(row):
+    yield row["id"], ("event", row)
+def join(key, values):
+    users, events = [], []
+    for tag, row in values:
+        (users if tag == "user" else events).append(row)
+    for user in users:
+        for event in events:
+            yield None, {joined}
+job = mapfold.Job({{"users": read_user, "events": read_event}}, join, format="parquet")
+"""
+    path, inputs = (
+        str(Path(write("job.py", text)).resolve()),
+        [Named(n, n) for n in ("users", "events")],
+    )
+    run(
+        Request(path, inputs, "out.jsonl", {}, Settings(workers=1, compile_above=0)), lambda _: None
+    )
+    pairs = [{"user": u, "event": e} for u in users for e in events if u["id"] == e["id"]]
+    found = map(json.loads, Path("out.jsonl").read_text().splitlines())
+    assert repr(list(found)) == repr([eval(joined, pair) for pair in pairs])
+    assert not reduced_in_python()

@@ -83,9 +83,6 @@ class Marshalled:
     def __len__(self) -> int:
         return _count(self.message)
 
-    def pairs(self) -> list[tuple[Any, Any]]:
-        return _paired(self.unwrapped(marshal.loads(self.message)))
-
     def unwrapped(self, flat: Any) -> Any:
         if self.message[0] != WRAPPED:
             return flat
@@ -95,14 +92,20 @@ class Marshalled:
         return size
 
     def parse(self, data: bytes | memoryview) -> Iterator[Records]:
-        pairs = self.pairs() if len(data) == len(self.data) else self.pairs_in(data)
+        pairs = _paired(self.unwrapped(self._items(data)))
         yield Records(pairs, len(pairs))
 
-    def pairs_in(self, data: bytes | memoryview) -> list[tuple[Any, Any]]:
+    def wrapped_pairs(self, data: bytes | memoryview) -> list[tuple[Any, Any]]:
+        return _paired(self._items(data))
+
+    def _items(self, data: bytes | memoryview) -> Any:
+        """Of all its `data`, or of some pairs taken from that."""
+        if len(data) == len(self.data):
+            return marshal.loads(self.message)
         # How many there are is unknown, but at most one for each byte; the rest is filler.
         size = len(data) + 1
         flat = marshal.loads(b"[" + size.to_bytes(4, "little") + bytes(data) + b"." * size)
-        return _paired(self.unwrapped(flat[: flat.index(...)]))
+        return flat[: flat.index(...)]
 
 
 def _count(message: bytes) -> int:

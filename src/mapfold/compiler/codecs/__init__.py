@@ -82,14 +82,14 @@ def class_for(kind: type) -> Any:
 
 
 @cache
-def _class_of_tag(tag: int) -> Any:
+def class_of_tag(tag: int) -> Any:
     return load(f"{__name__}.{max(row for row in CODECS.values() if row[0] <= tag)[1]}")
 
 
 @cache
 def key_decoder(tag: int) -> Callable[[bytes, int], tuple[Any, int]]:
     """Takes bytes and the place of a key with this tag. Gives the key and its end."""
-    return _class_of_tag(tag).decode_key  # type: ignore[no-any-return]
+    return class_of_tag(tag).decode_key  # type: ignore[no-any-return]
 
 
 def decode_key(data: bytes, at: int = 0) -> Any:
@@ -119,7 +119,7 @@ def unwrap(item: Any, stored: bool = False, layouts: Mapping[int, Layout] = LAYO
             payload = unwrap(payload, stored, layouts)
         if tag == _OWN_TAG:
             return layouts[payload[0]].made(payload[1:])
-        return _class_of_tag(tag).from_payload(payload, stored)
+        return class_of_tag(tag).from_payload(payload, stored)
     if kind is tuple or kind is list:
         if _NESTING.isdisjoint(map(type, item)):
             return item

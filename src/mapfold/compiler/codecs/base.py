@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 from types import NoneType
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, cast
 
-from mapfold.compiler.codecs import CODECS, class_for
+from mapfold.compiler.codecs import CODECS, class_for, class_of_tag
 from mapfold.compiler.runtime.core.machine import MAX_PARTS, Ptr, bail, codec_of, load, store
 from mapfold.compiler.runtime.text.numerals import NUMERAL_ROOM
 from mapfold.compiler.values import Unsupported, Value, type_of
@@ -61,6 +61,11 @@ class Codec(_Fields):
     def of_object(cls, item: Any) -> "Codec | None":
         """For objects like `item`. None if no kernel takes those as its input."""
         return None
+
+    @classmethod
+    def of_payload(cls, payload: Any) -> "Codec | None":
+        """For what an earlier step's kernel wrapped like this."""
+        return cls.of_object(cls.from_payload(payload, False))
 
     def with_literals(self, value: Value) -> "Codec":
         """One that reads only what has the constants of `value`, and gives those as constants."""
@@ -186,9 +191,11 @@ def key_codec_for(key: Value) -> Codec:
 
 
 def codec_for_object(item: Any) -> Codec | None:
-    found = class_for(item.__class__)
-    codec: Codec | None = found and found.of_object(item)
-    return codec
+    """It may be wrapped, in whole or in part."""
+    if type(item) is tuple and len(item) == 3 and item[0] is ...:
+        return cast(Codec, class_of_tag(item[1])).of_payload(item[2])
+    found: type[Codec] | None = class_for(item.__class__)
+    return found.of_object(item) if found else None
 
 
 def walk(codecs: Sequence[Codec]) -> Iterator[Codec]:

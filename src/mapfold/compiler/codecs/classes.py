@@ -75,10 +75,9 @@ class Objects(Codec):
         return cls._checked(kind, map(codec_for, value.parts), getattr(value.kind, "names", ()))
 
     @classmethod
-    def of_object(cls, item: Any) -> Codec | None:
-        payload = cls.to_payload(item)
-        parts: Any = payload and tuple(map(codec_for_object, payload[1:]))
-        if parts is None or not all(parts):
+    def of_payload(cls, payload: Any) -> Codec | None:
+        parts: Any = tuple(map(codec_for_object, payload[1:]))
+        if not all(parts) or payload[0] not in LAYOUTS:
             return None
         kind, names = LAYOUTS[payload[0]]
         return cls._checked(kind, parts, () if classes.is_enum(kind) else names)

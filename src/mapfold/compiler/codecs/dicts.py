@@ -61,13 +61,13 @@ class Dicts(Codec):
     def of_object(cls, item: Any) -> Codec | None:
         keys = set(map(type, item))
         parts: Any = tuple(map(codec_for_object, item.values()))
-        if not all(parts):
+        if cls.is_wrapped or not all(parts):
             return None
         # Values of one type may be under keys that differ from pair to pair.
         if len(set(parts)) == 1 and keys in ({str}, {int}):
             key: Any = codec_for_object(next(iter(item)))
-            return cls(type(item), (key, parts[0]), True)
-        fixed = type(item) is dict and keys <= {str} and len(parts) <= MAX_PARTS
+            return cls(dict, (key, parts[0]), True)
+        fixed = keys <= {str} and len(parts) <= MAX_PARTS
         return cls(dict, parts, False, tuple(item)) if fixed else None
 
     def with_literals(self, value: Value) -> Codec:
@@ -154,6 +154,11 @@ def _display_for(codec: Dicts) -> Any:
 
 class Counters(Dicts):
     is_wrapped = True
+
+    @classmethod
+    def of_payload(cls, payload: Any) -> Codec | None:
+        found = Dicts.of_object(payload)
+        return cls(collections.Counter, found.parts, True) if found and found.repeated else None
 
     def write(self, to: Ptr, value: Counter) -> Ptr:
         return write_wrapped(to, self.tag, Dict(value.index, value.held, Dict, None))

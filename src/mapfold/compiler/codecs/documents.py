@@ -4,11 +4,13 @@ A kernel reads one as it does a record of the `jsonl` format, converting only wh
 """
 
 import json
+from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 from mapfold.compiler.codecs.base import Codec, read_wrapped, write_wrapped
 from mapfold.compiler.codecs.scalars import Text
-from mapfold.compiler.runtime.core.machine import Ptr, loaded
+from mapfold.compiler.runtime.core.machine import MAX_PARTS, Ptr, loaded
 from mapfold.compiler.runtime.text.json_writing import WORST_GROWTH
 from mapfold.compiler.runtime.text.numerals import NUMERAL_ROOM
 from mapfold.compiler.values import Value, type_of
@@ -18,14 +20,19 @@ _DOCUMENTS = "mapfold.compiler.runtime.readers.json_documents:"
 
 
 class Documents(Codec):
-    """Its one name is the `outline` of the examples from which a reader learns their types."""
+    """Its `names` are JSON texts with no data, from which a reader learns what types to expect."""
 
     is_wrapped = is_opaque = True
 
     @classmethod
     def of_value(cls, value: Value) -> Codec | None:
         examples: Any = value.parts[-1]  # type: ignore[union-attr]
-        return cls(type_of(value), (), False, (examples.value.outline,))
+        return cls(type_of(value), (), False, _outlines_of(examples.value))
+
+    @classmethod
+    def of_payload(cls, payload: Any) -> Codec | None:
+        document = json.loads(payload)
+        return cls(type(document), (), False, _outlines([document]))
 
     def room(self, value: Any) -> int:
         return 2 * NUMERAL_ROOM + WORST_GROWTH * value.text_size()  # type: ignore[no-any-return]
@@ -37,9 +44,26 @@ class Documents(Codec):
         found = read_wrapped(at, self.tag, _TEXT)
         if found is None:
             return None
-        value = loaded(_DOCUMENTS + "scanned_again")(found[0], self.kind, self.names[0])
+        value = loaded(_DOCUMENTS + "scanned_again")(found[0], self.kind, self.names)
         return None if value is None else (value, found[1])
 
     @staticmethod
     def from_payload(payload: str, stored: bool) -> Any:
         return json.loads(payload)
+
+
+@cache
+def _outlines_of(examples: Any) -> tuple[str, ...]:
+    return _outlines(examples.values)
+
+
+def _outlines(values: Sequence[Any]) -> tuple[str, ...]:
+    return tuple(sorted({json.dumps(_blank(each)) for each in values}))
+
+
+def _blank(value: Any) -> Any:
+    if type(value) is dict:
+        return {key: _blank(member) for key, member in value.items()}
+    if type(value) is list:
+        return [*map(_blank, value[:MAX_PARTS]), *map(json.loads, _outlines(value[MAX_PARTS:]))]
+    return type(value)()

@@ -32,8 +32,8 @@ class Sets(Codec):
         return cls(set, (members,)) if members.repeated else None
 
     @classmethod
-    def of_object(cls, item: Any) -> Codec | None:
-        members = codec_for_object(list(item))
+    def of_payload(cls, payload: Any) -> Codec | None:
+        members = codec_for_object(payload)
         return cls(set, (members,)) if members and members.repeated else None
 
     def room(self, value: Set) -> int:

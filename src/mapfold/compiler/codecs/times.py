@@ -22,8 +22,8 @@ class Clock(Codec):
         return cls(dt.time) if isinstance(value, Struct) else None
 
     @classmethod
-    def of_object(cls, item: Any) -> Codec | None:
-        return cls(dt.time) if cls.to_payload(item) else None
+    def of_payload(cls, payload: Any) -> Codec | None:
+        return cls(dt.time)
 
     def room(self, value: Time) -> int:
         return 2 * NUMERAL_ROOM

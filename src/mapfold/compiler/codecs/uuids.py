@@ -21,7 +21,7 @@ class Uuids(Codec):
         return cls(uuid.UUID) if isinstance(value, Struct) else None
 
     @classmethod
-    def of_object(cls, item: Any) -> Codec | None:
+    def of_payload(cls, payload: Any) -> Codec | None:
         return cls(uuid.UUID)
 
     @property

@@ -11,6 +11,8 @@ _MANY_LENGTHS = 3
 
 def widened(codecs: Sequence[Codec]) -> list[Codec]:
     """For each of the codecs found at one place, one that reads all that it does."""
+    if outlines := tuple(sorted({name for it in codecs if it.is_opaque for name in it.names})):
+        codecs = [it._replace(names=outlines) if it.is_opaque else it for it in codecs]
     lengths = {len(each.parts) for each in codecs if _is_even_tuple(each)}
     if len(lengths) >= _MANY_LENGTHS or any(it.kind is tuple and it.repeated for it in codecs):
         codecs = [
@@ -23,7 +25,7 @@ def widened(codecs: Sequence[Codec]) -> list[Codec]:
     wider = {old: new for group in alike.values() for old, new in zip(group, _by_parts(group))}
     # The first that holds any number of items also reads an empty container.
     full = {it.kind: it for it in reversed(wider.values()) if it.repeated}
-    return [wider[it] if it.parts else full.get(it.kind, it) for it in codecs]
+    return [wider[it] if it.parts or it.is_opaque else full.get(it.kind, it) for it in codecs]
 
 
 def _is_even_tuple(codec: Codec) -> bool:

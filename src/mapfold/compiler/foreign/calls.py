@@ -428,8 +428,8 @@ class ForeignCalls:
         return self._lowering.run(objects.copied, self._journal, Const(loads), value)
 
     def _codec_of(self, example: Any) -> Codec | None:
-        if (codec := codec_for_object(example)) or isinstance(example, list | dict | set):
-            return codec if codec and all(it.copies_exactly for it in walk([codec])) else None
+        if isinstance(example, list | dict | set) or codec_for_object(example):
+            return codec_for_object(example)
         try:
             return codec_for(as_native(self._lowering, Const(example)) or Const(example))
         except Unsupported:

@@ -159,8 +159,8 @@ def merged(first: Any, second: Any) -> Any:
     if not (isinstance(first, dict) and isinstance(second, dict)):
         unsupported()
     first, second, result = built(first), built(second), Display((), ())
-    if isinstance(second, Scanned) and isinstance(first, Display) and not first.names:
-        return second
+    if isinstance(second, Scanned) and isinstance(first, Display):
+        return second.merged_into(first) if first.names else second  # type: ignore[attr-defined]
     if isinstance(first, Scanned):
         return first.mutate_update(second)[0]  # type: ignore[attr-defined]
     if isinstance(first, NullableDisplay) or isinstance(second, NullableDisplay):

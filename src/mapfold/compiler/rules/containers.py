@@ -98,10 +98,16 @@ def _dict_of_keywords(lowering: Lowering, /, *items: Value, **named: Value) -> R
     """`dict(record)` and `dict(a=1)` give a Display, so that their keys stay constants."""
     if len(items) > 1 or any(map(is_iterator, named.values())):
         return None
-    if not named and not (items and type_of(items[0]) is dict and _is_lazy(items[0])):
+    if not named and not (items and type_of(items[0]) is dict and _has_own_form(items[0])):
         return None
     more = Struct(load(_DICTS + "Display"), (Const(tuple(named)), pack(*named.values())))
     return _merged(lowering, items[0], more) if items else more
+
+
+def _has_own_form(value: Value) -> bool:
+    """Whether it is a dict whose values may differ in type."""
+    forms = ("built", "with_built_parts", "merged_into")
+    return isinstance(value, Struct) and any(hasattr(value.kind, each) for each in forms)
 
 
 def constant_list(value: Value) -> Value:

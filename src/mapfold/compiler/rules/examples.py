@@ -9,7 +9,6 @@ import operator as op
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from functools import cached_property
 from types import NoneType
 from typing import Any
 
@@ -40,9 +39,9 @@ class Examples:
 
     def __init__(self, values: Sequence[Any], missing: bool = True, depth: int = 0) -> None:
         self._depth = depth
-        self._values = values
+        self.values = values
         self._below: dict[tuple[type, str | int | None], Examples] = {}
-        self._changed: dict[tuple[type, str], Examples] = {}
+        self._changed: dict[tuple[str, type, bool], Examples] = {}
         found = set(map(type, values))
         self.types = tuple(kind for kind in _TYPES if kind in found)
         #: Whether its key is known to be left out at times, or not known to be there.
@@ -51,32 +50,28 @@ class Examples:
     def below(self, kind: type, key: str | int | None) -> "Examples":
         """Those at `key`, or at any key, of the objects or the arrays among these."""
         if (kind, key) not in self._below:
-            holders = [each for each in self._values if type(each) is kind]
+            holders = [each for each in self.values if type(each) is kind]
             found = [value for each in holders for value in _members(each, key)]
             missing = key is None or len(found) < len(holders)
             self._below[kind, key] = Examples(found, missing, self._depth + 1) if found else _NONE
         return self._below[kind, key]
 
-    def with_member(self, key: str, kind: type) -> "Examples":
-        """The objects among these, once `key` has been set to a value of that type."""
+    def with_member(self, key: str, kind: type, replaces: bool) -> "Examples":
+        """The objects among these, once `key` has been given a value of that type."""
         held = self.below(dict, key)
-        if held.types == (kind,) and not held.missing:
+        if not held.missing and (held.types == (kind,) or not replaces):
             return self
-        if (kind, key) not in self._changed:
-            holders = [each | {key: kind()} for each in self._values if type(each) is dict]
-            self._changed[kind, key] = Examples(holders, depth=self._depth)
-        return self._changed[kind, key]
-
-    @cached_property
-    def outline(self) -> str:
-        """A JSON array of examples that have the same types as these, but none of their data."""
-        return json.dumps(_distinct(self._values))
+        if (key, kind, replaces) not in self._changed:
+            holders = (each for each in self.values if type(each) is dict)
+            new = [it | {key: kind()} if replaces else {key: kind()} | it for it in holders]
+            self._changed[key, kind, replaces] = Examples(new, depth=self._depth)
+        return self._changed[key, kind, replaces]
 
     def layouts(self, kind: type) -> tuple[Any, ...]:
         """The objects' tuples of keys; or the arrays' lengths, or None if any length will do."""
         if kind is list and self.below(list, None).variety() <= 1:
             return (None,)
-        holders: list[Any] = [each for each in self._values if type(each) is kind]
+        holders: list[Any] = [each for each in self.values if type(each) is kind]
         return tuple(dict.fromkeys(tuple(each) if kind is dict else len(each) for each in holders))
 
     def variety(self, kind: type | None = None) -> float:
@@ -96,19 +91,6 @@ class Examples:
 
 #: All places that the sample lacks share this, so a loop that goes ever deeper keeps one shape.
 _NONE = Examples(())
-
-
-def _blank(value: Any) -> Any:
-    if type(value) is dict:
-        return {key: _blank(member) for key, member in value.items()}
-    if type(value) is list:
-        return [*map(_blank, value[:MAX_PARTS]), *_distinct(value[MAX_PARTS:])]
-    return type(value)()
-
-
-def _distinct(values: Sequence[Any]) -> list[Any]:
-    blanks = {json.dumps(each): each for each in map(_blank, values)}
-    return [blanks[text] for text in sorted(blanks)]
 
 
 def _members(holder: Any, key: str | int | None) -> Any:

@@ -67,7 +67,7 @@ class KernelCache:
         if isinstance(old.syntax, Marshalled):
             from mapfold.compiler.runtime.readers.pairs import types_of
 
-            types = [*old.syntax.types, *types_of(old.syntax.pairs_in(more))]
+            types = [*old.syntax.types, *types_of(old.syntax.wrapped_pairs(more))]
             new = self.lower(Marshalled(old.syntax.message, types), old.sample, old.ascii)
         else:
             new = self.lower(old.syntax, old.sample + b"\n" + more, old.ascii)

@@ -56,7 +56,9 @@ class Array:
         self.place = _WORDS * number
         self.nullable = nullable[number]
         self.children = tuple(Array(child, nullable, numbers) for child in kind.children)
-        #: Whether it may be left unread, as a `Nullable`.
+        #: Whether it may be left unread, as a `Nullable`. In a row that is built whole, it is.
+        self.can_wait = self.nullable and self.has_one_type
+        #: Whether it is left so in a dict that job code makes.
         self.is_deferred = False
         if self.name == "map":
             self.children[0].name = "pair"
@@ -67,11 +69,12 @@ class Array:
             yield from child.walk()
 
     @property
-    def is_flat(self) -> bool:
-        """Whether its values, other than its own nulls, have one type and no parts."""
-        if self.name == "dictionary":
-            return self.children[0].is_flat and not self.children[0].nullable
-        return not self.children and self.name not in ("null", "struct")
+    def has_one_type(self) -> bool:
+        """Whether its values do, other than its own nulls. Those of a struct's fields can wait."""
+        if self.name in ("null", "map"):
+            return False
+        is_struct = self.name == "struct"
+        return all(it.has_one_type and (is_struct or not it.nullable) for it in self.children)
 
     def bounds(self) -> tuple[int, int] | None:
         """The least of the numbers that Python and kernels both take, and how many there are."""
@@ -174,16 +177,18 @@ def _present(array: Array, row: int) -> Any:
 
 
 def _deferred(array: Array, row: int) -> Any:
-    if not array.is_deferred:
-        return _value(array, row)
     present = item_shape(_each_present(array, row))
     if present is None:
         unsupported()
-    return loaded(_DICTS + "Nullable")(_value, array, row, present)
+    return loaded(_DICTS + "Nullable")(_built_value, array, row, present)
 
 
 def _each_present(array: Array, row: int) -> Iterator[Any]:
-    yield _present(array, row)
+    yield built(_present(array, row))
+
+
+def _built_value(array: Array, row: int) -> Any:
+    return built(_value(array, row))
 
 
 def _extent(array: Array, at: Ptr, row: int) -> tuple[int, int]:
@@ -259,7 +264,7 @@ class Row(Record):
             unsupported()
         parts: Any = ()
         for field in self.array.children:
-            parts += (built(_deferred(field, self.row)),)
+            parts += ((_deferred if field.can_wait else _built_value)(field, self.row),)
         if _defers(self.array):
             return loaded(_DICTS + "NullableDisplay")(self.array.detail, parts)
         return display(self.array.detail, parts)
@@ -271,12 +276,14 @@ class Row(Record):
 class DeferringRow(Row):
     def get(self, name: Any, default: Any = None, /) -> Any:
         field = self._field(name)
-        return default if field is None else _deferred(field, self.row)
+        if field is None:
+            return default
+        return _deferred(field, self.row) if field.is_deferred else _value(field, self.row)
 
 
 @at_compile_time
 def _defers(array: Array) -> bool:
-    return any(field.is_deferred for field in array.children)
+    return any(field.can_wait for field in array.children)
 
 
 class Items(Native):
@@ -308,6 +315,6 @@ def columns_reader(syntax: Any, sample: bytes, ascii: bool) -> Columns:
     """Run by CPython."""
     batch = Array(syntax.kind, syntax.nullable, count())
     for array in batch.walk() if sum(syntax.nullable) > _FEW_NULLABLE else ():
-        array.is_deferred = array.nullable and array.is_flat
+        array.is_deferred = array.can_wait
     bounded = ((array, array.bounds()) for array in batch.walk())
     return Columns(batch, tuple((array, *bounds) for array, bounds in bounded if bounds))

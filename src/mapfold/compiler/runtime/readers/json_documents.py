@@ -11,9 +11,11 @@ from mapfold.compiler.runtime.core.machine import (
     Ptr,
     at_compile_time,
     bail,
+    choose,
     get,
     is_constant,
     load,
+    move,
     rare,
     store,
     unsupported,
@@ -22,7 +24,13 @@ from mapfold.compiler.runtime.core.memory import allocate, copy, copy_exactly, r
 from mapfold.compiler.runtime.core.state import local
 from mapfold.compiler.runtime.readers import json_scanning as tags
 from mapfold.compiler.runtime.readers.json_scanning import DEEPEST, NODE, scan, unescape
-from mapfold.compiler.runtime.readers.json_values import Items, Members, distinct_count, examples_in
+from mapfold.compiler.runtime.readers.json_values import (
+    Items,
+    Members,
+    distinct_count,
+    examples_in,
+    find_member,
+)
 from mapfold.compiler.runtime.readers.records import as_line
 from mapfold.compiler.runtime.text.json_writing import WORST_GROWTH, Scanned, write_json, write_word
 from mapfold.compiler.runtime.text.numerals import parse_float
@@ -53,7 +61,8 @@ class WholeObject(Members):
         members = self._copied(count, self.count, name.size + text.size + _PUNCTUATION)
         node = members + NODE * at
         node[0], node[1], node[2], node[3] = name.at, name.size, text.at, text.size << 8 | tag
-        return WholeObject(members, count, _with_member(self.examples, key, type(value))), None
+        examples = _with_member(self.examples, key, type(value), True)
+        return WholeObject(members, count, examples), None
 
     def mutate_update(self, items: Any, /) -> tuple["WholeObject", None]:
         if not isinstance(items, dict):
@@ -62,6 +71,23 @@ class WholeObject(Members):
         for key, value in items.items():
             result = result.mutate_setitem(key, value)[0]
         return result, None
+
+    def merged_into(self, first: Any) -> "WholeObject":
+        """`{**first, **self}`."""
+        examples, size = self.examples, self.text_size()
+        result = WholeObject(self._copied(0, 0, 0), 0, examples)
+        for key, value in first.items():
+            result = result.mutate_setitem(key, value)[0]
+            examples = _with_member(examples, key, type(value), False)
+        members, count = result._copied(result.count + len(self), result.count, 0), result.count
+        size, node = size + result.text_size(), self.members
+        while node < self.after_members():
+            found = find_member(members, result.count, get(node, Ptr), node[1])
+            move(choose(found >= members, found, members + NODE * count), node, NODE)
+            count, node = count + (found < members), node + NODE
+        after = members + NODE * count
+        after[0], after[1] = 0, size
+        return WholeObject(members, count, examples)
 
     def mutate_pop(self, key: Any, default: Any = NOTHING, /) -> Any:
         value = self[key] if default is NOTHING else self.get(key, default)
@@ -107,8 +133,8 @@ def _spelled(value: Any) -> tuple[Any, int]:
 
 
 @at_compile_time
-def _with_member(examples: Any, key: str, kind: type) -> Any:
-    return examples.with_member(key, kind)
+def _with_member(examples: Any, key: str, kind: type, replaces: bool) -> Any:
+    return examples.with_member(key, kind, replaces)
 
 
 def text_of(value: Any) -> Str:
@@ -172,7 +198,7 @@ def _write_scalar(to: Ptr, at: Ptr, size: int, tag: int, dumps: str) -> Ptr:
     return copy(to, at, size)
 
 
-def scanned_again(text: Str, kind: type, outline: str) -> Any:
+def scanned_again(text: Str, kind: type, outlines: tuple[str, ...]) -> Any:
     """From `text_of`. None if it is not of this `kind`."""
     if load(text.at) + 2 != _closer(kind):
         return None
@@ -185,4 +211,4 @@ def scanned_again(text: Str, kind: type, outline: str) -> Any:
         bail()
     count = root[3] >> 8
     local.arena = copy(members, root + NODE, NODE * (count + 1))
-    return (WholeObject if kind is dict else WholeArray)(members, count, examples_in(outline))
+    return (WholeObject if kind is dict else WholeArray)(members, count, examples_in(outlines))

@@ -65,8 +65,8 @@ def _below(examples: Examples, kind: type, key: str | int | None) -> Examples:
 
 @at_compile_time
 @cache
-def examples_in(outline: str) -> Examples:
-    return Examples(JSONDecoder().decode(outline))
+def examples_in(outlines: tuple[str, ...]) -> Examples:
+    return Examples(list(map(JSONDecoder().decode, outlines)))
 
 
 def _value(node: Ptr, examples: Examples, default: type | None = None) -> Any:
@@ -99,7 +99,7 @@ def _converted(kind: type, at: Ptr, size: int, examples: Examples) -> Any:
 
 
 @outline
-def _find(members: Ptr, count: int, key: Ptr, size: int) -> Ptr:
+def find_member(members: Ptr, count: int, key: Ptr, size: int) -> Ptr:
     """The last member with this key; or else a node before `members`."""
     node, word, mask = members + NODE * (count - 1), load(key, 8), low_bits(8 * size)
     while node >= members:
@@ -115,7 +115,7 @@ def _repeats_a_key(members: Ptr, count: int) -> bool:
     while count > 1:
         count -= 1
         node = members + NODE * count
-        if _find(members, count, get(node, Ptr), node[1]) >= members:
+        if find_member(members, count, get(node, Ptr), node[1]) >= members:
             return True
     return False
 
@@ -150,7 +150,7 @@ class Members(Record, Scanned):
 
     def member(self, key: Any) -> tuple[Ptr, Examples]:
         only_text(key)
-        node = _find(self.members, self.count, key.at, key.size)
+        node = find_member(self.members, self.count, key.at, key.size)
         return node, _below(self.examples, dict, key if is_constant(key) else None)
 
     def __contains__(self, key: Any) -> bool:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
+from mapfold.compiler.codecs import LAYOUTS
 from mapfold.compiler.codecs import base as kinds
 from mapfold.compiler.codecs.base import Codec, codec_for_object
 from mapfold.compiler.codecs.widening import widened
@@ -65,7 +66,9 @@ def pairs_reader(syntax: Any, sample: bytes, ascii: bool) -> Pairs:
         from mapfold.compiler.codecs.classes import learn
 
         learn(syntax.layouts.values())
-    pairs = syntax.pairs()
+        if any(LAYOUTS.get(number, it) != it for number, it in syntax.layouts.items()):
+            return Pairs(())  # This process has met other classes of the same names.
+    pairs = syntax.wrapped_pairs(syntax.data)
     # An odd step, since two kinds of pair may alternate.
     spread = pairs[_SAMPLED :: len(pairs) // _SAMPLED | 1]
     return reader_for([*syntax.types, *types_of(pairs[:_SAMPLED] + spread)])
