@@ -117,6 +117,26 @@ time.strftime("%H:%M %y", time.strptime(f"{len(W)}:07 PM", "%I:%M %p")), time.st
 """.strip().splitlines()
 
 BODIES = {
+    "batches": """
+        batch, done = [], []
+        for word in line.split():
+            if batch and len(word) != len(batch[-1]):
+                done.append(batch)
+                batch = []
+            batch.append(word)
+            if len(batch) > 2:
+                yield 0, batch
+                batch = batch[-1:]
+        yield 1, (done, batch)
+    """,
+    "chosen fields": """
+        row = {"text": line, "size": len(line), "first": line[:1] or None, "other": 0.5}
+        chosen = {name: row[name] for name in ("size", "text", "first", "size")}
+        counts = {name: 0 for name in ["a", "b"]}
+        for word in line.split():
+            counts[word] = counts.get(word, 0) + 1
+        yield 0, (chosen, counts, {name[0]: line for name in ("ab", "ac") if name[0] in line})
+    """,
     "a list chosen by a condition": """
         short, long, empty = [], [], []
         for word in line.split(" "):
@@ -330,6 +350,10 @@ def test_statements(name):
         "d = {line: 1}\nv = d.values()\nd['x'] = 2\nyield 0, sum(v)",
         "d = {line: 1}\nf = d.get\nd['x'] = 2\nyield 0, f('x')",
         "b = []\nc = []\nfor w in line.split():\n    b.append(w)\n    c.append(b)\nyield 0, c",
+        "b, c = [], []\nfor w in line.split():\n    b.append(w)\n    c.append(b)\n    b = b\nyield 0, c",
+        "b, c = [], []\nfor w in line.split():\n    b.append(w)\n    try:\n"
+        "        c.append(b)\n        b = [str(int(w))]\n    except ValueError:\n        pass\nyield 0, c",
+        "b, c = [line], []\nfor w in line.split():\n    c.append(b)\n    b = c[0]\n    b.append(w)\nyield 0, c",
         "d = defaultdict(int)\nn = d[line]\nyield n, len(d)",
         "d = defaultdict(int)\nd[line] += len(d)\nyield 0, d[line]",
         "d = defaultdict(int)\ntry:\n    d[line] += int(line)\nexcept ValueError:\n    pass\nyield 0, len(d)",

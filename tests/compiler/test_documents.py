@@ -75,6 +75,12 @@ CASES = {
     "a later step": "yield row['user'], row\n"
     "def again(user, row):\n    if row['n'] % 2: yield None, row\n"
     "import mapfold\njob = mapfold.Job(mapper, format=format).then(again)\ndel format",
+    "nested": "row.setdefault('z', 1.5); row['a'] = {'of': [row['user'], 'é'], 'all': row['all']}\n"
+    "    yield row['a']['of'][0], row",
+    "in an object": "yield row['user'], Held(row['n'], row['all'], row)"
+    + REDUCER
+    + "yield key, [(it.n, len(it.items), it.row) for it in sorted(rows, key=lambda it: -it.n)]\n"
+    "import collections\nHeld = collections.namedtuple('Held', 'n items row')",
     "dropped": "del row['user']; n = row.pop('n'); row.update({'m': n}); yield row['m'], row",
     "latest": "yield row['user'], row" + REDUCER + "yield key, max(rows, key=lambda it: it['n'])",
     "grouped": "row['m'] = -row['n']; yield row['user'], row"
@@ -144,3 +150,20 @@ def test_parquet_gets_their_values(write):
     job = mapfold.load(write("job.py", JOB.format("yield row['id'], row['at']")))
     given = job, write("in", "\n".join(map(json.dumps, rows))), "out.parquet"
     assert outcome(*given, compile_above=0, workers=1) == outcome(*given, compile=False, workers=1)
+
+
+@pytest.mark.parametrize("value", ["(1, 2)", "{1: 2}", "float('inf')", "{'a': {row['n']}}"])
+def test_a_member_that_json_would_alter_arrives_as_it_was(write, value):
+    job = mapfold.load(write("job.py", JOB.format(f"row['x'] = {value}; yield 0, row")))
+    given = job, write("in", "".join(documents(0, count=200))), "out.txt"
+    assert outcome(*given, compile_above=0) == outcome(*given, compile=False)
+
+
+@pytest.mark.parametrize(
+    "twice", ["row['x'] = row['all']; yield 0, row", "yield 0, {**row, 'x': row['all']}"]
+)
+def test_a_list_that_is_there_twice_stays_one_list(write, twice):
+    change = "for row in rows:\n        row['x'].append(0)\n        yield key, len(row['all'])"
+    job = mapfold.load(write("job.py", JOB.format(twice + REDUCER + change)))
+    result = job.run(write("in", "".join(documents(0, count=200))), compile_above=0)
+    assert list(result) == [(0, 3)] * 200

@@ -5,7 +5,8 @@ Changing such a container is like assigning a new one to its name, which is how 
 
 import ast
 from collections.abc import Iterable, Iterator
-from typing import Any
+from itertools import pairwise
+from typing import Any, cast
 
 from mapfold.analysis.scopes import bindings, in_scope, parameter_names
 from mapfold.analysis.stdlib import changed_argument, changed_in_place
@@ -21,6 +22,7 @@ KNOWN_BY_NAME = CONSUMERS | _FRESH_CALLS
 #: Where the names above come from, if they are not built in.
 STANDARD_MODULES = ("collections", "heapq", "statistics")
 _EAGER = (ast.ListComp, ast.SetComp, ast.DictComp)
+_UNORDERED = (ast.Try, ast.TryStar, ast.With, ast.Lambda, ast.GeneratorExp, ast.FunctionDef)
 _VIEWS = ("keys", "values", "items")
 _WRAPPERS = {"enumerate", "filter", "map", "reversed", "zip"}
 #: Changes that run other code while they are half made.
@@ -98,6 +100,8 @@ def _span(node: Any) -> tuple[tuple[int, int], tuple[int, int]]:
 def is_over(change: ast.AST, use: ast.Name, nodes: list[ast.AST], shadowed: set[str]) -> bool:
     """Whether `change` never happens to a container once `use` has given it away."""
     around = [n for n in nodes if isinstance(n, ast.stmt) and change in ast.walk(n)]
+    if _is_replaced_at_once(use, around[-1], nodes, shadowed):
+        return True
     # `ast.walk` gives outer nodes first.
     if not isinstance(use.ctx, ast.Load) or _span(around[-1])[1] > _span(use)[0]:
         return False
@@ -110,6 +114,25 @@ def is_over(change: ast.AST, use: ast.Name, nodes: list[ast.AST], shadowed: set[
         ]:
             return isinstance(statement.targets[0], ast.Name)
     return not loops
+
+
+def _is_replaced_at_once(
+    use: ast.Name, changing: ast.stmt, nodes: list[ast.AST], shadowed: set[str]
+) -> bool:
+    """As in `yield batch` and then `batch = []`.
+
+    A handler could come between the two, and a lambda or a generator could look after both.
+    """
+    for node in nodes:
+        if isinstance(node, _UNORDERED) and use in ast.walk(node):
+            return False
+    blocks = (getattr(node, name, None) for node in nodes for name in ("body", "orelse"))
+    for block in filter(lambda each: isinstance(each, list), blocks):
+        for giving, following in pairwise(cast(list[ast.stmt], block)):
+            if isinstance(giving, ast.Expr) and giving is not changing and use in ast.walk(giving):
+                fresh = isinstance(following, ast.Assign) and harmless_uses(following, shadowed)
+                return use.id in [getattr(target, "id", None) for target in fresh or ()]
+    return False
 
 
 def harmless_uses(node: ast.AST, shadowed: set[str]) -> Iterable[ast.AST | None]:

@@ -1,10 +1,11 @@
 """Taking pairs from job code: checked, and safe from later changes."""
 
 import pickle
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from itertools import chain, islice
 from typing import Any, TypeAlias
 
+from mapfold.analysis.classes import is_own
 from mapfold.analysis.signatures import is_generator
 from mapfold.model.errors import preview
 from mapfold.model.keys import PLAIN
@@ -107,10 +108,12 @@ def snapshot(value: Any) -> Any:
             return tuple(map(snapshot, value))
     if kind in _IMMUTABLE or kind.__module__ in _IMMUTABLE_ELSEWHERE:
         return value
-    if kind is list and _IMMUTABLE.issuperset(map(type, value)):
+    if kind is list and _are_fixed(value):
         return value.copy()
-    if kind is dict and _IMMUTABLE.issuperset(map(type, chain(value, value.values()))):
+    if kind is dict and _are_fixed(value) and _are_fixed(value.values()):
         return value.copy()
+    if isinstance(value, tuple) and is_own(kind):
+        return tuple.__new__(kind, snapshot(tuple(value)))
     if kind is set and _IMMUTABLE.issuperset(map(type, value)):
         return set(iter(value))  # One by one, for the order that pickle and kernels give.
     try:
@@ -118,6 +121,13 @@ def snapshot(value: Any) -> Any:
     except (TypeError, pickle.PicklingError) as error:
         hint = "; make it a list" if isinstance(value, Iterable) else ""
         raise TypeError(f"a {kind.__name__} cannot be yielded ({error}){hint}") from None
+
+
+def _are_fixed(parts: Collection[Any]) -> bool:
+    return _IMMUTABLE.issuperset(map(type, parts)) or all(
+        kind in _IMMUTABLE or kind.__module__ in _IMMUTABLE_ELSEWHERE
+        for kind in set(map(type, parts))
+    )
 
 
 def _may_change(part: Any) -> bool:

@@ -213,7 +213,7 @@ def may_hold_twice(codec: Codec) -> bool:
     """Whether such a value can hold one mutable object in two places. It would arrive as two."""
     kinds = [part.kind for each in walk([codec]) for part in each.parts if part.is_mutable]
     repeated = (each.parts for each in walk([codec]) if each.repeated)
-    if len(kinds) > 1 and any(each.is_opaque for each in walk([codec])):
+    if any(each.is_opaque and (each.repeated or len(kinds) > 1) for each in walk([codec])):
         return True
     return len(set(kinds)) < len(kinds) or any(
         it.is_mutable for parts in repeated for it in walk(parts)

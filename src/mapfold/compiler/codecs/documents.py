@@ -20,14 +20,17 @@ _DOCUMENTS = "mapfold.compiler.runtime.readers.json_documents:"
 
 
 class Documents(Codec):
-    """Its `names` are JSON texts with no data, from which a reader learns what types to expect."""
+    """Its `names` are JSON texts with no data, from which a reader learns what types to expect.
+
+    It is `repeated` if it may hold one list or dict in two places.
+    """
 
     is_wrapped = is_opaque = True
 
     @classmethod
     def of_value(cls, value: Value) -> Codec | None:
         examples: Any = value.parts[-1]  # type: ignore[union-attr]
-        return cls(type_of(value), (), False, _outlines_of(examples.value))
+        return cls(type_of(value), (), examples.value.may_share, _outlines_of(examples.value))
 
     @classmethod
     def of_payload(cls, payload: Any) -> Codec | None:

@@ -150,6 +150,14 @@ def dict_(items: Any = (), /) -> Any:
     return _empty(Dict, None).with_items(items)
 
 
+def by_names(items: Any) -> Any:
+    """`{name: row[name] for name in NAMES}`, which stays a Display while its keys are constants."""
+    result: Any = Display((), ())
+    for key, value in items:
+        result = result.mutate_setitem(key, value)[0]
+    return result
+
+
 def fromkeys(keys: Any, value: Any = None, /) -> Any:
     return dict_((key, value) for key in keys)
 

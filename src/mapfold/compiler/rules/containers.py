@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from typing import Any, cast
 
 from mapfold.compiler.frontend import operations as ops
-from mapfold.compiler.kinds import Named
+from mapfold.compiler.kinds import Instance, Named
 from mapfold.compiler.library import sequences
+from mapfold.compiler.lowering.outcomes import then
 from mapfold.compiler.lowering.routines import Routine, unrolled
 from mapfold.compiler.lowering.walk import FINISHED, Outcomes, Result, is_iterator, is_raised
 from mapfold.compiler.rules.constants import MAX_UNROLLED, is_plain
@@ -288,6 +289,7 @@ def _is_lazy(value: Value) -> bool:
     if not isinstance(value, Struct):
         return False
     holds = value.kind in (tuple, list) or hasattr(value.kind, "with_built_parts")
+    holds = holds or isinstance(value.kind, Instance | Named)
     return any(map(_is_lazy, value.parts)) if holds else hasattr(value.kind, "built")
 
 
@@ -302,6 +304,9 @@ def _built(lowering: Lowering, value: Any) -> Result:
         return _as_display(value)
     if not _is_lazy(value):
         return cast(Value, value)
+    if isinstance(value.kind, Instance | Named):
+        parts = lowering.call(Const(built), [pack(*value.parts)])
+        return then(lowering, parts, lambda it: Struct(value.kind, (*(parts_of(it) or ()),)))
     method = getattr(value.kind, "built", None) or getattr(value.kind, "with_built_parts", None)
     return lowering.run(
         method or load("mapfold.compiler.runtime.readers.records:built_sequence"), value

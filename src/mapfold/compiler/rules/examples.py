@@ -41,6 +41,8 @@ class Examples:
         self._depth = depth
         self.values = values
         self._below: dict[tuple[type, str | int | None], Examples] = {}
+        #: Whether job code has put a container in them, which they may then hold twice.
+        self.may_share = False
         self._changed: dict[tuple[str, type, bool], Examples] = {}
         found = set(map(type, values))
         self.types = tuple(kind for kind in _TYPES if kind in found)
@@ -59,12 +61,15 @@ class Examples:
     def with_member(self, key: str, kind: type, replaces: bool) -> "Examples":
         """The objects among these, once `key` has been given a value of that type."""
         held = self.below(dict, key)
-        if not held.missing and (held.types == (kind,) or not replaces):
+        shares = self.may_share or kind in (dict, list)
+        is_same = not held.missing and (held.types == (kind,) or not replaces)
+        if is_same and shares == self.may_share:
             return self
         if (key, kind, replaces) not in self._changed:
             holders = (each for each in self.values if type(each) is dict)
             new = [it | {key: kind()} if replaces else {key: kind()} | it for it in holders]
             self._changed[key, kind, replaces] = Examples(new, depth=self._depth)
+            self._changed[key, kind, replaces].may_share = shares
         return self._changed[key, kind, replaces]
 
     def layouts(self, kind: type) -> tuple[Any, ...]:

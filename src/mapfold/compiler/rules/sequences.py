@@ -68,19 +68,29 @@ def _of_mixed(lowering: Lowering, function: Any, items: Value, **named: Value) -
     return None
 
 
+@rule(dict)
+def _by_names(lowering: Lowering, items: Value) -> Result | None:
+    for parts in _walked_parts(items):
+        if all(isinstance(each, Const) and type(each.value) is str for each in parts):
+            return lowering.run(load("mapfold.compiler.library.dicts:by_names"), items)
+    return None
+
+
 def _walks_unlike_parts(items: Value) -> bool:
     """Whether it is a generator over a few values of different types, which no List could hold."""
+    return any(len({shape_of(it, hints=False) for it in each}) > 1 for each in _walked_parts(items))
+
+
+def _walked_parts(items: Value) -> list[tuple[Value, ...]]:
+    """The values that a generator has yet to loop over, if they are known and few."""
     if not (isinstance(items, Struct) and isinstance(items.kind, Suspended)):
-        return False
+        return []
     code = items.kind.routine.graph.code
     if sum(each.op == "loop" for each in code) > 1:
-        return False
+        return []
     most = _MOST_FILTERED if any(each.op == "branch" for each in code) else MAX_UNROLLED
-    return any(
-        len(part.parts) <= most and len({shape_of(p, hints=False) for p in part.parts}) > 1
-        for part in items.parts
-        if isinstance(part, Struct) and isinstance(part.kind, Unrolled)
-    )
+    loops = (it for it in items.parts if isinstance(it, Struct) and isinstance(it.kind, Unrolled))
+    return [each.parts for each in loops if len(each.parts) <= most]
 
 
 @rule(len, op.truth, bool, with_callable=True)

@@ -3,15 +3,19 @@
 A changed object has no text. In place of its end it has a bound on the size of one, and no start.
 """
 
-from math import isfinite
+from types import NoneType
 from typing import Any
 
+from mapfold.compiler.codecs.base import Codec, walk
+from mapfold.compiler.codecs.scalars import Text
 from mapfold.compiler.library.sequences import NOTHING
 from mapfold.compiler.runtime.core.machine import (
     Ptr,
     at_compile_time,
     bail,
+    built,
     choose,
+    codec_of,
     get,
     is_constant,
     load,
@@ -31,14 +35,22 @@ from mapfold.compiler.runtime.readers.json_values import (
     examples_in,
     find_member,
 )
+from mapfold.compiler.runtime.readers.lines import LF
 from mapfold.compiler.runtime.readers.records import as_line
-from mapfold.compiler.runtime.text.json_writing import WORST_GROWTH, Scanned, write_json, write_word
+from mapfold.compiler.runtime.text.json_writing import (
+    WORST_GROWTH,
+    Scanned,
+    json_room,
+    write_json,
+    write_word,
+)
 from mapfold.compiler.runtime.text.numerals import parse_float
 from mapfold.compiler.runtime.text.strings import Str
 
 INTS_WRAP = True
 _MINUS_ZERO = int.from_bytes(b"-0", "little")
-#: The quotes, colon and comma of a member; or the longest word.
+_KINDS = (dict, list, str, int, float, bool, NoneType)
+#: The quotes, colon and comma of a member, and some to spare.
 _PUNCTUATION = 16
 
 
@@ -55,14 +67,19 @@ class WholeObject(Members):
         if not (is_constant(key) and type(key) is str):
             unsupported()
         name: Any = key
-        text, tag = _spelled(value)
+        address, word, size = _node_of(built(value))
         at = self.place_of(key)
         count = self.count + (at == self.count)
-        members = self._copied(count, self.count, name.size + text.size + _PUNCTUATION)
+        members = self._copied(count, self.count, name.size + size + _PUNCTUATION)
         node = members + NODE * at
-        node[0], node[1], node[2], node[3] = name.at, name.size, text.at, text.size << 8 | tag
+        node[0], node[1], node[2], node[3] = name.at, name.size, address, word
         examples = _with_member(self.examples, key, type(value), True)
         return WholeObject(members, count, examples), None
+
+    def mutate_setdefault(self, key: Any, default: Any = None, /) -> Any:
+        if key in self:
+            return self, self[key]
+        return self.mutate_setitem(key, default)[0], default
 
     def mutate_update(self, items: Any, /) -> tuple["WholeObject", None]:
         if not isinstance(items, dict):
@@ -117,19 +134,28 @@ class WholeObject(Members):
         return members
 
 
-def _spelled(value: Any) -> tuple[Any, int]:
-    """The text and the tag for its node."""
+def _node_of(value: Any) -> tuple[Ptr, int, int]:
+    """The last two words of a node for it, and the size of its text."""
     if type(value) is str:
-        return value, tags.STRING
-    if value is None:
-        return "null", tags.NULL
-    if type(value) is bool:
-        return "true" if value else "false", tags.BOOL
-    if type(value) is not int and type(value) is not float:
+        text: Any = value
+        return text.at, text.size << 8 | tags.STRING, text.size
+    if not _survives(codec_of(value)):
         unsupported()
-    if not isfinite(value):
-        bail()
-    return repr(value), tags.INT if type(value) is int else tags.FLOAT
+    start = allocate(WORST_GROWTH * json_room(value))
+    end = write_json(start, value, "unicode")
+    store(end, LF)
+    root = _scanned(start, end)
+    return get(root + 16, Ptr), root[3], end - start
+
+
+@at_compile_time
+def _survives(codec: Codec) -> bool:
+    """Whether JSON gives such a value back as it was."""
+    for each in walk([codec]):
+        has_other_keys = each.kind is dict and each.repeated and each.parts[:1] != (Text(str),)
+        if each.kind not in _KINDS or (has_other_keys and not each.is_opaque):
+            return False
+    return True
 
 
 @at_compile_time
@@ -202,13 +228,21 @@ def scanned_again(text: Str, kind: type, outlines: tuple[str, ...]) -> Any:
     """From `text_of`. None if it is not of this `kind`."""
     if load(text.at) + 2 != _closer(kind):
         return None
-    line, room = as_line(text), NODE * (text.size + 2)
-    # A reducer may hold very many, so only the nodes are kept, and not the room that they needed.
+    line = as_line(text)
+    root = _scanned(line.at, line.end)
+    members, count = get(root + 16, Ptr), root[3] >> 8
+    return (WholeObject if kind is dict else WholeArray)(members, count, examples_in(outlines))
+
+
+def _scanned(start: Ptr, end: Ptr) -> Ptr:
+    """Its node, which is good until the arena is next used."""
+    room = NODE * (end - start + 2)
     heap = reserve(2 * room)
     root = heap + room
-    verdict, members = scan(line.at, line.end, root, heap)
+    verdict, top = scan(start, end, root, heap)
     if verdict != tags.VALID:
         bail()
-    count = root[3] >> 8
-    local.arena = copy(members, root + NODE, NODE * (count + 1))
-    return (WholeObject if kind is dict else WholeArray)(members, count, examples_in(outlines))
+    # A reducer may hold very many, so only the members are kept, and not the room that they needed.
+    if root[3] & 0xFF >= tags.ARRAY:
+        root[2], local.arena = top, copy(top, root + NODE, NODE * ((root[3] >> 8) + 1))
+    return root
