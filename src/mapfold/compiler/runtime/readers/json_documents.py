@@ -27,13 +27,14 @@ from mapfold.compiler.runtime.core.machine import (
 from mapfold.compiler.runtime.core.memory import allocate, copy, copy_exactly, reserve
 from mapfold.compiler.runtime.core.state import local
 from mapfold.compiler.runtime.readers import json_scanning as tags
-from mapfold.compiler.runtime.readers.json_scanning import DEEPEST, NODE, scan, unescape
+from mapfold.compiler.runtime.readers.json_scanning import DEEPEST, NODE, scan
 from mapfold.compiler.runtime.readers.json_values import (
     Items,
     Members,
     distinct_count,
     examples_in,
     find_member,
+    without_escapes,
 )
 from mapfold.compiler.runtime.readers.lines import LF
 from mapfold.compiler.runtime.readers.records import as_line
@@ -210,11 +211,7 @@ def _opened(to: Ptr, members: Ptr, count: int, closer: int) -> Ptr:
 
 
 def _write_scalar(to: Ptr, at: Ptr, size: int, tag: int, dumps: str) -> Ptr:
-    if rare(tag == tags.ESCAPED):
-        plain = allocate(size)
-        at, size, tag = plain, unescape(plain, at, at + size), tags.STRING
-        if size < 0:
-            bail()
+    at, size, tag = without_escapes(at, size, tag)
     if tag == tags.STRING:
         return write_json(to, Str(at, size, False), dumps)
     if tag == tags.FLOAT:

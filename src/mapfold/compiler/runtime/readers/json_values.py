@@ -73,17 +73,22 @@ def _value(node: Ptr, examples: Examples, default: type | None = None) -> Any:
     at, size, tag = get(node + 16, Ptr), node[3] >> 8, node[3] & 0xFF
     for kind in expected_types(examples, default):
         if kind is str:
-            if rare(tag == tags.ESCAPED):
-                to = allocate(size)
-                at, size, tag = to, unescape(to, at, at + size), tags.STRING
-                if size < 0:
-                    bail()
+            at, size, tag = without_escapes(at, size, tag)
             # Escapes can spell any character, even in an ASCII file.
             if tag == tags.STRING:
                 return Str(at, size, False)
         elif tag == _tag_of(kind):
             return _converted(kind, at, size, examples)
     bail()
+
+
+def without_escapes(at: Ptr, size: int, tag: int) -> tuple[Ptr, int, int]:
+    if rare(tag == tags.ESCAPED):
+        to = allocate(size)
+        at, size, tag = to, unescape(to, at, at + size), tags.STRING
+        if size < 0:
+            bail()
+    return at, size, tag
 
 
 def _converted(kind: type, at: Ptr, size: int, examples: Examples) -> Any:
