@@ -7,6 +7,7 @@ import textwrap
 import pytest
 
 TOOLS = """
+    import functools
     MISSING, SEEN, RATES = object(), {}, {"a": 1}
 
     def rate(name):
@@ -14,6 +15,10 @@ TOOLS = """
 
     def times_seen(name):
         return SEEN.get(name, 0)
+
+    @functools.singledispatch
+    def describe(item):
+        return "anything"
 
     def scaled(factor):
         return lambda name: factor * rate(name)
@@ -152,4 +157,43 @@ def test_a_module_need_not_be_on_the_path(script, write):
         spec.loader.exec_module(far)
         far.FEES["a"], mapper = 50, far.by_class
     """
+    assert script(text, AGAINST_A_LOOP) == "True\n"
+
+
+def test_a_scripts_function_in_a_modules_table_has_the_scripts_globals(script):
+    text = """
+        import tools
+        N = 0
+        tools.RATES["a"] = lambda: N
+
+        def mapper(line):
+            global N
+            N += 1
+            yield line, tools.rate("a")()
+    """
+    assert script(text, AGAINST_A_LOOP) == "True\n"
+
+
+def test_a_case_that_a_script_registers_is_dispatched_to(script):
+    text = """
+        import tools
+        tools.describe.register(str, lambda item: "text")
+        mapper = lambda line: [(tools.describe(line), tools.describe(1))]
+    """
+    assert script(text, AGAINST_A_LOOP) == "True\n"
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "from .rates import RATE",
+        "from ..sales.rates import RATE",
+        "from shop.sales.rates import RATE",
+        "from . import jobs, rates; RATE = rates.RATE",
+    ],
+)
+def test_a_module_that_the_mapper_imports_has_the_callers_changes(script, write, statement):
+    write("shop/__init__.py", ""), write("shop/sales/rates.py", "RATE = 1")
+    write("shop/sales/jobs.py", f"def mapper(line):\n    {statement}\n    yield line, RATE")
+    text = "from shop.sales import jobs, rates\nrates.RATE, mapper = 5, jobs.mapper"
     assert script(text, AGAINST_A_LOOP) == "True\n"

@@ -411,3 +411,13 @@ def test_runs_at_the_same_time(write, both, days):
 def test_refusals(write, cli, days, words, message):
     write("job.py", COUNT)
     assert message in cli("run", "job.py", "in", *words, status=2).stderr
+
+
+def test_an_edit_to_a_module_that_a_helper_imports_late_and_relatively(write, both):
+    write("shop/__init__.py", ""), write("in/a", "x\n")
+    write("shop/fees.py", "def fee():\n    from .rates import RATE\n    return RATE")
+    write("job.py", "from shop.fees import fee\ndef mapper(line):\n    yield line, fee()")
+    for rate, reused in (("1", 0), ("1", 1), ("22", 0)):
+        write("shop/rates.py", f"RATE = {rate}")
+        ran = both("in")
+        assert (ran.output, ran.reused) == (f"x\t{rate}\n", reused)

@@ -25,7 +25,7 @@ from mapfold.analysis.fingerprints import OverridingPickler, parts_of, standing_
 from mapfold.analysis.own import OwnCode
 from mapfold.analysis.stdlib import MISSING
 from mapfold.analysis.syntax import code_objects
-from mapfold.analysis.variables import own_modules
+from mapfold.analysis.variables import imported_name, own_modules
 from mapfold.model.steps import Reason
 from mapfold.system.pickling import dumps, keeps_identity
 
@@ -194,7 +194,6 @@ class Reach:
 
     def _read(self, function: FunctionType, code: CodeType) -> None:
         steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
-        imported = ""
         for at, step in enumerate(steps):
             line = step.positions and step.positions.lineno
             self._place = Reason("", code.co_filename, line or code.co_firstlineno)
@@ -209,10 +208,10 @@ class Reach:
                 if is_called or "LOAD_FAST" not in steps[at - 1].opname:
                     self.attributes.setdefault(name, self._place)
             elif verb == "IMPORT_NAME":
-                self._import(imported := name, function)
+                self._import(imported_name(steps, at), function)
             elif verb == "IMPORT_FROM":
                 self.attributes.setdefault(name, self._place)
-                self._import(f"{imported}.{name}", function)
+                self._import(imported_name(steps, at), function)
             elif verb == "LOAD_CONST" and isinstance(name, str):
                 self.texts.setdefault(name, self._place)
 

@@ -8,7 +8,7 @@ at installed code.
 
 import dis
 import sys
-from collections.abc import Callable, Container, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache, cached_property, partial
 from types import CellType, CodeType, FunctionType, GeneratorType, MethodType, ModuleType
@@ -20,6 +20,7 @@ from mapfold.analysis.own import OwnCode, is_installed
 from mapfold.analysis.stdlib import MISSING
 from mapfold.analysis.syntax import code_objects
 from mapfold.model.steps import Reason
+from mapfold.system.dispatching import is_dispatcher, register_all
 
 #: A holder's label and a name. It is the same in every process that loads the job.
 Key: TypeAlias = tuple[str, str]
@@ -96,6 +97,9 @@ class Variables:
     def assign(self, key: Key, value: Any) -> None:
         """MISSING deletes it. Raises an exception if it cannot be assigned."""
         holder, name = self.holders[key[0]], key[1]
+        if is_dispatcher(holder):
+            register_all(holder, value)
+            return
         if isinstance(holder, FunctionType):
             positional = _positional_defaults(holder)
             if name in positional:
@@ -157,6 +161,9 @@ class Variables:
         place = Reason("", code.co_filename, code.co_firstlineno)
         cells = dict(zip(code.co_freevars, function.__closure__ or ()))
         if function not in self.own:  # A library's decorator may be around the job's function.
+            if is_dispatcher(function) and function.__wrapped__ in self.own:  # type: ignore[attr-defined]
+                label = f"{function.__module__}.{function.__qualname__}.cases"
+                self._hold(function, label, {"registry": dict(vars(function)["registry"])}, place)
             inner = (stdlib.outer_value(function, name) for name in cells)
             self._pending += [(each, place) for each in inner if isinstance(each, FunctionType)]
             return
@@ -252,15 +259,14 @@ def _uses(code: CodeType) -> _Uses:
         names.update(inner.co_names)
         # A class pattern has the names of its attributes in a constant.
         tuples = (each for each in inner.co_consts if type(each) is tuple)
-        for step in dis.get_instructions(inner):
+        steps = [each for each in dis.get_instructions(inner) if each.opname != "EXTENDED_ARG"]
+        for at, step in enumerate(steps):
             verb, _, kind = step.opname.partition("_")
             is_free = kind == "DEREF" and step.argval in code.co_freevars
-            if step.opname == "IMPORT_NAME":
-                imports.append(step.argval)
+            if step.opname in ("IMPORT_NAME", "IMPORT_FROM"):
+                imports.append(imported_name(steps, at))
             elif step.opname == "MATCH_CLASS":
                 names.update(name for each in tuples for name in each if type(name) is str)
-            elif step.opname == "IMPORT_FROM":
-                imports.append(f"{imports[-1]}.{step.argval}")
             elif is_free or kind == "GLOBAL" or step.opname == "LOAD_NAME":
                 use = step.positions and step.positions.lineno, verb != "LOAD"
                 if use[1] > variables.setdefault(step.argval, use)[1]:
@@ -273,17 +279,26 @@ def _positional_defaults(function: FunctionType) -> dict[str, Any]:
     return dict(zip(code.co_varnames[code.co_argcount - len(values) : code.co_argcount], values))
 
 
+def imported_name(steps: Sequence[dis.Instruction], at: int) -> str:
+    """What this step imports, with the dots of a relative import. No step is an EXTENDED_ARG."""
+    start = next(each for each in range(at, 0, -1) if steps[each].opname == "IMPORT_NAME")
+    names = [steps[start].argval, steps[at].argval if at > start else ""]
+    return "." * int(steps[start - 2].argval) + ".".join(filter(None, names))
+
+
 def own_modules(name: str, importer: dict[str, Any]) -> Iterator[ModuleType]:
     """What an import inside a function gives. It is done now, so that every task starts alike."""
     from importlib.machinery import PathFinder
 
+    if dots := len(name) - len(name.lstrip(".")):
+        package = str(importer.get("__package__")).rsplit(".", dots - 1)[0]
+        name = f"{package}.{name[dots:]}".rstrip(".")
     top = name.partition(".")[0]
     if top in ("decimal", "random"):  # They keep state for the job.
         __import__(top)
-    elif top and top not in sys.modules and top not in sys.stdlib_module_names:
-        spec = PathFinder.find_spec(top)
+    elif name not in sys.modules and top not in sys.stdlib_module_names:
+        spec = getattr(sys.modules.get(top), "__spec__", None) or PathFinder.find_spec(top)
         if spec and not is_installed(spec.origin or str(spec.submodule_search_locations)):
             with suppress(Exception):  # The task that imports it will report this.
                 __import__(name)
-    relative = f"{importer.get('__package__')}.{name.lstrip('.')}".rstrip(".")
-    yield from filter(None, map(sys.modules.get, (top, name, relative)))
+    yield from filter(None, map(sys.modules.get, (top, name)))

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import marshal
+import os
 import sys
 from enum import EnumType
 from types import CodeType, FunctionType
@@ -10,10 +11,12 @@ from typing import Any
 
 import cloudpickle
 
+from mapfold.system.dispatching import is_dispatcher, register_all
 from mapfold.system.plugins import is_importable
 
 _CACHED = type(functools.cache(len))
-_DISPATCHING = functools.singledispatch(len).__code__  # type: ignore[attr-defined]
+#: The globals of functions that have arrived by value, by a token of the original's.
+_globals: dict[str, dict[str, Any]] = {}
 #: A dataclass holds these, and they are compared by identity.
 _SENTINELS = {id(getattr(dataclasses, name)): name for name in ("MISSING", "_HAS_DEFAULT_FACTORY")}
 
@@ -31,9 +34,9 @@ class CodePickler(cloudpickle.Pickler):  # type: ignore[misc]
         if kind is _CACHED and not _is_importable(item):
             attributes = {n: value for n, value in vars(item).items() if n != "cache_parameters"}
             return _cached, (item.__wrapped__, item.cache_parameters()), attributes
-        if kind is FunctionType and item.__code__ is _DISPATCHING and not _is_importable(item):
+        if is_dispatcher(item) and not _is_importable(item):
             default, cases = (item.__wrapped__,), dict(item.registry)
-            return functools.singledispatch, default, cases, None, None, _register
+            return functools.singledispatch, default, cases, None, None, register_all
         reduced = super().reducer_override(item)
         if kind is FunctionType and reduced is not NotImplemented:
             return _in_its_module(item, reduced)
@@ -58,31 +61,37 @@ def _is_carried(module: str) -> bool:
 
 
 def _in_its_module(function: FunctionType, reduced: Any) -> Any:
-    """A closure of an imported module shares that module's globals. cloudpickle copies them."""
+    """cloudpickle gives the functions of each pickle globals of their own.
+
+    Here a closure of an imported module has that module's, and those that travel share one copy.
+    """
     name = function.__globals__.get("__name__", "")
     module = sys.modules.get(name)
+    make, (code, copy, *others), (attributes, slots), *rest = reduced
     is_its_own = getattr(module, "__dict__", None) is function.__globals__
-    if not is_its_own or _is_carried(name) or not is_importable(name):
-        return reduced
-    make, (code, _, *others), (attributes, slots), *rest = reduced
-    return make, (code, _Globals(module), *others), (attributes, slots | {"__globals__": {}}), *rest
+    if is_its_own and not _is_carried(name) and is_importable(name):
+        names, slots = _Call(vars, (module,)), slots | {"__globals__": {}}
+    else:
+        names = _Call(_shared_globals, (f"{os.getpid()}:{id(function.__globals__)}", copy))
+    return make, (code, names, *others), (attributes, slots), *rest
 
 
-class _Globals:
-    def __init__(self, module: Any) -> None:
-        self._module = module
+class _Call:
+    """Is unpickled as the result of a call."""
+
+    def __init__(self, function: Any, arguments: tuple[Any, ...]) -> None:
+        self._call = function, arguments
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return vars, (self._module,)
+        return self._call
+
+
+def _shared_globals(token: str, copy: dict[str, Any]) -> dict[str, Any]:
+    return _globals.setdefault(token, copy)
 
 
 def _cached(function: Any, parameters: dict[str, Any]) -> Any:
     return functools.lru_cache(**parameters)(function)
-
-
-def _register(function: Any, cases: dict[type, Any]) -> None:
-    for kind, case in cases.items():
-        function.register(kind, case)
 
 
 def _with_slots(kind: Any, reduced: Any) -> Any:
