@@ -167,3 +167,13 @@ def test_a_list_that_is_there_twice_stays_one_list(write, twice):
     job = mapfold.load(write("job.py", JOB.format(twice + REDUCER + change)))
     result = job.run(write("in", "".join(documents(0, count=200))), compile_above=0)
     assert list(result) == [(0, 3)] * 200
+
+
+def test_a_reducer_may_change_records_of_one_nested_shape(write):
+    change = "for row in rows:\n        row['of'] = len(rows)\n        yield None, row"
+    job = mapfold.load(write("job.py", JOB.format("yield row['n'] % 3, row" + REDUCER + change)))
+    rows = [{"n": n, "from": {"x": n}, "to": {"x": -n}, "via": [{"x": 0}]} for n in range(300)]
+    result = job.run(write("in", "\n".join(map(json.dumps, rows))), compile_above=0)
+    assert result.tiers == {0: "compiled"}
+    expected = sorted(rows, key=lambda row: row["n"] % 3)
+    assert [row for _, row in result] == [row | {"of": 100} for row in expected]

@@ -105,6 +105,7 @@ class JobKernel(Kernel):
         profile: "Profile | None" = None,
         tallies: bool = False,
         beside: Sequence[tuple[driver.Call, bytes]] = (),
+        is_edited: bool = False,
     ) -> None:
         """Unless a table takes the pairs, they are streamed in `encodings`, or else marshalled.
 
@@ -120,7 +121,7 @@ class JobKernel(Kernel):
             raise NotCompiled(
                 Reason("has no matching source", code.co_filename, code.co_firstlineno)
             )
-        lowering.sample = sample
+        lowering.sample, lowering.is_edited = sample, is_edited
         lowering.owner = found[0] if found else None
         if profile:
             from mapfold.compiler.foreign.calls import ForeignCalls
@@ -173,6 +174,7 @@ class JobKernel(Kernel):
         for call, sample in beside:
             other = Kernel(self._lanes)
             other._lowering.sample, other._lowering.shuffles = sample, True
+            other._lowering.is_edited = lowering.is_edited
             other._lowering.owner = (unwrap(call.function) or [None])[0]
             with suppress(NotCompiled), other._lowering.trial():
                 other.export(driver.probe, call)
@@ -240,11 +242,10 @@ def map_kernel(
     shuffle: Shuffle | None,
     profile: "Profile | None" = None,
     beside: Sequence[tuple[driver.Call, bytes]] = (),
+    is_edited: bool = False,
 ) -> JobKernel:
     call = map_call(mapper, source, syntax, sample, ascii)
-    kernel = JobKernel(
-        call, encodings, shuffle, sample=sample, profile=profile, tallies=True, beside=beside
-    )
+    kernel = JobKernel(call, encodings, shuffle, None, sample, profile, True, beside, is_edited)
     if syntax.name != "pairs":
         kernel.export_line_counter(call.reader, ascii)
     return kernel

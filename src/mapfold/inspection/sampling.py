@@ -18,9 +18,11 @@ from mapfold.sources.base import Block, Split
 from mapfold.system.memory import Buffer
 from mapfold.tasks.context import Context, Meter
 from mapfold.tasks.interpreter import Interpreter
+from mapfold.tasks.native.kernel_cache import KernelCache
 from mapfold.tasks.native.mapping import NativeMapper
 from mapfold.tasks.native.tiering import State, Tiering
 from mapfold.tasks.shuffle.spill import Spiller
+from mapfold.tasks.tiers import sample_of
 
 _LINES = (16, 64, 256, 1664)
 #: A slow mapper gets no further part after this long.
@@ -69,6 +71,8 @@ def run_sample(
     skipping = settings._replace(skip_bad=sys.maxsize)
     interpreter = Interpreter(plan, context._replace(settings=skipping))
     writer = Spiller(plan, context) if plan.reducer else _Nowhere()
+    # A run takes its types from more than the first part.
+    context = context._replace(lowered=KernelCache(plan).lower(*sample_of(block)))
     native = NativeMapper(plan, context, interpreter, writer, _Impatient())
     interpreter.enter(split)
 

@@ -77,6 +77,8 @@ class Lowering:
         self.attributes_read: set[tuple[int, str]] = set()
         #: Whether the owner's pairs go straight to be sorted by key.
         self.shuffles = False
+        #: Whether later code may change its values, and so tell one list from two equal ones.
+        self.is_edited = False
         #: See `rules/estimates.py`.
         self.is_estimating = self.refuses_effects = False
         self.guards = Guards()

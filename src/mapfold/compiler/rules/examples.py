@@ -32,6 +32,8 @@ _ARGUMENTS: dict[str, tuple[type, ...]] = {
 #: Each try may read to the end of the line.
 _MOST_TRIES = 8
 _DEEPEST_WHOLE = 4
+#: A value that is built whole gets code for each combination of the types within it.
+_MOST_SHAPES = 8
 
 
 class Examples:
@@ -138,6 +140,15 @@ def _embedded(line: str) -> Iterator[Any]:
         with suppress(ValueError, RecursionError):
             document, end = decoder.raw_decode(line, found.start())
             yield document
+
+
+@intrinsic
+def few_layouts(lowering: Lowering, examples: Const, kind: Const) -> Value:
+    """Empty if such a value had better stay as its nodes, which never hold one list twice."""
+    own: Examples = examples.value
+    is_nested = {dict, list} & set(own.below(kind.value, None).types)
+    is_few = own.variety(kind.value) <= _MOST_SHAPES and not (is_nested and lowering.is_edited)
+    return Const(own.layouts(kind.value) if is_few else ())
 
 
 @intrinsic

@@ -90,7 +90,7 @@ class KernelCache:
 
         def compile() -> JobKernel:
             given = mapper, plan.source, syntax, sample, ascii, self._encodings, shuffle
-            found = map_kernel(*given, self.profile, self._others())
+            found = map_kernel(*given, self.profile, self._others(), bool(plan.edited[0]))
             return keep_sharing(found, plan.edited[0])
 
         def made_from() -> object:

@@ -10,7 +10,7 @@ from json import JSONDecodeError, JSONDecoder
 from types import NoneType
 from typing import Any, NamedTuple
 
-from mapfold.compiler.rules.examples import Examples, expected_types, root_examples
+from mapfold.compiler.rules.examples import Examples, expected_types, few_layouts, root_examples
 from mapfold.compiler.runtime.core.lists import List, collect, position
 from mapfold.compiler.runtime.core.machine import (
     Ptr,
@@ -47,9 +47,6 @@ _TAGS = {int: tags.INT, float: tags.FLOAT, bool: tags.BOOL, NoneType: tags.NULL}
 _TAGS |= {dict: tags.OBJECT, list: tags.ARRAY, str: tags.STRING}
 #: Looking for repeated keys takes quadratic time, so counting more than this is left to CPython.
 _MOST_KEYS = 512
-#: A value that is yielded whole gets code for each combination of the types within it. With more
-#: than this, it stays as its nodes.
-_MOST_SHAPES = 8
 _WHOLE = "mapfold.compiler.runtime.readers.json_documents:Whole"
 
 
@@ -179,9 +176,9 @@ class Members(Record, Scanned):
 class Object(Members):
     def built(self) -> Any:
         """Only if its keys are those of an example, in their order."""
-        if not _few_layouts(self.examples, dict):
+        if not few_layouts(self.examples, dict):
             return loaded(_WHOLE + "Object")(self.members, self.count, self.examples)
-        for names in _few_layouts(self.examples, dict):
+        for names in few_layouts(self.examples, dict):
             if self._has_keys(names):
                 parts: Any = ()
                 for name in names:
@@ -197,11 +194,6 @@ class Object(Members):
             if self.key(at) != name:
                 return False
         return True
-
-
-@at_compile_time
-def _few_layouts(examples: Examples, kind: type) -> tuple[Any, ...]:
-    return examples.layouts(kind) if examples.variety(kind) <= _MOST_SHAPES else ()
 
 
 @at_compile_time
@@ -246,9 +238,9 @@ class Items(Scanned):
 
 class Array(Items):
     def built(self) -> Any:
-        if not _few_layouts(self.examples, list):
+        if not few_layouts(self.examples, list):
             return loaded(_WHOLE + "Array")(self.members, self.length, self.examples)
-        for length in _few_layouts(self.examples, list):
+        for length in few_layouts(self.examples, list):
             if length is None:
                 return collect(built(item) for item in self)
             if self.length == length:
