@@ -70,12 +70,15 @@ class Marshalled:
     def __init__(self, message: bytes, types: Sequence[tuple[Any, Any]] = ()) -> None:
         self.message, self.types = message, types
         self.layouts: Mapping[int, Any] = {}
-        end = len(message)
+        self._end = len(message)
         if message[0] == WRAPPED:
             size = int.from_bytes(message[-_SIZE:], "little")
-            end -= _SIZE + size
-            self.layouts = pickle.loads(message[end:]) if size else {}
-        self.data = memoryview(message)[_LIST_HEADER:end]
+            self._end -= _SIZE + size
+            self.layouts = pickle.loads(message[self._end :]) if size else {}
+
+    @property
+    def data(self) -> memoryview:
+        return memoryview(self.message)[_LIST_HEADER : self._end]
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Marshalled) and self.layouts == other.layouts
