@@ -11,6 +11,7 @@ import signal
 import sys
 from contextlib import suppress
 from importlib import invalidate_caches
+from threading import Thread
 from typing import IO
 
 from mapfold.api.host import IDLE_SECONDS
@@ -20,6 +21,7 @@ from mapfold.system import processes
 from mapfold.system.folders import new_scratch
 from mapfold.system.pickling import dumps, read_message, write_message
 from mapfold.system.plugins import load
+from mapfold.system.resources import address_space
 from mapfold.tasks.failures import summary
 
 #: What a run would otherwise import for itself, once it has something to compile.
@@ -31,6 +33,10 @@ _WARM = (
     *("mapfold.api.job", "mapfold.sources.separated", "mapfold.compiler.library.reductions"),
 )
 _MOST_CODE_FILES = 1000
+#: Under a lower limit, LLVM would take room from runs that may never compile.
+_AMPLE_SPACE = 1 << 36
+#: A tenth of a busy core. With less, a second run could wait long on a busy machine.
+_NICENESS = 10
 
 
 def serve() -> None:
@@ -39,8 +45,8 @@ def serve() -> None:
         os.set_inheritable(descriptor, False)
     processes.take_over()
     processes.die_with(caller)
-    processes.interrupt_on_termination()
     __import__("mapfold.shipping.parcel")  # While the caller is still packing.
+    processes.interrupt_on_termination()
     code = new_scratch()
     with suppress(KeyboardInterrupt, BrokenPipeError, EOFError):
         try:
@@ -54,7 +60,10 @@ def serve() -> None:
 
 
 def _serve(incoming: IO[bytes], outgoing: IO[bytes], code: str) -> None:
+    warming: Thread | None = None
     while select.select([incoming], [], [], IDLE_SECONDS)[0] and (data := read_message(incoming)):
+        if warming:
+            warming.join()  # A fork would inherit its half-made modules.
         host, status = os.getpid(), 1
         with processes.uninterrupted():
             run = os.fork()
@@ -73,6 +82,8 @@ def _serve(incoming: IO[bytes], outgoing: IO[bytes], code: str) -> None:
             finally:
                 processes.exit_now(status)
         try:
+            if not warming and address_space() > _AMPLE_SPACE:
+                (warming := Thread(target=_warm_up, daemon=True)).start()
             if os.waitpid(run, 0)[1]:
                 return  # The caller learns of it when the pipe closes.
         except KeyboardInterrupt:
@@ -81,18 +92,19 @@ def _serve(incoming: IO[bytes], outgoing: IO[bytes], code: str) -> None:
                 os.kill(run, signal.SIGTERM)
                 os.waitpid(run, 0)
             raise
-        _get_ready(code)
+        if len(kept := os.listdir(code)) > _MOST_CODE_FILES:
+            for name in filter(lambda name: name.startswith("shared-"), kept):
+                os.unlink(f"{code}/{name}")
 
 
-def _get_ready(code: str) -> None:
-    if len(kept := os.listdir(code)) > _MOST_CODE_FILES:
-        for name in filter(lambda name: name.startswith("shared-"), kept):
-            os.unlink(f"{code}/{name}")
-    if kept[1:]:  # Something has been compiled.
-        with suppress(ImportError, OSError):
-            for name in _WARM:
-                __import__(name)
-            load("mapfold.compiler.jit:load")()
+def _warm_up() -> None:
+    """During the first run, in the time that it leaves a core idle, so the second need not wait."""
+    with suppress(ImportError, OSError):
+        if sys.platform == "linux":  # Elsewhere a thread has no priority of its own.
+            os.nice(_NICENESS)
+        for name in _WARM:
+            __import__(name)
+        load("mapfold.compiler.jit:load")()
 
 
 def _answer(data: bytes, outgoing: IO[bytes], code: str) -> None:
