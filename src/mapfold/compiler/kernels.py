@@ -245,7 +245,16 @@ def map_kernel(
     is_edited: bool = False,
 ) -> JobKernel:
     call = map_call(mapper, source, syntax, sample, ascii)
-    kernel = JobKernel(call, encodings, shuffle, None, sample, profile, True, beside, is_edited)
+    kernel = JobKernel(
+        call,
+        encodings,
+        shuffle,
+        sample=sample,
+        profile=profile,
+        tallies=True,
+        beside=beside,
+        is_edited=is_edited,
+    )
     if syntax.name != "pairs":
         kernel.export_line_counter(call.reader, ascii)
     return kernel

@@ -167,11 +167,11 @@ def _ordered(fold: Fold, found: set[Codec]) -> Ordered | None:
 def _with_floats(found: set[Codec]) -> Codec | None:
     """The one codec of them all, once some of their ints are floats."""
     first, kinds = next(iter(found)), {each.kind for each in found}
-    if len(found) == 1 or kinds == {int, float}:
-        return first if len(found) == 1 else Float(float)
-    if kinds != {tuple} or {(it.repeated, len(it.parts)) for it in found} != {
-        (False, len(first.parts))
-    }:
+    if len(found) == 1:
+        return first
+    if kinds == {int, float}:
+        return Float(float)
+    if kinds != {tuple} or any(it.repeated or len(it.parts) != len(first.parts) for it in found):
         return None
     parts = tuple(_with_floats({*each}) for each in zip(*(it.parts for it in found)))
     return first._replace(parts=cast(Any, parts)) if all(parts) else None

@@ -106,7 +106,7 @@ def snapshot(value: Any) -> Any:
         # Two parts may share an object, which only a copy of the whole keeps.
         if len(others) < 2:
             return tuple(map(snapshot, value))
-    if kind in _IMMUTABLE or kind.__module__ in _IMMUTABLE_ELSEWHERE:
+    if _is_fixed(kind):
         return value
     if kind is list and _are_fixed(value):
         return value.copy()
@@ -124,17 +124,18 @@ def snapshot(value: Any) -> Any:
 
 
 def _are_fixed(parts: Collection[Any]) -> bool:
-    return _IMMUTABLE.issuperset(map(type, parts)) or all(
-        kind in _IMMUTABLE or kind.__module__ in _IMMUTABLE_ELSEWHERE
-        for kind in set(map(type, parts))
-    )
+    return _IMMUTABLE.issuperset(map(type, parts)) or all(map(_is_fixed, set(map(type, parts))))
+
+
+def _is_fixed(kind: type) -> bool:
+    return kind in _IMMUTABLE or kind.__module__ in _IMMUTABLE_ELSEWHERE
 
 
 def _may_change(part: Any) -> bool:
     kind = type(part)
     if kind is tuple:
         return any(map(_may_change, part))
-    return kind not in _IMMUTABLE and kind.__module__ not in _IMMUTABLE_ELSEWHERE
+    return not _is_fixed(kind)
 
 
 def _not_a_pair(item: Any) -> TypeError:

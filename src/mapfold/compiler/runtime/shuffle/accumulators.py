@@ -224,7 +224,10 @@ class Pick(NamedTuple):
             at[word] = 0
         if operand is SKIP:
             return
-        rank, value = (operand, None if self.codecs is None else operand) if self.whole else operand
+        if self.whole:
+            rank, value = operand, None if self.codecs is None else operand
+        else:
+            rank, value = operand
         item = reserve_side(codec_of(rank).room(rank) + codec_of(value).room(value))
         end = codec_of(value).write(item, value)
         if self.rank is not None:
