@@ -189,6 +189,27 @@ def test_a_signal_is_held_back_even_if_another_thread_takes_it():
     assert said == "finished\ninterrupted True\n"
 
 
+@pytest.mark.parametrize("moment", ["__init__", "remove"])
+def test_a_host_that_is_signalled_as_it_starts_or_ends_leaves_quietly(scratch, moment):
+    script = f"""if True:
+        import os, signal, sys, threading, time
+        from mapfold.api.serving import serve
+        from mapfold.system.folders import Claim
+
+        def signalled(*arguments, real=Claim.{moment}):
+            os.kill(os.getpid(), signal.SIGTERM)
+            time.sleep(0.2)
+            real(*arguments)
+
+        Claim.{moment} = signalled
+        threading.Thread(target=time.sleep, args=[60], daemon=True).start()
+        sys.argv[1:] = os.open(os.devnull, os.O_RDONLY), os.dup(1), os.getppid()
+        serve()
+    """
+    host = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert (host.returncode, host.stderr, list(scratch.iterdir())) == (0, "", [])
+
+
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
 def test_a_run_ends_with_its_python_caller(write, number):
     write("job.py", WAITING), write("in", "a\nb\n")

@@ -9,7 +9,7 @@ import pickle
 import select
 import signal
 import sys
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from importlib import invalidate_caches
 from threading import Thread
 from typing import IO
@@ -46,16 +46,17 @@ def serve() -> None:
     processes.take_over()
     processes.die_with(caller)
     __import__("mapfold.shipping.parcel")  # While the caller is still packing.
-    processes.interrupt_on_termination()
-    code = new_scratch()
-    with suppress(KeyboardInterrupt, BrokenPipeError, EOFError):
+    with ExitStack() as at_end, suppress(KeyboardInterrupt, BrokenPipeError, EOFError):
         try:
+            processes.interrupt_on_termination()
+            with processes.uninterrupted():
+                code = new_scratch()
+                at_end.callback(code.remove)
             with open(requests, "rb") as incoming, open(replies, "wb") as outgoing:
                 processes.with_roomy_stack(lambda: _serve(incoming, outgoing, code.path))
         finally:
             # A caller that leaves closes the pipe and then signals, so the signal may yet come.
-            processes.hold_signals()
-    code.remove()
+            processes.ignore_interrupts()
     processes.exit_now(0)
 
 

@@ -63,9 +63,11 @@ def uninterrupted() -> Iterator[None]:
         yield
 
 
-def hold_signals() -> None:
-    """As `uninterrupted`, for the rest of a process that is ending."""
-    signal.pthread_sigmask(signal.SIG_BLOCK, _STOP_SIGNALS)
+def ignore_interrupts() -> None:
+    """For the rest of a process that is ending, whichever of its threads takes the signal."""
+    for number in _STOP_SIGNALS:
+        # With SIG_IGN, Python would print an error for a signal that had just arrived.
+        signal.signal(number, lambda *_: None)
 
 
 def reap_later(child: int) -> None:
