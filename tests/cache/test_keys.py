@@ -52,6 +52,9 @@ EDITS = {
     "def mapper(x): yield x, A()",
     "named tuple": "from typing import NamedTuple\nclass A(NamedTuple):\n  n: int = @\n"
     "def mapper(x): yield x, A()",
+    "hint": "N = [int, float][@ - 1]\ndef f(n: N): pass\ndef mapper(x): yield x, f",
+    "hint as text": "N = [int, float][@ - 1]\nclass A: n: 'N'\ndef mapper(x): yield x, A",
+    "hinted class": "class A: n = @\nclass B: a: list['A']\ndef mapper(x): yield x, B",
     "memoized": "from functools import cache\n@cache\ndef f(): return @\n"
     "def mapper(x): yield x, f()",
     "decorated": "from contextlib import contextmanager\n@contextmanager\ndef f(): yield @\n"
@@ -112,6 +115,8 @@ def test_the_digest_follows_what_the_mapper_reaches(reach, text):
         ("G = (n for n in [1])", "next(G)", "uses G, which cannot be compared"),
         ("from functools import cache\n@cache\ndef f(): return 1\nf()", "f()", "uses f"),
         ("import time", "time.strftime('%Y', time.gmtime(x))", None),
+        ("from typing import *\ndef f(a: Optional[Any], b: 'int | None') -> Iterator: 0", "f", None),
+        ("def f(a: 'Unknown'): pass", "f", None),
         ("import time", "time.mktime(time.strptime(x, '%Y'))", None),
         ("from datetime import datetime", "datetime.fromisoformat(x).time(), x.today", None),
         ("from dateutil import parser", "parser.parse(x, default=x)", None),

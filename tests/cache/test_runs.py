@@ -164,6 +164,13 @@ def test_properties_have_entries_of_their_own(write, cached, days):
     assert [(ran.output[0], ran.reused) for ran in runs] == [("2", 0), ("3", 0), ("2", 3)]
 
 
+def test_a_side_file_that_is_loaded_on_first_use(write, cached, days):
+    job = "from functools import cache\n@cache\ndef rate():\n    return open('tax').read()\n"
+    write("job.py", job + "def mapper(line):\n    yield line, rate()")
+    write("tax", "19")  # Its letters are all modes of `open`.
+    assert [cached("in", "--file", "tax").reused for _ in range(2)] == [0, 3]
+
+
 def test_a_mapper_whose_setup_reads_a_side_file(write, cached, days):
     write(
         "job.py",

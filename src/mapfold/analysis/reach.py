@@ -17,7 +17,7 @@ from hashlib import sha256
 from importlib import import_module
 from itertools import takewhile
 from types import CellType, CodeType, FunctionType, ModuleType, SimpleNamespace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_type_hints
 
 from mapfold.analysis import stdlib
 from mapfold.analysis.classes import is_enum
@@ -173,6 +173,11 @@ class Reach:
         return getattr(module, str(getattr(code, "__name__", None)), None) is code
 
     def _enter(self, code: FunctionType | type) -> None:
+        if isinstance(code, FunctionType):
+            self._place = Reason("", code.__code__.co_filename, code.__code__.co_firstlineno)
+        # A parser may convert by the hints, and one written as text is the only way to its type.
+        with suppress(Exception):  # Then the job cannot resolve them either.
+            self._add(code.__name__, get_type_hints(code, include_extras=True))
         if isinstance(code, type):
             self._add(code.__name__, (code.__module__, type(code), code.__bases__))
             for name, value in list(vars(code).items()):
@@ -184,7 +189,6 @@ class Reach:
             return
         self.functions.append(code)
         self._bind(code.__kwdefaults__, code.__kwdefaults__ or ())
-        self._place = Reason("", code.__code__.co_filename, code.__code__.co_firstlineno)
         attributes = {name: value for name, value in vars(code).items() if name[:2] != "__"}
         self._add(code.__name__, (code.__code__, code.__defaults__, code.__kwdefaults__))
         self._add(code.__name__, {n: v for n, v in attributes.items() if not _is_tree(v)})

@@ -130,7 +130,8 @@ def seems_to_write(call: ast.Call) -> bool:
     name = getattr(call.func, "attr", None) or getattr(call.func, "id", "")
     if name != "open":
         return name in _OUTWARD
-    given = [*call.args, *(keyword.value for keyword in call.keywords)]
+    after_path = call.args[isinstance(call.func, ast.Name) :]
+    given = [*after_path, *(keyword.value for keyword in call.keywords)]
     modes = [set(x.value) for x in given if isinstance(x, ast.Constant) and type(x.value) is str]
     return any(mode <= set("rwaxbt+") and mode & set("wax+") for mode in modes)
 
