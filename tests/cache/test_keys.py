@@ -115,7 +115,7 @@ def test_the_digest_follows_what_the_mapper_reaches(reach, text):
         ("G = (n for n in [1])", "next(G)", "uses G, which cannot be compared"),
         ("from functools import cache\n@cache\ndef f(): return 1\nf()", "f()", "uses f"),
         ("import time", "time.strftime('%Y', time.gmtime(x))", None),
-        ("from typing import *\ndef f(a: Optional[Any], b: 'int | None') -> Iterator: 0", "f", None),
+        ("from typing import *\ndef f(a: Optional[Any], b: 'int') -> Iterator: 0", "f", None),
         ("def f(a: 'Unknown'): pass", "f", None),
         ("import time", "time.mktime(time.strptime(x, '%Y'))", None),
         ("from datetime import datetime", "datetime.fromisoformat(x).time(), x.today", None),

@@ -1,5 +1,7 @@
 """What a folder or a glob means, here and on remote storage."""
 
+import gzip
+import json
 import os
 from contextlib import contextmanager
 from pathlib import Path
@@ -54,6 +56,50 @@ def test_markers_are_skipped_and_hidden_data_is_noted(tree):
     for pattern in ("d", "d/", "d/*", "d/**"):
         assert (tree.read(pattern), tree.left_out(pattern)) == (data, noted)
     assert tree.read("d/*._COPYING_") == tree.read("d/x._COPYING_") == ["d/x._COPYING_"]
+
+
+def test_backups_checksums_and_downloads_are_noted(tree):
+    data = ["d/0.part", "d/a.csv", "d/a.csv.bak.d/x", "d/b.tmp~", "d/only.bak"]
+    noted = ["#a.csv#", "F.1700000000000.tmp", "a.csv.bak", "a.csv.md5", "a.csv~", "c.CSV.part"]
+    noted = [f"d/{name}" for name in noted]
+    tree.make(*data, *noted)
+    for pattern in ("d", "d/*"):
+        assert (tree.read(pattern), tree.left_out(pattern)) == (data, noted)
+    assert tree.read("d/*.bak") == ["d/a.csv.bak", "d/only.bak"]
+    assert tree.read("d/*.part") == ["d/0.part", "d/c.CSV.part"]
+    assert tree.read("d/a.csv~") == ["d/a.csv~"]
+
+
+def test_a_file_beside_its_compressed_self_is_pointed_out(write, cli):
+    write("d/a.txt", "Ann\n"), write("d/a.txt.gz", gzip.compress(b"Ann\n"))
+    assert "both d/a.txt and d/a.txt.gz are read" in cli("run", "votes", "d").stderr
+
+
+def test_only_what_a_spark_stream_has_committed_is_read(tree):
+    def log(batch, *names):
+        entries = (json.dumps({"path": f"file:///was/k=x%20y/{name}"}) for name in names)
+        tree.make(f"d/s/_spark_metadata/{batch}", content="\n".join(["v1", *entries]).encode())
+
+    log(8, "a", "expired"), log("9.compact", "a", "b"), log(10, "c"), log(".11.tmp", "failed")
+    data, noted = (
+        [f"d/s/k=x y/{name}" for name in names] for names in ("abc", ("expired", "failed"))
+    )
+    tree.make(*data, *noted, "d/t/other")
+    assert (tree.read("d"), tree.left_out("d")) == ([*data, "d/t/other"], noted)
+    assert tree.read("d/s/*/*") == data
+    tree.make("d/s/_spark_metadata/12", content=b'v1\n{"pa')
+    with pytest.raises(UsageError, match="_spark_metadata: Spark's log of its files is damaged"):
+        tree.read("d")
+
+
+def test_only_what_databricks_has_committed_is_read(tree):
+    replaced, kept, latest, failed = (f"part-0-tid-{n}-a.csv" for n in (1, 2, 3, 4))
+    tree.make(*(f"d/{name}" for name in (replaced, kept, latest, failed)))
+    tree.make("d/_started_3", "d/_started_4", content=b"")
+    entry = {"added": [latest], "removed": [replaced, "gone"]}
+    tree.make("d/_committed_3", content=json.dumps(entry).encode())
+    assert tree.read("d") == [f"d/{kept}", f"d/{latest}"]
+    assert tree.left_out("d") == [f"d/{replaced}", f"d/{failed}"]
 
 
 def test_a_glob_notes_only_what_it_would_have_matched(tree):

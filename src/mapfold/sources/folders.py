@@ -1,13 +1,20 @@
 """What Hadoop, Spark and desktops leave in folders beside the data."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Set
 
 #: A copy or a download that is under way, and S3's stand-in for a folder.
 _ENDINGS = ("._COPYING_", ".inprogress", ".crdownload", ".filepart", "_$folder$")
+#: What editors, Windows, Athena and checksum tools add to a file's name, for another beside it.
+_COPIES = ("~", "#", ".bak", ".orig")
+_NOTES = (":Zone.Identifier", ".metadata", ".crc", ".md5", ".sha1", ".sha256", ".sha512")
+#: These end the names of data too, as in Dask's `0.part`. So they count only after a format's
+#: extension, or Flume's time stamp.
+_UNFINISHED = (".part", ".partial", ".download", ".tmp")
+_FINISHED = r"(?i).*\.([ct]sv|txt|log|(nd)?jsonl?|parquet|bson|gz|bz2|xz|zst|zip|\d{13})"
 _DESKTOP = frozenset(("Thumbs.db", "desktop.ini", "Desktop.ini", "lost+found"))
 _BOOKKEEPING = (
-    r"_SUCCESS|_(common_)?metadata|_(started|committed)_.*|\..*\.crc|.*_\$folder\$"
+    r"_SUCCESS|_(common_|spark_)?metadata|_(started|committed)_.*|\..*\.crc|.*_\$folder\$"
     r"|\.DS_Store|\._.*|__MACOSX|~\$.*|Thumbs\.db|[Dd]esktop\.ini|lost\+found"
 )
 #: Folders that lie only at the top of a table.
@@ -27,6 +34,17 @@ def is_hidden(name: str, is_folder: bool = False) -> bool:
     if is_folder and "=" in name:  # A partition's value may end in anything.
         return False
     return name.endswith(_ENDINGS) or name in _DESKTOP
+
+
+def companions(names: Set[str]) -> Iterator[tuple[str, str]]:
+    """The backups, notes and downloads among these, each with the name of the file proper."""
+    endings = _COPIES + _NOTES + _UNFINISHED
+    for name in names:
+        for ending in filter(name.endswith, endings) if name.endswith(endings) else ():
+            # Emacs saves `a` as `#a#`.
+            stem = name.removesuffix(ending).removeprefix("#" if ending == "#" else "")
+            if re.fullmatch(_FINISHED, stem) if ending in _UNFINISHED else stem in names:
+                yield name, stem
 
 
 def is_bookkeeping(name: str) -> bool:

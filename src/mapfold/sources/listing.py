@@ -13,7 +13,8 @@ from typing import Any, Protocol, Self, TypeAlias
 from mapfold.model.errors import MapfoldError, UsageError, did_you_mean
 from mapfold.model.secrets import redact
 from mapfold.sources.files import File
-from mapfold.sources.folders import is_bookkeeping, is_hidden, signs_above, table_kind
+from mapfold.sources.folders import companions, is_bookkeeping, is_hidden, signs_above, table_kind
+from mapfold.system.plugins import load
 from mapfold.system.threads import concurrently
 
 #: The parts of a glob, between its slashes.
@@ -21,6 +22,8 @@ Patterns: TypeAlias = list[tuple[str, ...]]
 #: Makes a File from a Path and its Entry.
 Opener: TypeAlias = Callable[[Any, Any], File]
 
+_PACKED = (".gz", ".bz2", ".xz", ".zst")
+_STREAM_LOG = "_spark_metadata"
 _EVERYTHING: Patterns = [("*",)]
 #: A hidden folder is taken to hold data if listing this many folders in it has not settled that.
 _MOST_LOOKS = 20
@@ -83,6 +86,11 @@ class Listing(list[File]):
             more = len(self.left_out) - _MOST_NAMED
             names += f" and {more:,} more" if more > 0 else ""
             yield f"skipped as hidden or unfinished: {names}. To read one, name it as an input"
+        read = {file.name for file in self}
+        for name in sorted(read):
+            if name.endswith(_PACKED) and (plain := name.rpartition(".")[0]) in read:
+                yield f"both {plain} and {name} are read. If one is a copy, its records count twice"
+                break
 
     def would_hold(self, file: Path) -> bool:
         """Whether the same search would find `file`, if it were made."""
@@ -141,6 +149,8 @@ class _Walk:
         #: What remote storage has said ahead of the walk, by identity.
         self._listed: dict[Hashable, Sequence[Entry]] = {}
         self._archives: dict[Hashable, Path] = {}
+        #: Within the output of a stream, the names of the files that it has committed.
+        self._streamed: set[str] | None = None
 
     def start(self, path: Path, entry: Entry, patterns: Patterns, opener: Opener) -> None:
         """Remote folders are first listed a level at a time, and a whole level at once."""
@@ -218,15 +228,48 @@ class _Walk:
             table = table or _table_at(folder, (each.name for each in children if _is_folder(each)))
         else:
             table = table or None
+        outer = self._streamed
+        leftovers = self._leftovers(folder, children, patterns, opener)
         for child in children:
             name = child.name
-            hidden = is_hidden(name) and is_hidden(name, _is_folder(child))
+            hidden = name in leftovers or (is_hidden(name) and is_hidden(name, _is_folder(child)))
             if rest := _after(patterns, name, hidden, child):
                 # Whoever names a hidden part of a table, such as its log, means it.
                 self.visit(folder / name, child, rest, opener, "" if hidden else table)
             elif hidden and _holds_data(folder / name, child, _after(patterns, name, False, child)):
                 self.found.left_out.append(str(folder / name))
         self._open.pop()
+        self._streamed = outer
+
+    def _leftovers(
+        self, folder: Path, children: Sequence[Entry], patterns: Patterns, opener: Opener
+    ) -> set[str]:
+        """The files that only their neighbours, or a log, show to be no part of the data."""
+        entries = {child.name: child for child in children}
+        # A wildcard such as `*.bak`, which leaves out the original, means them.
+        pairs = companions(entries.keys())
+        found = {name for name, stem in pairs if _after(patterns, stem, False, entries[name])}
+        if _STREAM_LOG in entries and _is_folder(entries[_STREAM_LOG]):
+            log = folder / _STREAM_LOG
+            self._streamed = _ask_log("streamed", log, log.children(), opener)
+        if self._streamed is not None:
+            found |= entries.keys() - self._streamed
+        if any(name.startswith(("_started_", "_committed_")) for name in entries):
+            found |= _ask_log("uncommitted", folder, children, opener) & entries.keys()
+        return {name for name in found if not _is_folder(entries[name])}
+
+
+def _ask_log(question: str, folder: Path, children: Sequence[Entry], opener: Opener) -> set[str]:
+    entries = {child.name: child for child in children}
+
+    def read(name: str) -> bytes:
+        with opener(folder / name, entries[name]).open() as file:
+            return file.read()
+
+    try:
+        return set(load(f"mapfold.sources.commit_logs:{question}")(entries, read))
+    except ValueError as error:
+        raise UsageError(f"{folder}: {error}. Name the files to read as inputs") from None
 
 
 def _open_archive(file: File) -> Path:
