@@ -101,6 +101,22 @@ def test_only_the_columns_that_are_used_are_read(fields, read):
     assert [list(row) for batch in parsed(split) for row in batch.records] == [read] * 2
 
 
+@each_tier
+@pytest.mark.parametrize("options", [{}, {"skip_bad": 9}])
+def test_columns_and_partitions_in_another_letter_case(tier, options):
+    def mapper(row):
+        yield (row.get("Day"), row.get("city")), row["shop"]["id"]
+
+    for day, names in enumerate([("city", "shop", "x"), ("City", "SHOP", "x")]):
+        Path(f"in/day={day}").mkdir(parents=True)
+        table = pa.table([["Oslo"], [{"name": "a", "id": 7}], [0]], names)
+        pq.write_table(table, f"in/day={day}/a.parquet")
+    pairs = list(mapfold.Job(mapper).run("in", **tier, **options))
+    assert pairs == [((0, "Oslo"), 7), ((1, "Oslo"), 7)]
+    with pytest.raises(JobError, match=r"day=1/a\.parquet: this file spells 'city' as 'City'"):
+        mapfold.Job(lambda row: [(row.get("city"), row)]).run("in", **tier, **options)
+
+
 def test_a_long_value_that_is_stored_once_makes_small_batches():
     pq.write_table(pa.table({"a": ["x" * 50_000] * 500}), "in.parquet")
     assert max(batch.span for batch in parsed(splits("in.parquet")[0])) <= 5

@@ -186,10 +186,35 @@ def test_the_job_or_the_first_rows_settle_it(read, text, format, table):
         (f"{BOM}{BOM}a,b/1,2/{BOM}a,b/{BOM}3,4", "a→b/1→2/3→4"),
         ('name,n/Ann,1/"name","n"/Ann,2', "name→n/Ann→1/Ann→2"),
         ("name ,n ,/Ann,1,/name ,n ,/Ann,2,", "name→n/Ann→1/Ann→2"),
+        ("name,n/Ann,1/Name,N/Name,2", "name→n/Ann→1/Name→2"),
+        ("Votes/name,n/Ann,1/NAME,N/Ann,2", "name→n/Ann→1/Ann→2"),
     ],
 )
 def test_the_header_of_a_joined_file_is_not_data(read, files, table):
-    assert read(files) == (table, {REPEATED_HEADERS: 1})
+    titles = {TITLES: 1} if files.startswith("Votes") else {}
+    assert read(files) == (table, {REPEATED_HEADERS: 1} | titles)
+
+
+def test_the_title_of_a_joined_file_does_not_pass_for_a_row(read):
+    files = "May,/,/city,name/Oslo,a/June,/,/city,name/Rome,b"
+    assert re.match("line 7: .*title.*separate inputs", read(files, "city"))
+
+
+@pytest.mark.parametrize("first", ["#city", "# City", "\u200bcity", "ï»¿city", f'"{BOM}city"'])
+def test_a_first_name_with_a_mark_before_it(read, first):
+    assert read(f"{first},n/Oslo,1", "city/n") == ("city→n/Oslo→1", {})
+
+
+@pytest.mark.parametrize("text", ["city,n/----,-/Oslo,1", "| city | n |/|:--|--:|/| Oslo | 1 |"])
+def test_a_rule_under_the_header_is_not_data(write, text):
+    job = Job(lambda row: [(row["city"], row["n"])], format="csv")
+    result = job.run(write("in.csv", text.replace("/", "\n")))
+    assert (list(result), result.counters[TITLES]) == ([("Oslo", "1")], 1)
+
+
+@pytest.mark.parametrize("text", ["a,b/-,-/x,y", "a,b/---,x/x,y", "a,b/---,/x,y", "a/---/x"])
+def test_dashes_that_are_values(read, text):
+    assert read(text) == (text.replace(",", "→"), {})
 
 
 def cells(row):
@@ -223,7 +248,7 @@ def test_jobs_get_every_row(run):
 
 
 def test_jobs_count_what_was_left_out(run):
-    text = f"{BOM}Votes//name,n/Ann,1/,/{BOM}name,n/Ann,2/name,n/"
+    text = f"{BOM}Votes//name,n/Ann,1/,/{BOM}name,n/Ann,2/Name,N/"
     keys, result = run(lambda row: [(row["name"], 1)], text, "Bo,3")
     assert keys == ["Ann", "Ann"]
     assert [result.counters[name] for name in (TITLES, EMPTY_ROWS, REPEATED_HEADERS)] == [1, 3, 2]
@@ -248,6 +273,8 @@ def test_a_mapper_that_sees_whole_rows_gets_the_files_own_names(write):
     assert list(optional.run(name)) == [(None, {"City": "Oslo", "n": "1"})]
     with pytest.raises(JobError, match="spells 'city' as 'City'"):
         Job(lambda row: [(row.get("city"), row)], format="csv").run(name)
+    with pytest.raises(JobError, match="spells 'city' as 'City'"):
+        Job(lambda row: [((row.get("city"), row["n"]), row)], format="csv").run(name)
 
 
 @pytest.mark.parametrize("command", ["check", "explain"])

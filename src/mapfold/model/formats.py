@@ -57,6 +57,8 @@ class Lookups(NamedTuple):
     paths: frozenset[Path] = WHOLE_RECORD
     #: The strings that it compares something with.
     tested: frozenset[str] = frozenset()
+    #: The names that it reads with `get`, whose absence would go unnoticed.
+    optional: frozenset[str] = frozenset()
 
 
 Format: TypeAlias = str | Text | Csv

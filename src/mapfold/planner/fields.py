@@ -74,6 +74,7 @@ class _Function:
         self._record = positional[position].arg
         self._found: set[str] = set()
         self._exact: set[str] = set()
+        self._optional: set[str] = set()
         self._complete = True
         nodes: list[ast.AST] = list(self._tree.body)
         while nodes:
@@ -85,7 +86,8 @@ class _Function:
                 nodes += children(node)
         paths = used_paths(self._tree.body, self._record) if self._complete else WHOLE_RECORD
         names, tested = frozenset(self._found), frozenset(self._tested - self._found)
-        return Lookups(names, frozenset(self._exact), self._complete, paths, tested)
+        exact, optional = frozenset(self._exact), frozenset(self._optional)
+        return Lookups(names, exact, self._complete, paths, tested, optional)
 
     def _rest_of(self, node: ast.AST) -> list[Any]:
         """Account for a use of the record that `node` makes, and return what is left to look at."""
@@ -100,6 +102,7 @@ class _Function:
                 self._found.add(self._name(name))
             case ast.Call(ast.Attribute(record, "get"), [name, *default], []) if is_record(record):
                 self._found.add(self._name(name))
+                self._optional.add(self._name(name))
                 return default
             case ast.Compare(name, [ast.In() | ast.NotIn()], [record]) if is_record(record):
                 self._found.add(self._name(name))
@@ -166,6 +169,7 @@ class _Function:
                 )
                 self._found |= inner.names
                 self._exact |= inner.exact
+                self._optional |= inner.optional
                 self._tested |= inner.tested
                 self._complete &= inner.complete
 

@@ -14,13 +14,14 @@ from typing import IO, Any, NamedTuple
 
 from mapfold.model.columns import Type, annotated_type
 from mapfold.model.errors import JobError, missing_extra
-from mapfold.model.formats import WHOLE_RECORD, Lookups, Path
+from mapfold.model.formats import Lookups, Path
 from mapfold.model.settings import MB
 from mapfold.sources.arrow import as_records
 from mapfold.sources.base import Batch, Consumed, Fields
 from mapfold.sources.columns import as_block
 from mapfold.sources.files import File, FileSplit, Splitter, archive_of, named_codec
 from mapfold.sources.local import LocalFile
+from mapfold.sources.spellings import as_read
 from mapfold.sources.text import byte_ranges
 from mapfold.system.pyarrow import import_pyarrow, starts_no_threads
 
@@ -41,7 +42,7 @@ class Wanted(NamedTuple):
 
     #: None for any.
     fields: frozenset[str] | None
-    paths: frozenset[Path]
+    lookups: Lookups
     #: Columns of strings that have proved too varied to be read as dictionaries. Each other way of
     #: reading them takes another kernel, so none is given a second chance.
     varied: set[str]
@@ -87,16 +88,19 @@ class ParquetSplit(FileSplit):
     def read(self) -> Iterator[Batch]:
         with self._open() as reopen:
             parquet = reopen()
-            metadata, leaves = parquet.metadata, self._leaves(parquet)
+            metadata, spelled = parquet.metadata, self._spelled(parquet)
+            leaves = self._leaves(parquet, spelled)
             groups = self._row_groups()
             total, done, reported = _rows(metadata, groups), 0, 0
             if total:
                 chunks = {at: [metadata.row_group(n).column(at) for n in groups] for at in leaves}
                 rows, added = _batch_rows(parquet, groups, chunks), self._added(parquet)
+                is_respelled = list(spelled) != list(spelled.values())
                 convert = partial(as_records, rows=-(-rows // _PYTHON_SHARE))
                 parquet = reopen(read_dictionary=_repetitive(parquet, chunks, self._wanted.varied))
                 for group in groups:
                     for batch in parquet.iter_batches(rows, [group], leaves, use_threads=False):
+                        batch = _renamed(batch, spelled) if is_respelled else batch
                         batch = _with_constants(batch, added) if added else batch
                         block = as_block(batch, convert)
                         yield from [block] if block else convert(batch)
@@ -114,7 +118,8 @@ class ParquetSplit(FileSplit):
 
         with self._open() as reopen:
             parquet = reopen()
-            own = {field.name: from_arrow(field.type) for field in parquet.schema_arrow}
+            spelled = self._spelled(parquet)
+            own = {spelled[field.name]: from_arrow(field.type) for field in parquet.schema_arrow}
             return own | {n: annotated_type(kind) for n, (_, kind) in self._added(parquet).items()}
 
     def _added(self, parquet: Any) -> dict[str, tuple[Any, type]]:
@@ -124,7 +129,7 @@ class ParquetSplit(FileSplit):
         from mapfold.model.partitions import CLASSES_KEY
         from mapfold.sources.partitions import parquet_values
 
-        own, noted = parquet.schema_arrow.names, parquet.metadata.metadata or {}
+        own, noted = self._spelled(parquet).values(), parquet.metadata.metadata or {}
         added = {name: each for name, each in self.partitions.items() if name not in own}
         return parquet_values(added, noted.get(CLASSES_KEY.encode()))
 
@@ -152,18 +157,30 @@ class ParquetSplit(FileSplit):
     def _row_groups(self) -> range:
         return range(*(bisect_left(self._footer.middles, at) for at in (self.start, self.end)))
 
-    def _leaves(self, parquet: Any) -> list[int]:
-        """The numbers of the stored columns to read. A struct has one for each field."""
-        schema, (fields, paths, _) = parquet.schema_arrow, self._wanted
-        names, stored = schema.names, list(map(tuple, parquet.column_paths))
+    def _spelled(self, parquet: Any) -> dict[str, str]:
+        """For each column's name, the one under which the mapper gets it."""
+        names = parquet.schema_arrow.names
         if len(set(names)) < len(names):
             twice = next(name for name in names if names.count(name) > 1)
             raise JobError(f"the file has two columns named {twice!r}", self.source)
+        try:
+            return dict(zip(names, as_read(names, self._wanted.lookups)))
+        except ValueError as error:
+            raise JobError(str(error), self.source) from None
+
+    def _leaves(self, parquet: Any, spelled: dict[str, str]) -> list[int]:
+        """The numbers of the stored columns to read. A struct has one for each field."""
+        schema, (fields, lookups, _) = parquet.schema_arrow, self._wanted
+        stored = list(map(tuple, parquet.column_paths))
         # With a name misspelled, the error shows a whole row.
-        if fields is None or fields - {*names, *self.partitions}:
+        if fields is None or fields - {*spelled.values(), *self.partitions}:
             return list(range(len(stored)))
-        chosen = [field for field in schema if field.name in fields] or [schema[0]]
-        kept = {path for field in chosen for path in _pruned(field, paths)}
+        chosen = [field for field in schema if spelled[field.name] in fields] or [schema[0]]
+        kept = {
+            (field.name, *path[1:])
+            for field in chosen
+            for path in _pruned(field.with_name(spelled[field.name]), lookups.paths)
+        }
         return [at for at, path in enumerate(stored) if not kept.isdisjoint(accumulate(zip(path)))]
 
 
@@ -204,6 +221,10 @@ def _seekable(file: File) -> Iterator[IO[bytes]]:
         with TemporaryFile() as copy:
             copyfileobj(stored, copy)
             yield copy
+
+
+def _renamed(batch: Any, spelled: dict[str, str]) -> Any:
+    return batch.rename_columns([spelled[name] for name in batch.schema.names])
 
 
 def _with_constants(batch: Any, added: dict[str, tuple[Any, type]]) -> Any:
@@ -251,8 +272,7 @@ def _batch_rows(parquet: Any, groups: range, chunks: dict[int, list[Any]]) -> in
 def parquet_format(fields: Fields, lookups: Callable[[], Lookups]) -> Splitter:
     if not find_spec("pyarrow"):
         raise missing_extra("Parquet", "parquet")
-    used = fields()
-    wanted = Wanted(used, lookups().paths if used else WHOLE_RECORD, set())
+    wanted = Wanted(fields(), lookups(), set())
 
     def split(file: File, size: int) -> list[ParquetSplit]:
         ranges = byte_ranges(0, file.size, max(size, file.size // _MOST_SPLITS)) or [(0, 0)]

@@ -16,6 +16,7 @@ from mapfold.model.formats import Lookups
 from mapfold.model.partitions import partitions_in
 from mapfold.sources.base import Batch, Block, Records
 from mapfold.sources.files import File, FileSplit
+from mapfold.sources.spellings import respellings
 from mapfold.system.memory import Buffer
 
 #: Only what would be written back the same: `007` is text.
@@ -27,14 +28,21 @@ _buffers = [Buffer(1 << 19)]
 class Partitions:
     """The partition columns of some files. Each has one type, which all of its values fit."""
 
-    def __init__(self, files: Iterable[File]) -> None:
+    def __init__(self, files: Iterable[File], lookups: Lookups) -> None:
         self.classes: dict[str, type] = {}
         self.names: set[str] = set()
+        self._lookups = lookups
         for folder in {file.name.rpartition("/")[0] for file in files}:
-            for name, text in partitions_in(folder + "/").items():
+            for name, text in self._above(folder + "/").items():
                 self.names.add(name)
                 if text is not None:
                     self._meet(name, _class_of(text))
+
+    def _above(self, path: str) -> dict[str, str | None]:
+        """Hive writes these names in lower case, however the table spells them."""
+        texts = partitions_in(path)
+        respelled = respellings(list(texts), self._lookups) if self._lookups.complete else {}
+        return {respelled.get(name, name): text for name, text in texts.items()}
 
     def _meet(self, name: str, kind: type) -> None:
         self.classes[name] = kind if self.classes.get(name, kind) is kind else str
@@ -46,14 +54,14 @@ class Partitions:
                 self._meet(name, kind)
             other.classes = self.classes
 
-    def left_to_files(self, lookups: Callable[[], Lookups]) -> Lookups:
+    def left_to_files(self) -> Lookups:
         """The mapper's lookups, without those that a file's header need not answer."""
-        found = lookups()
+        found = self._lookups
         return found._replace(names=found.names - self.names, exact=found.exact - self.names)
 
     def added(self, splits: Sequence[Any], format: str, used: frozenset[str] | None) -> list[Any]:
         """`splits` of one file, with those of its partition columns that the job may read."""
-        texts = partitions_in(splits[0].source) if splits and format != "lines" else {}
+        texts = self._above(splits[0].source) if splits and format != "lines" else {}
         texts = {name: text for name, text in texts.items() if used is None or name in used}
         if not texts:
             return list(splits)

@@ -1,7 +1,7 @@
 """From what a user names as input to the source that reads it."""
 
 from collections.abc import Callable, Sequence
-from functools import cache, partial
+from functools import cache
 
 from mapfold.model.formats import Csv, Format, Lookups, Text
 from mapfold.model.settings import Settings
@@ -50,8 +50,8 @@ def open_source(
     if set(formats.values()) != {"lines"} and any("=" in file.name for file in found):
         from mapfold.sources.partitions import Partitions
 
-        partitions, fields = Partitions(found), cache(fields)
-        lookups = partial(partitions.left_to_files, lookups)
+        partitions, fields = Partitions(found, lookups()), cache(fields)
+        lookups = partitions.left_to_files
     splitters: dict[str, Splitter] = {
         name: load(BINARY_FORMATS[name])(fields, *[lookups] * (name == "parquet"))
         if name in BINARY_FORMATS

@@ -10,13 +10,14 @@ from mapfold.model.errors import JobError
 from mapfold.model.formats import Csv, Lookups
 from mapfold.sources.csv import titles
 from mapfold.sources.csv.dialect import escapes_everywhere
-from mapfold.sources.csv.margins import Table, advice, is_tested, is_units
+from mapfold.sources.csv.margins import Table, advice, is_rule, is_tested, is_units
 from mapfold.sources.csv.names import column_names
 from mapfold.sources.csv.readings import Reading, best_reading, dialects_of, readings_of
 from mapfold.sources.csv.sample import SAMPLE_ROWS, Row, first_rows
-from mapfold.sources.csv.syntax import CsvRows, bad_quotes, folded, listed
+from mapfold.sources.csv.syntax import CsvRows, bad_quotes, listed
 from mapfold.sources.lines import count_breaks
 from mapfold.sources.marks import FENCE, MARKS
+from mapfold.sources.spellings import folded
 from mapfold.sources.streams import undecodable
 
 #: Files with other delimiters are often written with no quoting at all.
@@ -68,7 +69,12 @@ def find_layout(
         raise JobError(str(error), source, 1 + lines_above) from None
     rows, top = reading.rows, reading.at + has_header
     skipped = Counter({TITLES: reading.at + bool(fence and not given.skip)})
-    if has_header and given.skip_units is not False and is_units(rows[top:]):
+    if any(row.fits(len(syntax.fieldnames)) for row in rows[: reading.at]):
+        syntax = syntax._replace(has_wide_title=True)
+    has_margin = has_header and given.skip_units is not False
+    if has_margin and rows[top:] and is_rule(rows[top], reading.header):
+        top, skipped[TITLES] = top + 1, skipped[TITLES] + 1
+    if has_margin and is_units(rows[top:]):
         if given.skip_units:
             top, skipped[UNITS] = top + 1, 1
         elif not is_tested(rows[top], lookups.tested):

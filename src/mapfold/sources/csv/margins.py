@@ -15,7 +15,8 @@ from mapfold.sources.base import Batch, Records, Unreadable
 from mapfold.sources.blocks import read_blocks
 from mapfold.sources.csv.dialect import row_pattern
 from mapfold.sources.csv.sample import Row, first_rows, kind_of
-from mapfold.sources.csv.syntax import CsvRows, folded
+from mapfold.sources.csv.syntax import CsvRows
+from mapfold.sources.spellings import folded
 from mapfold.sources.streams import Stream
 
 #: How far from the end of a table its totals are looked for.
@@ -38,6 +39,14 @@ def is_tested(row: Row, tested: Set[str]) -> bool:
     """Whether one of its words is among these, which the mapper compares something with."""
     words = tuple(folded(each) for each in tested if each.strip() and not kind_of(each))
     return any(cell in words or cell.partition(" ")[0] in words for cell in map(folded, row.filled))
+
+
+def is_rule(row: Row, header: Row) -> bool:
+    """Whether it underlines each name, as Markdown and SQL shells do. A dash may be a value."""
+    lines = [cell for cell, name in zip(row.cells, header.cells) if name]
+    if len(lines) < 2 or not len(lines) == len(row.filled) == len(header.filled):
+        return False
+    return max(map(len, lines)) > 2 and all(re.fullmatch(r":?-+:?|=+", cell) for cell in lines)
 
 
 def is_units(rows: list[Row]) -> bool:

@@ -14,7 +14,8 @@ from mapfold.sources.csv import titles
 from mapfold.sources.csv.dialect import Dialect
 from mapfold.sources.csv.quoting import masked
 from mapfold.sources.csv.sample import Row
-from mapfold.sources.csv.syntax import NEARLY_ALL, folded
+from mapfold.sources.csv.syntax import NEARLY_ALL
+from mapfold.sources.spellings import folded
 
 DELIMITERS = ",;\t|"
 

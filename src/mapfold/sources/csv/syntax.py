@@ -5,6 +5,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from itertools import accumulate, repeat
 from operator import itemgetter
 from typing import NamedTuple
@@ -17,6 +18,7 @@ from mapfold.sources.csv.quoting import last_row_end
 from mapfold.sources.lines import Lines, count_breaks, with_lf
 from mapfold.sources.marks import MARKS
 from mapfold.sources.rows import dict_maker
+from mapfold.sources.spellings import folded
 from mapfold.sources.streams import undecodable
 from mapfold.system.memory import Buffer
 
@@ -28,9 +30,13 @@ _TWO_READINGS = (
     "a quote here joins several lines into one row, though each line is a whole row by itself. "
     f"{_NO_QUOTING}; if they enclose cells, set quote='\"'"
 )
+_SEPARATELY = "Give the files as separate inputs, rather than joined into one"
 _ANOTHER_HEADER = (
     "this row looks like the header of another file, with other columns or another order. "
-    "Give the files as separate inputs, rather than joined into one"
+    + _SEPARATELY
+)
+_ANOTHER_TITLE = (
+    f"the header comes again here, so a title above it may have passed for a row. {_SEPARATELY}"
 )
 
 
@@ -44,7 +50,8 @@ class CsvRows(NamedTuple):
     2. Unreadable if `doubts_quotes`, and the row's lines would be whole rows without quoting.
     3. No record if every value is empty or only spaces and tabs, however many there are. Under one
        name, a quoted cell is how writers spell an empty value, and a delimiter may be the value.
-    4. No record if it repeats the header, and unreadable if it is another header.
+    4. No record if it repeats the header, and unreadable if it is another header. If
+       `has_wide_title`, both are unreadable.
     5. A record if it has one cell for each name.
     6. A record if it has `spare` more cells than that, all empty or only spaces and tabs.
     7. Otherwise unreadable.
@@ -60,6 +67,8 @@ class CsvRows(NamedTuple):
     #: The header's cells as the file spells them, one for each name.
     header: tuple[str, ...] = ()
     doubts_quotes: bool = False
+    #: Whether a title above the header has a row's number of cells.
+    has_wide_title: bool = False
 
     @property
     def name(self) -> str:
@@ -68,13 +77,12 @@ class CsvRows(NamedTuple):
         return "padded csv" if self.dialect.padded else "unquoted, escaped csv"
 
     @property
-    def telltales(self) -> tuple[str, ...]:
-        """The header's cells, if a row of just those must be a header even without a mark.
+    def telltales(self) -> frozenset[str]:
+        """The header's cells in the usual letter cases, if a row of just those must be a header.
 
         A list of words may well hold its own heading, and a table of letters its names.
         """
-        lengths = [len(cell) for cell in self.header if cell]
-        return self.header if len(lengths) > 1 and max(lengths) > 1 else ()
+        return _telltales(self.header)
 
     def cut(self, buffer: Buffer, size: int) -> int:
         end = Lines(self.encoding).cut(buffer, size)
@@ -123,7 +131,7 @@ class CsvRows(NamedTuple):
         suspects = {"", *map(str.strip, self.telltales)}
         if suspects.isdisjoint(map(str.strip, map(itemgetter(0), rows))) or (
             all(map(str.strip, map("".join, rows)))
-            and not any(map(set(self.telltales).issuperset, rows))
+            and not any(map(self.telltales.issuperset, rows))
         ):
             return Records(records, span, lines)
         return None
@@ -144,8 +152,10 @@ class CsvRows(NamedTuple):
         if is_blank(cells) and self._is_empty_row(cells, text):
             skipped[EMPTY_ROWS] += 1
             return [], span
-        if marks or cells[0] in self.telltales:
-            if self._repeats_header(cells, bool(marks)):
+        if marks or (self.telltales and self.telltales.issuperset(cells[:named])):
+            if self._repeats_header(cells):
+                if self.has_wide_title:
+                    return Unreadable(raw, _ANOTHER_TITLE, span)
                 skipped[REPEATED_HEADERS] += 1
                 return [], span
             if self._is_another_header(cells, bool(marks)):
@@ -169,17 +179,16 @@ class CsvRows(NamedTuple):
         widths = [line.count(delimiter) + 1 for line in lines.splitlines() if line]
         return sum(map(widths.count, {named, named + self.spare})) > NEARLY_ALL * len(widths)
 
-    def _repeats_header(self, cells: list[str], marked: bool) -> bool:
+    def _repeats_header(self, cells: list[str]) -> bool:
         names, rest = cells[: len(self.header)], cells[len(self.header) :]
-        if marked:
-            return list(map(folded, names)) == list(map(folded, self.header)) and is_blank(rest)
-        return tuple(names) == self.header and is_blank(rest)
+        return list(map(folded, names)) == list(map(folded, self.header)) and is_blank(rest)
 
     def _is_another_header(self, cells: list[str], marked: bool) -> bool:
         # Programs that append rows to a file often write a mark first, with no header.
         if marked and (set(map(folded, cells)) & set(map(folded, self.telltales))) - {""}:
             return True
-        return bool(self.telltales) and sorted(cells[: len(self.header)]) == sorted(self.header)
+        names = sorted(map(folded, cells[: len(self.header)]))
+        return bool(self.telltales) and names == sorted(map(folded, self.header))
 
     def _ragged(self, cells: int, raw: bytes) -> str:
         return (
@@ -188,6 +197,14 @@ class CsvRows(NamedTuple):
             "not the header or the delimiter, set format = mapfold.Csv(skip=..., delimiter=...)"
             + quoting_advice(raw, self.dialect)
         )
+
+
+@lru_cache
+def _telltales(header: tuple[str, ...]) -> frozenset[str]:
+    lengths = [len(cell) for cell in header if cell]
+    cases = (str, str.lower, str.upper, str.title, str.capitalize)
+    is_telling = len(lengths) > 1 and max(lengths) > 1
+    return frozenset(case(cell) for cell in header for case in cases if is_telling)
 
 
 def bad_quotes(row: bytes, dialect: Dialect) -> str:
@@ -209,15 +226,6 @@ def quoting_advice(row: bytes, dialect: Dialect) -> str:
             ". If a backslash escapes it, as Spark writes, set format = mapfold.Csv(escape='\\\\')"
         )
     return ". " + _NO_QUOTING
-
-
-def folded(name: str) -> str:
-    """What a column's name has in common with other ways to type it."""
-    if not name.isascii():
-        from unicodedata import normalize
-
-        name = normalize("NFC", name)
-    return name.strip().casefold()
 
 
 def listed(names: Sequence[str]) -> str:

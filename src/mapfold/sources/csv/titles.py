@@ -17,7 +17,8 @@ from mapfold.sources.csv.sample import (
     numeric_columns,
     share_fitting,
 )
-from mapfold.sources.csv.syntax import NEARLY_ALL, folded
+from mapfold.sources.csv.syntax import NEARLY_ALL
+from mapfold.sources.spellings import folded
 
 MOST_TITLES = 30
 
