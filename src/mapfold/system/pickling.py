@@ -7,6 +7,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from types import ModuleType
 from typing import IO, Any
 
+from mapfold.system import numpy
+
 _HEADER = 8
 
 #: Classes that travelled with the job. Both ends know them by a token, so that their instances
@@ -20,16 +22,23 @@ _unique_tokens: dict[int, tuple[str, Any]] = {}
 unnamed_classes: set[str] = set()
 
 
-def dumps(value: Any, by_name: bool = False) -> bytes:
+def dumps(value: Any, by_name: bool = False, in_bulk: bool = False) -> bytes:
     """For `pickle.loads` in this process, or in any that has the same job.
 
-    With `by_name`, code that another process could not import is an error.
+    With `by_name`, code that another process could not import is an error. `in_bulk` is slower to
+    start, and quicker for many small arrays.
     """
+    table = numpy.dispatch_table() if in_bulk else None
+    has_tokens = _unique or (_carried and not by_name)
     try:
-        if not (_unique or (_carried and not by_name)):
+        if not (has_tokens or table):
             return pickle.dumps(value, 5)
+        kind = (_Identifying if by_name else _KnowingPickler) if has_tokens else pickle.Pickler
         file = io.BytesIO()
-        (_Identifying if by_name else _KnowingPickler)(file, 5).dump(value)
+        pickler = kind(file, 5)
+        if table:
+            pickler.dispatch_table = table
+        pickler.dump(value)
         return file.getvalue()
     except (pickle.PicklingError, AttributeError):
         if by_name:

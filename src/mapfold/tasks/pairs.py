@@ -2,6 +2,7 @@
 
 import pickle
 from collections.abc import Callable, Collection, Iterable, Iterator
+from functools import cache
 from itertools import chain, islice
 from typing import Any, TypeAlias
 
@@ -10,6 +11,7 @@ from mapfold.analysis.signatures import is_generator
 from mapfold.model.errors import preview
 from mapfold.model.keys import PLAIN
 from mapfold.model.steps import Function
+from mapfold.system import numpy
 from mapfold.system.pickling import dumps
 from mapfold.system.weights import weigh
 from mapfold.tasks.failures import JOB_EXCEPTIONS, job_error
@@ -98,16 +100,18 @@ def run_hook(hook: Function | None, name: str, check_key: KeyCheck) -> Iterator[
 
 def snapshot(value: Any) -> Any:
     """`value` as it is now."""
-    kind = type(value)
+    kind: type = type(value)
     if kind is tuple:
         if _IMMUTABLE.issuperset(map(type, value)):
             return value
         others = [part for part in value if _may_change(part)]
         # Two parts may share an object, which only a copy of the whole keeps.
-        if len(others) < 2:
+        if len(others) < 2 or _are_separate_arrays(others):
             return tuple(map(snapshot, value))
     if _is_fixed(kind):
         return value
+    if numpy.is_flat_array(value):
+        return value.copy("K")  # In its own layout, which decides the order of a float sum.
     if kind is list and _are_fixed(value):
         return value.copy()
     if kind is dict and _are_fixed(value) and _are_fixed(value.values()):
@@ -127,12 +131,17 @@ def _are_fixed(parts: Collection[Any]) -> bool:
     return _IMMUTABLE.issuperset(map(type, parts)) or all(map(_is_fixed, set(map(type, parts))))
 
 
+def _are_separate_arrays(parts: list[Any]) -> bool:
+    return all(map(numpy.is_flat_array, parts)) and len(set(map(id, parts))) == len(parts)
+
+
+@cache
 def _is_fixed(kind: type) -> bool:
-    return kind in _IMMUTABLE or kind.__module__ in _IMMUTABLE_ELSEWHERE
+    return kind in _IMMUTABLE or kind.__module__ in _IMMUTABLE_ELSEWHERE or numpy.is_scalar(kind)
 
 
 def _may_change(part: Any) -> bool:
-    kind = type(part)
+    kind: type = type(part)
     if kind is tuple:
         return any(map(_may_change, part))
     return not _is_fixed(kind)

@@ -77,7 +77,7 @@ def write_runs(path: str, frames: Iterable[Encoded], format: Any = None) -> list
 
 def pickled(frame: Frame, partition: int, limit: int, folded: bool) -> Iterator[Encoded]:
     """In pieces, if its pickle is over `limit`."""
-    data = dumps(tuple(frame))
+    data = dumps(tuple(frame), in_bulk=True)
     by_key = folded or len(frame.keys) > 1
     items = frame.keys if by_key else frame.columns[0][0]
     if len(data) <= limit or len(items) == 1:

@@ -43,7 +43,8 @@ class DiskValues(Sequence[Any]):
         with open(self._path, "ab") as file:
             for start in range(0, len(values), per_page):
                 page = values[start : start + per_page]
-                self._offsets.append(self._offsets[-1] + write_message(file, dumps(page)))
+                size = write_message(file, dumps(page, in_bulk=True))
+                self._offsets.append(self._offsets[-1] + size)
                 self._starts.append(self._starts[-1] + len(page))
 
     def pages(self) -> Iterator[list[Any]]:
