@@ -151,3 +151,43 @@ def test_the_size_limit_is_for_one_item_of_an_array(write):
     assert len(records(name, format="json", max_record_size=2000)) == 1000
     with pytest.raises(RecordTooLong):
         records(write(name, json.dumps(["x" * 900_000])), format="json", max_record_size=2000)
+
+
+def cities(row):
+    yield row.get("city"), row.get("n", 0)
+
+
+@each_tier
+@pytest.mark.parametrize(("format", "indent"), [("jsonl", None), ("jsonl", 2), ("json", None)])
+class TestFieldsThatGetWouldMiss:
+    @pytest.fixture
+    def run(self, write, tier, format, indent):
+        def run(mapper, *values):
+            write("in", "".join(json.dumps(each, indent=indent) + "\n" for each in values))
+            return list(mapfold.Job(mapper, format=format).run("in", skip_bad=9, **tier))
+
+        return run
+
+    def test_another_letter_case_is_refused(self, run):
+        with pytest.raises(JobError, match="in: this file spells 'city' as 'City'"):
+            run(cities, {"city": "Oslo"}, {"City": "Pune", "n": 1})
+
+    def test_a_mapper_may_read_both_spellings(self, run):
+        def mapper(row):
+            yield row.get("city", row.get("City")), 1
+
+        assert run(mapper, {"city": "Oslo"}, {"City": "Pune"}) == [("Oslo", 1), ("Pune", 1)]
+
+    def test_a_field_may_be_absent_or_stand_beside_its_other_spelling(self, run):
+        values = {"city": "Oslo", "City": "x"}, {"trips": [{"city": "Pune"}]}
+        assert run(cities, *values) == [("Oslo", 0), (None, 0)]
+
+    def test_an_object_around_the_records_is_refused_unless_it_is_opened(self, run):
+        def mapper(reply):
+            for row in reply.get("data", []):
+                yield from cities(row)
+
+        reply = {"page": 1, "data": [{"city": "Oslo", "n": 2}]}
+        with pytest.raises(JobError, match=r"loop over `record\['data'\]`"):
+            run(cities, reply)
+        assert run(mapper, reply) == [("Oslo", 2)]

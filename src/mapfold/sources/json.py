@@ -6,16 +6,17 @@ Each value is a record, except that an array gives its items, which are read one
 import codecs
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, Literal
 
 from mapfold.model.errors import JobError
-from mapfold.model.formats import Format
+from mapfold.model.formats import Format, Lookups
 from mapfold.model.settings import Settings
 from mapfold.sources.base import Batch, Records, RecordTooLong
 from mapfold.sources.blocks import BLOCK_SIZE
 from mapfold.sources.contents import Contents
 from mapfold.sources.files import File, FileSplit, Splitter
+from mapfold.sources.json_names import checked
 from mapfold.sources.jsonl import not_json
 from mapfold.sources.lines import with_lf
 from mapfold.sources.marks import FENCE
@@ -31,15 +32,15 @@ _LONGEST_TOKEN = 12
 
 
 class JsonSplit(FileSplit):
-    def __init__(self, file: File, encoding: str, max_record_size: int) -> None:
+    def __init__(self, file: File, encoding: str, max_record_size: int, lookups: Lookups) -> None:
         super().__init__(file, 0, file.size)
-        self.encoding, self.max_record_size = encoding, max_record_size
+        self.encoding, self.max_record_size, self.lookups = encoding, max_record_size, lookups
 
     def read(self) -> Iterator[Batch]:
         with self.file.open() as stored, Contents(self.file, stored, 0, self.size) as contents:
             text = contents.text(self.encoding)
             values = Values(text, self.source, self.encoding, self.max_record_size)
-            yield from contents.metered(values.batches())
+            yield from contents.metered(checked(values.batches(), self.lookups, self.source))
 
     def first_line(self) -> int:
         return 1
@@ -166,6 +167,6 @@ def _past(blanks: re.Pattern[str], text: str, at: int) -> int:
     return match.end()
 
 
-def json_format(format: Format, settings: Settings) -> Splitter:
-    encoding = settings.encoding or "utf-8"
-    return lambda file, size: [JsonSplit(file, encoding, settings.max_record_size)]
+def json_format(format: Format, settings: Settings, lookups: Callable[[], Lookups]) -> Splitter:
+    encoding, found = settings.encoding or "utf-8", lookups()
+    return lambda file, size: [JsonSplit(file, encoding, settings.max_record_size, found)]

@@ -1,15 +1,16 @@
 """JSON Lines."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from mapfold.model.formats import Format
+from mapfold.model.formats import Format, Lookups
 from mapfold.model.settings import Settings
 from mapfold.sources.base import Batch, Records, Unreadable
 from mapfold.sources.blocks import Parsed, gathered
 from mapfold.sources.contents import Contents
-from mapfold.sources.files import Splitter
+from mapfold.sources.files import File, Splitter
+from mapfold.sources.json_names import checked
 from mapfold.sources.lines import Lines
 from mapfold.sources.marks import FENCE
 from mapfold.sources.streams import undecodable
@@ -77,11 +78,17 @@ class JsonLines(NamedTuple):
 class JsonLinesSplit(TextSplit):
     """A file of indented values, as `jq` and `mongoexport --pretty` write, is read as JSON."""
 
+    #: Set for the split that begins a file.
+    lookups = Lookups()
+
     @staticmethod
     def is_by_line(head: bytes, encoding: str) -> bool:
         return not _INDENTED.match(head.decode(encoding, "replace"))
 
     def _batches(self, contents: Contents) -> Iterator[Batch]:
+        return checked(self._unchecked(contents), self.lookups, self.source)
+
+    def _unchecked(self, contents: Contents) -> Iterator[Batch]:
         if self.is_by_line(contents.head, self.encoding):
             return super()._batches(contents)
         from mapfold.sources.json import Values
@@ -106,6 +113,14 @@ def not_json(error: Exception, columns_before: int = 0, after_comma: bool = Fals
     return f"this JSON cannot be read: {error}"
 
 
-def jsonl_format(format: Format, settings: Settings) -> Splitter:
-    encoding = settings.encoding or "utf-8"
-    return text_splitter(JsonLines(encoding), encoding, settings, by_line=True, kind=JsonLinesSplit)
+def jsonl_format(format: Format, settings: Settings, lookups: Callable[[], Lookups]) -> Splitter:
+    encoding, found = settings.encoding or "utf-8", lookups()
+    cut = text_splitter(JsonLines(encoding), encoding, settings, by_line=True, kind=JsonLinesSplit)
+
+    def split(file: File, size: int) -> Sequence[Any]:
+        splits: Sequence[Any] = cut(file, size)
+        if splits:
+            splits[0].lookups = found
+        return splits
+
+    return split

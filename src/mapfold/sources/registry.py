@@ -11,7 +11,7 @@ from mapfold.sources.files import AsStored, File, Files, Splitter, plain_name
 from mapfold.sources.listing import Listing
 from mapfold.system.plugins import load, scheme_of
 
-#: name: (format, settings) -> Splitter. CSV also takes the mapper's lookups, to find its header.
+#: name: (format, settings) -> Splitter. Those of dicts also take the mapper's lookups.
 FORMATS = {
     "lines": "mapfold.sources.text:text_format",
     "csv": "mapfold.sources.csv.splits:csv_format",
@@ -55,7 +55,7 @@ def open_source(
     splitters: dict[str, Splitter] = {
         name: load(BINARY_FORMATS[name])(fields, *[lookups] * (name == "parquet"))
         if name in BINARY_FORMATS
-        else load(FORMATS[name])(settings.format or name, settings, *[lookups] * (name == "csv"))
+        else load(FORMATS[name])(settings.format or name, settings, *[lookups] * (name != "lines"))
         for name in set(formats.values())
     }
 
