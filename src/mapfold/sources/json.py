@@ -167,6 +167,8 @@ def _past(blanks: re.Pattern[str], text: str, at: int) -> int:
     return match.end()
 
 
-def json_format(format: Format, settings: Settings, lookups: Callable[[], Lookups]) -> Splitter:
+def json_format(
+    format: Format, settings: Settings, lookups: Callable[[], Lookups] = Lookups
+) -> Splitter:
     encoding, found = settings.encoding or "utf-8", lookups()
     return lambda file, size: [JsonSplit(file, encoding, settings.max_record_size, found)]

@@ -113,7 +113,9 @@ def not_json(error: Exception, columns_before: int = 0, after_comma: bool = Fals
     return f"this JSON cannot be read: {error}"
 
 
-def jsonl_format(format: Format, settings: Settings, lookups: Callable[[], Lookups]) -> Splitter:
+def jsonl_format(
+    format: Format, settings: Settings, lookups: Callable[[], Lookups] = Lookups
+) -> Splitter:
     encoding, found = settings.encoding or "utf-8", lookups()
     cut = text_splitter(JsonLines(encoding), encoding, settings, by_line=True, kind=JsonLinesSplit)
 
