@@ -16,6 +16,8 @@ SHARED = Path(__file__).parents[2] / "shared"
 def _own_folders(tmp_path, tmp_path_factory, monkeypatch):
     """Each test runs in an empty folder, with a history of its own, and hides no compiler fault."""
     monkeypatch.chdir(tmp_path)
+    # A job's folder joins the path, and every later import, in hosts too, would search it.
+    monkeypatch.setattr(sys, "path", sys.path.copy())
     monkeypatch.setenv("MAPFOLD_HOME", str(tmp_path_factory.mktemp("home")))
     monkeypatch.setenv("MAPFOLD_STRICT_COMPILER", "1")
 

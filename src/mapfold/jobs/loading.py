@@ -98,11 +98,14 @@ def _add_to_path(folder: str) -> None:
     if folder == _EXAMPLES:
         return
     # Two jobs may each have a `helpers.py`, and each must get its own.
-    for other in _folders - {folder}:
+    if others := tuple(_folders - {folder}):
         for name, module in list(sys.modules.items()):
             top = name.partition(".")[0]
             file = getattr(module, "__dict__", {}).get("__file__") or ""
-            if file.startswith((f"{other}/{top}.py", f"{other}/{top}/")) and any(
+            places = (f"{other}/{top}{end}" for other in others for end in (".py", "/"))
+            # The first test is quick, and rules out the thousands of modules of libraries.
+            is_sibling = file.startswith(others) and file.startswith(tuple(places))
+            if is_sibling and any(
                 os.path.exists(f"{folder}/{top}{end}") for end in (".py", "/__init__.py")
             ):
                 del sys.modules[name]
